@@ -1,0 +1,56 @@
+"""flow crawls the web and mines it while the crawl runs.
+
+The names exported here are the public Python API. Each is imported on first use, so the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from flow.errors import FlowError as FlowError
+    from flow.errors import SpecError as SpecError
+    from flow.errors import Withheld as Withheld
+    from flow.errors import WorkerLost as WorkerLost
+    from flow.operator import Counter as Counter
+    from flow.operator import Live as Live
+    from flow.operator import LiveOperator as LiveOperator
+    from flow.operator import Operator as Operator
+    from flow.operator import Port as Port
+    from flow.operator import Round as Round
+    from flow.operator import Table as Table
+    from flow.options import Duration as Duration
+    from flow.options import ExistingPath as ExistingPath
+    from flow.options import Names as Names
+    from flow.options import Options as Options
+    from flow.options import Regex as Regex
+    from flow.options import Size as Size
+    from flow.options import SpecPath as SpecPath
+    from flow.options import Tuning as Tuning
+    from flow.options import written as written
+    from flow.plan import Plan as Plan
+    from flow.shape import Shape as Shape
+    from flow.state.segments import Segment as Segment
+    from flow.state.spool import Spool as Spool
+    from flow.state.state import State as State
+    from flow.testing import run_operator as run_operator
+
+_EXPORTS = {
+    "flow.errors": ("FlowError", "SpecError", "Withheld", "WorkerLost"),
+    "flow.operator": ("Counter", "Live", "LiveOperator", "Operator", "Port", "Round", "Table"),
+    "flow.options": ("Duration", "ExistingPath", "Names", "Options", "Regex", "Size", "SpecPath", "Tuning", "written"),
+    "flow.plan": ("Plan",),
+    "flow.shape": ("Shape",),
+    "flow.state.segments": ("Segment",),
+    "flow.state.spool": ("Spool",),
+    "flow.state.state": ("State",),
+    "flow.testing": ("run_operator",),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'flow' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)

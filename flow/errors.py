@@ -1,0 +1,80 @@
+"""The failures that flow explains to its user. A message names the place, the cause and the mend."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+class FlowError(Exception):
+    """A failure whose message says all that the user needs, so it is shown without a traceback."""
+
+
+class StateError(FlowError):
+    """The state folder cannot be opened or written."""
+
+
+class OperatorFailed(FlowError):
+    """An operator raised an exception, which is this one's cause."""
+
+    def __init__(self, name: str, cause: BaseException) -> None:
+        super().__init__(f'operator "{name}" failed: {explain(cause)}')
+        self.name = name
+
+
+class WorkerLost(FlowError):
+    """The worker that held a call died, hung or ran out of time. The call may be made again."""
+
+
+class Withheld(Exception):
+    """Raised from `Operator.end_round`, with the reason, to keep this round from being published."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where something was written. Given the line's `text` and a `column`, a problem there draws a caret."""
+
+    file: str
+    line: int | None = None
+    column: int | None = None
+    text: str | None = None
+
+    def __str__(self) -> str:
+        return ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
+
+
+@dataclass(frozen=True)
+class Problem:
+    place: Place
+    message: str
+
+    def __str__(self) -> str:
+        headline = f"{self.place}: {self.message}"
+        if self.place.text is None or self.place.column is None:
+            return headline
+        indent = self.place.text[: self.place.column - 1].expandtabs()
+        return f"{headline}\n    {self.place.text.expandtabs()}\n    {' ' * len(indent)}^"
+
+
+class SpecError(FlowError):
+    """Every mistake found in a spec, in the order of its lines."""
+
+    def __init__(self, *problems: Problem) -> None:
+        self.problems = sorted(dict.fromkeys(problems), key=lambda p: (p.place.file, p.place.line or 0))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def explain(error: BaseException) -> str:
+    """The cause of a failure, in one line for a user."""
+    if isinstance(error, FlowError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"{type(error).__name__}: {error}"
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The ending for a message about an unknown name: the nearest choice, or else all of them."""
+    by_fold = {choice.casefold(): choice for choice in choices}
+    if near := get_close_matches(word.casefold(), by_fold, n=1):
+        return f'; did you mean "{by_fold[near[0]]}"?'
+    return f"; choose from {', '.join(by_fold.values())}" if by_fold else ""

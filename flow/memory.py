@@ -1,0 +1,74 @@
+"""Operators that join a flow to frames in the memory of the program that runs it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+from pydantic import ConfigDict
+
+from flow.operator import Operator
+from flow.options import Options
+from flow.plan import Plan
+from flow.shape import Shape
+
+
+class Feed(Operator):
+    """Emits frames, one in each round."""
+
+    class Options(Options):
+        model_config = ConfigDict(arbitrary_types_allowed=True)
+
+        rounds: list[pl.DataFrame]
+        batch_rows: int = 100_000
+        shape: Any = None
+
+    options: Options
+    ports = ()
+
+    def plan(self, plan: Plan) -> None:
+        plan.output("main", self.options.shape or Shape(self.options.rounds[0].schema))
+        if len(self.options.rounds) > 1:
+            plan.repeat()
+
+    def restore(self) -> None:
+        self._cursor: int = self.state.get("cursor", 0)
+
+    def save(self) -> None:
+        self.state.put("cursor", self._cursor)
+
+    def start_round(self) -> None:
+        self._cursor = 0
+
+    def work(self) -> bool:
+        frame = self.options.rounds[min(self.round.number, len(self.options.rounds)) - 1]
+        self.emit(frame.slice(self._cursor, self.options.batch_rows))
+        self._cursor = min(self._cursor + self.options.batch_rows, frame.height)
+        return self._cursor < frame.height
+
+    def next_round_after(self, rounds: int) -> float | None:
+        return 0 if self.round.number < len(self.options.rounds) else None
+
+
+class Collect(Operator):
+    """Hands each committed round, by its number, to a function."""
+
+    class Options(Options):
+        receive: Callable[[int, pl.DataFrame], None]
+        columns: list[str] | None = None
+
+    options: Options
+
+    def plan(self, plan: Plan) -> None:
+        plan.need(*self.options.columns or plan.input.usual)
+
+    def restore(self) -> None:
+        self._rows = self.state.spool("rows", self.context.inputs["input"])
+
+    def start_round(self) -> None:
+        self._rows.clear()
+
+    def take(self, port: str, batch: pl.DataFrame) -> None:
+        self._rows.append(batch)
+
+    def after_round(self) -> None:
+        self.options.receive(self.round.number, self._rows.scan().collect())

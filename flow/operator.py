@@ -1,0 +1,226 @@
+"""The contract between an operator and the runtime.
+
+An operator is a plain synchronous object. The runtime calls it in a thread, one call at a time, in this order:
+
+    plan                                        once, when the spec is checked
+    restore                                     once a process, from the last checkpoint
+    start_round                                 then, in each round:
+      take, end_input, work                       as input arrives
+      end_round, work, answer                     once all input is in
+      commit_round, after_round                   once every operator has finished the round
+    stop, close
+
+A checkpoint can fall between any two calls. It calls `save`, then commits the operator's state together with all that
+it has taken and emitted. After a kill a new object is restored, and the calls go on from that point.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Protocol, TypeVar, TypeVarTuple
+
+import polars as pl
+
+from flow.options import Options as BaseOptions
+from flow.plan import Plan
+from flow.state.state import State
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    required: bool = True
+
+
+@dataclass(frozen=True)
+class Round:
+    number: int
+    """Counted from 1. A round that is redone, after the spec was edited, keeps its number."""
+    started: float
+    """Seconds since the epoch."""
+    offline: bool = False
+    """A live operator is to give what it has stored, and fetch nothing."""
+
+
+@dataclass(frozen=True)
+class Counter:
+    """A figure kept in `Operator.counts`. With `by`, it is a family whose keys are "name.label"."""
+
+    name: str
+    description: str
+    kind: Literal["total", "level"] = "total"
+    """A total only rises, and starts from zero in each run. A level is set to its present value."""
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table that `Operator.table` gives to the dashboard."""
+
+    name: str
+    title: str
+    detail: str | None = None
+    """The name by which `Operator.detail` explains one of its rows."""
+    chart: tuple[str, str] | None = None
+    """Two columns, x and y, that are worth drawing."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the runtime lends to an operator."""
+
+    state: State
+    inputs: Mapping[str, pl.Schema]
+    """The columns that each port's batches have. An open input may bring more."""
+    wanted: Mapping[str, Sequence[str]]
+    """The columns read from each output. An output that nothing reads is absent, except the main one."""
+    edited: frozenset[str]
+    """What differs from the last run, for a precious operator: option names, and "input" for its input."""
+    workers: int
+    map: Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
+    emit: Callable[[str, pl.DataFrame], None]
+
+
+class Operator:
+    """Subclass this, give it `Options`, and override the calls that it needs. Its docstring is its reference entry."""
+
+    Options: ClassVar[type[BaseOptions]] = BaseOptions
+    ports: ClassVar[tuple[Port, ...]] = (Port("input"),)
+    counters: ClassVar[tuple[Counter, ...]] = ()
+    tables: ClassVar[tuple[Table, ...]] = ()
+
+    precious: ClassVar[bool] = False
+    """An edited operator's state is wiped, unless it is precious. Then `restore` adapts it, or raises `FlowError`."""
+
+    context: Context
+    round: Round
+
+    def __init__(self, name: str, options: BaseOptions) -> None:
+        self.name = name
+        self.options = options
+        self.log = logging.getLogger(f"flow.operators.{name}")
+        self.counts: defaultdict[str, float] = defaultdict(int)
+        """The values of `counters`. The runtime saves and restores them."""
+        self.progress: tuple[float, float] | None = None
+        """How much of the round's work is done, and of how much, if the operator can tell."""
+
+    def plan(self, plan: Plan) -> None:
+        """Check the options against the inputs, and declare the outputs. This may read files, but writes nothing."""
+
+    def restore(self) -> None:
+        """Load from `self.state`, which is empty the first time. Write nothing but CREATE ... IF NOT EXISTS."""
+
+    def save(self) -> None:
+        """Put into `self.state` what has changed and is not there yet."""
+
+    def start_round(self) -> None:
+        """Begin `self.round`. Discard what is left of the round before, which may never have been committed."""
+
+    def take(self, port: str, batch: pl.DataFrame) -> None:
+        """Take a batch, which is never empty. Ports interleave in any order: keep what comes early in a spool."""
+
+    def end_input(self, port: str) -> None:
+        """This port has no more rows in this round."""
+
+    def work(self) -> bool:
+        """Do a slice of the operator's own work, well under a second of it, and return whether more is left.
+
+        No batch is offered while work is left. An operator without inputs emits its whole round this way.
+        """
+        return False
+
+    def end_round(self) -> None:
+        """All input is in. This is not called in a round that is withheld."""
+
+    def answer(self) -> None:
+        """Emit the results that need the whole round, however large and however slow.
+
+        Checkpoints do not wait for this call, and after a kill it is made again, so it must leave the state as it
+        found it, scratch spools aside. What it emits is held on disk, and sent on in slices once it returns.
+        """
+
+    def commit_round(self) -> None:
+        """Every operator has finished the round. What is changed or published here commits with it, all or nothing."""
+
+    def after_round(self) -> None:
+        """The round is committed. This happens at least once, may be slow, and must leave the state alone."""
+
+    def next_round_after(self, rounds: int) -> float | None:
+        """Seconds from this round's start to the next one's, or None for no more. This run has had `rounds`."""
+        return None
+
+    def stop(self) -> None:
+        """The run is being stopped in mid-round, and its last checkpoint follows."""
+
+    def close(self) -> None:
+        """Release what the operator holds. The state is closed already."""
+
+    def export(self) -> None:
+        """Emit the present results for `flow export`, from state that is read-only and may be in mid-round."""
+        self.answer()
+
+    def table(self, name: str) -> pl.DataFrame:
+        """One of `tables`, as it stands. Like `detail`, this changes nothing and may run beside `answer`."""
+        raise KeyError(name)
+
+    def detail(self, name: str, row: Mapping[str, Any]) -> pl.DataFrame:
+        """The rows that explain one row of a table."""
+        raise KeyError(name)
+
+    @property
+    def state(self) -> State:
+        return self.context.state
+
+    def wanted(self, output: str = "main") -> Sequence[str]:
+        """The columns that something reads from an output. Emit at least these; none means it need not be made."""
+        return self.context.wanted.get(output, ())
+
+    def emit(self, batch: pl.DataFrame, output: str = "main") -> None:
+        """Send rows on. Outside `answer` they wait in memory, so emit some megabytes a call at most."""
+        self.context.emit(output, batch)
+
+    def reject(self, row: str, reason: str) -> None:
+        """Report on the `errors` output that a row, described in words, could not be handled."""
+        self.emit(pl.DataFrame({"row": [row], "reason": [reason]}), "errors")
+
+    def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+        """Call a module-level function on each item, in the workers. What a lost worker held is done again."""
+        return self.context.map(function, items)
+
+
+class Live(Protocol):
+    """How `LiveOperator.produce` reaches the runtime. Any of its tasks may use this, and be cancelled at a stop."""
+
+    @property
+    def finishing(self) -> bool:
+        """The user has asked for the round to end now, with what there is."""
+
+    async def step(self, function: Callable[[*Args], T], *args: *Args) -> T:
+        """Make a synchronous call that may change state and emit. Waits while the flow is paused or downstream full."""
+
+    async def rest(self, seconds: float) -> None:
+        """Sleep that long at most: until a step or a batch newer than the caller's own last step, or `finishing`."""
+
+    async def run(
+        self, function: Callable[..., Any], *args: object, affinity: str | None = None, timeout: float | None = None
+    ) -> Any:
+        """Call a module-level function, plain or asyncio, in a worker. Raises `WorkerLost` if the worker goes.
+
+        Calls with one `affinity` prefer one worker. A call that outlasts `timeout` has its worker killed.
+        """
+
+
+class LiveOperator(Operator):
+    """An operator that waits on the outside world."""
+
+    async def produce(self, live: Live) -> None:
+        """Run under trio, and return when nothing is left to do. It is called again if more input has come.
+
+        Change state and emit only through `live.step`. A checkpoint can fall between any two steps, so work that is in
+        flight must be stored as still to do.
+        """
+        raise NotImplementedError

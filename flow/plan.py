@@ -1,0 +1,131 @@
+"""What an operator declares before the run: the columns it reads and the outputs it gives."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+import polars as pl
+
+from flow.errors import suggest
+from flow.shape import Columns, Shape
+
+if TYPE_CHECKING:
+    from flow.operator import Operator
+
+Insert = Callable[["str | type[Operator]", Mapping[str, object], Mapping[str, str]], Shape]
+
+
+class Refused(Exception):
+    """Ends an operator's planning once its problems are recorded."""
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A round ends after so many rows or so many seconds, whichever comes first."""
+
+    rows: int | None
+    every: float | None
+
+
+@dataclass
+class Demand:
+    """The columns read from one port."""
+
+    required: dict[str, str | None] = field(default_factory=dict)  # each with the option that named it
+    welcome: set[str] = field(default_factory=set)
+
+
+class Plan:
+    """Handed to `Operator.plan`. Where `port` is left out, the operator's first port is meant."""
+
+    def __init__(
+        self,
+        name: str,
+        folder: Path,
+        first_port: str,
+        inputs: dict[str, Shape],
+        insert: Insert,
+        shape_of: Callable[[str], Shape],
+    ) -> None:
+        self.name = name
+        self.folder = folder
+        self.inputs = inputs
+        """The shape of each port that has an input."""
+        self.shape_of = shape_of
+        """The shape of any output upstream, by its "operator.output" name."""
+
+        self.outputs: dict[str, Shape] = {}
+        self.demands: defaultdict[str, Demand] = defaultdict(Demand)
+        self.carried: dict[str, Sequence[str]] = {}
+        self.rewired: dict[str, str] = {}
+        self.problems: list[tuple[str | None, str]] = []
+        self.watched: dict[str, object] = {}
+        self.files_read: list[Path] = []
+        self.files_written: list[Path] = []
+        self.repeats = False
+        self.cut: Cut | None = None
+        self._first_port = first_port
+        self._insert = insert
+        self.output("errors", {"row": pl.String, "reason": pl.String})
+
+    @property
+    def input(self) -> Shape:
+        return self.inputs[self._first_port]
+
+    def need(self, *columns: str, port: str | None = None, option: str | None = None) -> None:
+        """Read these columns, which `option` named. If one is missing, planning ends with a suggestion."""
+        port = port or self._first_port
+        shape = self.inputs[port]
+        missing = [column for column in columns if not shape.has(column)]
+        for column in missing:
+            self.problem(missing_column(column, shape), option)
+        if missing:
+            raise Refused
+        self.demands[port].required.update(dict.fromkeys(columns, option))
+
+    def accept(self, *columns: str, port: str | None = None) -> None:
+        """Read those of these columns that the input has."""
+        self.demands[port or self._first_port].welcome.update(columns)
+
+    def output(self, name: str, shape: Shape | Columns, carries: str | Sequence[str] = ()) -> None:
+        """Declare an output. Columns of the ports it `carries` are read only if something downstream wants them."""
+        shape = shape if isinstance(shape, Shape) else Shape(shape)
+        self.outputs[name] = replace(shape, columns=pl.Schema(shape.columns), origin=f"{self.name}.{name}")
+        self.carried[name] = [carries] if isinstance(carries, str) else carries
+
+    def problem(self, message: str, option: str | None = None) -> None:
+        """Report a mistake, at the line of `option`, and go on looking for more."""
+        self.problems.append((option, message))
+
+    def refuse(self, message: str, option: str | None = None) -> NoReturn:
+        """Report a mistake that makes further planning pointless."""
+        self.problem(message, option)
+        raise Refused
+
+    def watch(self, option: str, value: object) -> None:
+        """Count `option` as edited whenever `value` differs between runs: what a file it names holds, say."""
+        self.watched[option] = value
+
+    def repeat(self) -> None:
+        """Say that `Operator.next_round_after` may ask for more rounds."""
+        self.repeats = True
+
+    def cut_rounds(self, rows: int | None = None, every: float | None = None) -> None:
+        """Give everything downstream rounds of its own, cut from this operator's input."""
+        self.cut = Cut(rows, every)
+
+    def insert(self, type: "str | type[Operator]", options: Mapping[str, object], inputs: Mapping[str, str]) -> Shape:
+        """Add an operator that the spec does not name, fed by outputs upstream. Returns its main output's shape."""
+        return self._insert(type, options, inputs)
+
+    def rewire(self, port: str, shape: Shape) -> None:
+        """Feed a port, declared or not, from the output that has this shape."""
+        self.inputs[port] = shape
+        self.rewired[port] = shape.origin
+
+
+def missing_column(column: str, shape: Shape) -> str:
+    source = f'its input "{shape.origin.removesuffix(".main")}"' if shape.origin else "its input"
+    return f'{source} has no column "{column}"{suggest(column, shape.columns)}'

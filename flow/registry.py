@@ -1,0 +1,22 @@
+"""Operator types and languages, found through entry points. The built-in ones register like anyone's plug-in."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from flow.operator import Operator
+
+
+@cache
+def registered(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in sorted(entry_points(group=f"flow.{group}"), key=lambda point: point.name)}
+
+
+def operator_types() -> list[str]:
+    return list(registered("operators"))
+
+
+def load_operator(type_name: str) -> "type[Operator]":
+    operator: type[Operator] = registered("operators")[type_name].load()
+    return operator

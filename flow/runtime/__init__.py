@@ -1,0 +1,1 @@
+"""Actors, channels, rounds, checkpoints, counters and workers."""

@@ -1,0 +1,73 @@
+"""A checkpoint: hold every operator between two calls, and commit all that the flow knows in one transaction."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+
+import trio
+
+from flow.errors import StateError, explain
+from flow.runtime.control import Control
+from flow.runtime.section import Section
+from flow.state.store import Store
+
+FLOW_OWNER = "~flow"
+
+
+class Checkpoints:
+    def __init__(
+        self, store: Store, sections: Sequence[Section], control: Control, status: Callable[[], object]
+    ) -> None:
+        self.last: float | None = None
+        """When nothing was last left unsaved, in seconds since the epoch."""
+        self._store = store
+        self._sections = sections
+        self._actors = [actor for section in sections for actor in section.actors]
+        self._control = control
+        self._status = status
+        self._lock = trio.Lock()
+        self._turns_saved = 0
+
+    async def take(self, first: Callable[[], Awaitable[None]] | None = None, is_last: bool = False) -> None:
+        """Cancellable only until the operators are held. `first` runs then, and what it changes commits too."""
+        async with self._lock, AsyncExitStack() as held:
+            self._control.frozen = True
+            if not is_last:
+                held.callback(self._thaw)
+            for actor in self._actors:
+                await held.enter_async_context(actor.lock)
+            if self._control.failure:
+                raise self._control.failure
+            with trio.CancelScope(shield=True):
+                try:
+                    if first:
+                        await first()
+                    self.last, self._turns_saved = time.time(), self._turns()
+                    await trio.to_thread.run_sync(self._commit, self._status())
+                except Exception as error:
+                    self._control.failure = self._control.failure or error
+                    raise
+
+    async def take_if_needed(self) -> None:
+        if self._turns() != self._turns_saved:
+            await self.take()
+        else:
+            self.last = time.time()
+
+    def _commit(self, status: object) -> None:
+        try:
+            for actor in self._actors:
+                actor.save()
+        except OSError as error:
+            raise StateError(f"a checkpoint failed: {explain(error)}; mend that, and run again to resume") from None
+        for section in self._sections:
+            section.save()
+        self._store.state(FLOW_OWNER).put("status", status)
+        self._store.commit()
+
+    def _turns(self) -> int:
+        return sum(actor.turns for actor in self._actors)
+
+    def _thaw(self) -> None:
+        self._control.frozen = False
+        self._control.notify()

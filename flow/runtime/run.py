@@ -1,0 +1,213 @@
+"""One run of a graph, from its last checkpoint until it finishes, fails or is stopped."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import trio
+
+from flow.errors import FlowError, explain
+from flow.operator import LiveOperator
+from flow.runtime.actor import Actor, first_cause
+from flow.runtime.channel import Channel
+from flow.runtime.checkpoints import Checkpoints
+from flow.runtime.control import Control
+from flow.runtime.cutter import CuttingActor
+from flow.runtime.edits import apply_edits
+from flow.runtime.live import LiveActor
+from flow.runtime.local import LocalWorkers
+from flow.runtime.position import Phase
+from flow.runtime.section import Section
+from flow.runtime.status import Status, flow_status
+from flow.runtime.watch import DiskWatch, watch_for_stalls
+from flow.runtime.workers import Workers
+from flow.spec.graph import Graph, Node
+from flow.state.store import Store, open_store
+
+log = logging.getLogger("flow")
+
+Outcome = Literal["finished", "stopped", "failed"]
+
+_TICK = 0.2
+_SECONDS_TO_DRAIN = 1.5
+_SECONDS_FOR_LAST_CHECKPOINT = 5.0
+
+
+class Run:
+    """Its methods belong to the trio thread. Another thread reaches them through `trio.from_thread`."""
+
+    def __init__(self, graph: Graph, store: Store, offline: bool) -> None:
+        self.graph = graph
+        self.store = store
+        self.started = time.time()
+        self.outcome: Outcome | None = None
+        self.control = Control(offline)
+        self.workers: Workers = LocalWorkers(graph.settings.worker_count)
+        self._edits = apply_edits(graph, store)
+        self.actors = {name: self._actor_for(node) for name, node in graph.nodes.items()}
+        for edge in graph.edges:
+            channel = Channel(edge, self.actors[edge.source], self.actors[edge.target])
+            channel.source.outlet.channels.append(channel)
+            channel.target.inputs.append(channel)
+        self.sections = [Section([self.actors[name] for name in names], self.control) for names in graph.sections]
+        self.checkpoints = Checkpoints(store, self.sections, self.control, self.status)
+        self.disk = DiskWatch(store.folder, graph.settings, self.control)
+        self.is_restored = False
+        self._drain_time = _SECONDS_TO_DRAIN
+
+    async def execute(self) -> None:
+        """Raises `FlowError` if the run fails. Cancelled, it loses what a kill would: the work since a checkpoint."""
+        try:
+            async with trio.open_nursery() as nursery:
+                await nursery.start(self.workers.serve)
+                await self._restore()
+                nursery.start_soon(self._tick)
+                nursery.start_soon(self._checkpoint_regularly)
+                nursery.start_soon(self.disk.run)
+                nursery.start_soon(watch_for_stalls, list(self.actors.values()), self.control)
+                for section in self.sections:
+                    nursery.start_soon(section.run, self.checkpoints)
+                await self.control.until(lambda: self._is_finished() or self.control.stopping)
+                await self._wind_up()
+                nursery.cancel_scope.cancel()
+        except* Exception as errors:
+            cause = self.control.failure or first_cause(errors)
+            self.control.failure = cause if isinstance(cause, Exception) else None
+            self.outcome = "failed"
+        if self.outcome == "failed" and self.control.failure:
+            raise self.control.failure
+        if self.outcome == "finished" and self.reason:
+            raise FlowError(f"the last round was withheld: {self.reason}")
+
+    def pause(self) -> None:
+        self.control.paused = not self.control.stopping
+        self.control.notify()
+
+    def resume(self) -> None:
+        self.control.paused = False
+        self.control.notify()
+
+    def finish(self) -> None:
+        """End the round with what there is, write its results, and start no other."""
+        self.control.finishing = True
+        self.resume()
+
+    def stop(self, drain: bool = True) -> None:
+        """Make a checkpoint and return from `execute`, within seconds. Rows under way get a moment to land."""
+        self.control.stopping = True
+        self._drain_time = _SECONDS_TO_DRAIN if drain and not self.control.paused else 0.0
+        self.control.notify()
+
+    def status(self) -> Status:
+        return flow_status(self)
+
+    @property
+    def state(self) -> str:
+        control = self.control
+        states = {
+            "starting": not self.is_restored,
+            "stopping": control.stopping,
+            "finishing": control.finishing,
+            "paused": control.paused or control.held,
+            "running": any(section.record.is_open for section in self.sections),
+        }
+        return self.outcome or next((state for state, holds in states.items() if holds), "resting")
+
+    @property
+    def reason(self) -> str | None:
+        """Why the flow has failed, is held back by its disk, or did not publish its last round."""
+        if self.control.failure:
+            return explain(self.control.failure)
+        withheld = next((section.record.withheld for section in self.sections if section.record.withheld), None)
+        return withheld if self.outcome else self.control.held or withheld
+
+    def _actor_for(self, node: Node) -> Actor:
+        kind = CuttingActor if node.plan.cut else LiveActor if isinstance(node.operator, LiveOperator) else Actor
+        return kind(node, self.store, self.control, self.workers, self.graph.settings.capacity)
+
+    async def _restore(self) -> None:
+        ran_before = [section for section in self.sections if section.record.number]
+        if all(section.record.finished for section in ran_before):
+            for section in self.sections:
+                section.begin_run()
+        else:
+            log.info("resuming in round %d", max(section.record.number for section in ran_before))
+            self._adapt_to_edits()
+        for name, actor in self.actors.items():
+            await actor.restore(self._edits.get(name, frozenset()) - {"type"})
+        await self.disk.look()
+        self.is_restored = True
+        await self.checkpoints.take()
+
+    def _adapt_to_edits(self) -> None:
+        for section in self.sections:
+            edited = {actor.name: self._edits[actor.name] for actor in section.actors if actor.name in self._edits}
+            if not edited:
+                continue
+            what = ", ".join(_describe_edit(name, options) for name, options in edited.items())
+            channels = [channel for actor in section.actors for channel in (*actor.inputs, *actor.outlet.channels)]
+            cutters = [channel.target for channel in channels if channel.target.node.plan.cut]
+            if cutter := next((cutter for cutter in cutters if cutter.section.record.number), None):
+                raise FlowError(
+                    f'{what}, but "{cutter.name}" has already cut rounds from this run\'s rows, and cannot take them '
+                    "back; undo the edit and let the run end (`flow run --offline` does that without fetching), "
+                    "then edit again, or start over with --fresh"
+                )
+            log.info("%s, so the round is worked out again from what is stored", what)
+            section.adapt()
+
+    async def _tick(self) -> None:
+        while True:
+            for actor in self.actors.values():
+                actor.meter.sample()
+            requests = self.store.folder.take_requests()
+            if "finish" in requests:
+                self.finish()
+            if "stop" in requests:
+                self.stop()
+            await trio.sleep(_TICK)
+
+    async def _checkpoint_regularly(self) -> None:
+        while True:
+            await trio.sleep(self.graph.settings.checkpoint)
+            await self.checkpoints.take_if_needed()
+
+    async def _wind_up(self) -> None:
+        with trio.move_on_after(self._drain_time):
+            await self.control.until(lambda: not any(a.inbox or a.lock.locked() for a in self.actors.values()))
+        with trio.move_on_after(_SECONDS_FOR_LAST_CHECKPOINT):
+            await self.checkpoints.take(self._conclude, is_last=True)
+        if self.outcome is None:
+            stuck = ", ".join(f'"{name}"' for name, actor in self.actors.items() if actor.lock.locked())
+            log.warning("%s did not return in time; the next run goes on from the last checkpoint", stuck)
+            self.outcome = "stopped"
+
+    async def _conclude(self) -> None:
+        for actor in self.actors.values():
+            if actor.position.phase in (Phase.OPEN, Phase.CLOSING, Phase.SENDING, Phase.DONE):
+                with actor.blamed():
+                    await actor.call(actor.operator.stop)
+        self.outcome = "finished" if self._is_finished() else "stopped"
+
+    def _is_finished(self) -> bool:
+        return all(section.record.finished for section in self.sections)
+
+
+def _describe_edit(name: str, options: frozenset[str]) -> str:
+    if not options:
+        return f'the file of "{name}" was shortened or removed'
+    return f'"{name}" is new' if "type" in options else f'"{name}" has another {" and ".join(sorted(options))}'
+
+
+@contextmanager
+def open_run(graph: Graph, fresh: bool = False, offline: bool = False) -> Iterator[Run]:
+    """Hold the graph's state. The operators' tables can still be asked for after `Run.execute` has returned."""
+    try:
+        with open_store(graph.state, fresh) as store:
+            yield Run(graph, store, offline)
+    finally:
+        for node in graph.nodes.values():
+            if hasattr(node.operator, "context"):
+                node.operator.close()

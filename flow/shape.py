@@ -1,0 +1,62 @@
+"""What is known about an output's rows before anything runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+Columns = Mapping[str, pl.DataType | type[pl.DataType]]
+
+
+@dataclass(frozen=True)
+class Shape:
+    columns: Columns
+
+    on_request: frozenset[str] = frozenset()
+    """Columns that are produced only for a reader that names them."""
+
+    open: bool = False
+    """The rows may have further columns, known only when they arrive."""
+
+    references: Mapping[str, str] = field(default_factory=dict)
+    """For each column of ids, the output ("web.main") whose `id` column they come from."""
+
+    padded: bool = False
+    """A row with a null `end` stands for a start without links. Counters and files skip it."""
+
+    notes: Mapping[str, object] = field(default_factory=dict)
+    """What a family of operators tells its own members downstream. The runtime does not look inside."""
+
+    origin: str = ""
+    """The output that has this shape, as "operator.output". The compiler fills it in; it is empty for a merge."""
+
+    @property
+    def usual(self) -> list[str]:
+        """The columns that a reader of everything gets."""
+        return [name for name in self.columns if name not in self.on_request]
+
+    def has(self, column: str) -> bool:
+        return self.open or column in self.columns
+
+    def count(self, batch: pl.DataFrame) -> int:
+        """The rows of a batch, less the padding."""
+        return batch.height - (batch["end"].null_count() if self.padded and "end" in batch else 0)
+
+
+def merge(shapes: Sequence[Shape]) -> Shape:
+    """The shape of several outputs poured into one port: every column of each, in a type that holds them all."""
+    first, *others = shapes
+    if not others:
+        return first
+    empty = pl.concat([pl.DataFrame(schema=dict(shape.columns)) for shape in shapes], how="diagonal_relaxed")
+    return Shape(
+        empty.schema,
+        on_request=frozenset().union(*(shape.on_request for shape in shapes)),
+        open=any(shape.open for shape in shapes),
+        references={
+            column: owner
+            for column, owner in first.references.items()
+            if all(other.references.get(column) == owner for other in others)
+        },
+        padded=all(shape.padded for shape in shapes),
+    )

@@ -1,0 +1,186 @@
+"""A spec checked into a graph. Every mistake is reported at once, and nothing runs."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from flow.errors import FlowError, Problem, SpecError, explain, suggest
+from flow.operator import Operator
+from flow.plan import Plan, Refused, missing_column
+from flow.registry import load_operator, operator_types
+from flow.shape import Shape, merge
+from flow.spec.columns import prune_columns
+from flow.spec.graph import Edge, Graph, Node
+from flow.spec.sections import find_sections
+from flow.spec.settings import check_settings, state_folder
+from flow.spec.spec import Declaration, Spec
+from flow.spec.validation import validate
+from flow.spec.wiring import read_edges, upstream_first
+
+RESERVED = ("type", "input", "feedback")
+MAX_OPERATORS = 1000
+
+
+def compile_spec(spec: Spec) -> Graph:
+    """Raises `SpecError`."""
+    compiler = _Compiler(spec)
+    settings = check_settings(spec, compiler.problems)
+    compiler.plan_all()
+    sections = [] if compiler.problems else find_sections(compiler.nodes, compiler.problems)
+    if compiler.problems:
+        raise SpecError(*compiler.problems)
+    prune_columns(compiler.nodes)
+    return Graph(spec.name, settings, state_folder(spec), compiler.nodes, sections)
+
+
+class _Compiler:
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.problems = list(spec.problems)
+        self.nodes: dict[str, Node] = {}
+
+    def plan_all(self) -> None:
+        declarations = self.spec.operators
+        if not 0 < len(declarations) <= MAX_OPERATORS:
+            message = f"a spec needs from 1 to {MAX_OPERATORS} operators, each a table such as [operators.web]"
+            raise SpecError(*self.problems or [Problem(self.spec.settings.place, message)])
+        operators: dict[str, Operator] = {}
+        edges: dict[str, list[Edge]] = {}
+        for name, declaration in declarations.items():
+            if not re.fullmatch(r"[\w-]+", name):
+                self._report(declaration, 'a name may hold only letters, digits, "_" and "-"')
+            if kind := self._load(declaration):
+                before = len(self.problems)
+                edges[name] = read_edges(declaration, kind.ports, declarations, self.problems)
+                is_wired = len(self.problems) == before
+                if (operator := self._build(kind, declaration)) and is_wired:
+                    operators[name] = operator
+        for name in upstream_first(declarations, edges, self.problems):
+            if name in operators:
+                self._plan(operators[name], declarations[name], edges[name])
+        for node in self.nodes.values():
+            self._check_edges(node)
+        self._check_files()
+
+    def _load(self, declaration: Declaration) -> type[Operator] | None:
+        kind = declaration.values.get("type")
+        if isinstance(kind, type) and issubclass(kind, Operator):
+            return kind
+        if kind is None:
+            self._report(declaration, f"it needs a type, one of {', '.join(operator_types())}")
+        elif kind not in operator_types():
+            self._report(declaration, f'there is no type "{kind}"{suggest(str(kind), operator_types())}', "type")
+        else:
+            try:
+                return load_operator(kind)
+            except Exception as error:
+                self._report(declaration, f'the type "{kind}" cannot be loaded: {explain(error)}', "type")
+        return None
+
+    def _build(self, kind: type[Operator], declaration: Declaration) -> Operator | None:
+        subject = f'operator "{declaration.name}"'
+        options = validate(kind.Options, declaration, subject, self.spec.folder, self.problems, RESERVED)
+        return None if options is None else kind(declaration.name, options)
+
+    def _plan(self, operator: Operator, declaration: Declaration, edges: list[Edge]) -> Node | None:
+        inputs = self._input_shapes(declaration, edges)
+        if inputs is None or any(port.required and port.name not in inputs for port in operator.ports):
+            return None
+        first_port = operator.ports[0].name if operator.ports else ""
+        insert = partial(self._insert, declaration)
+        plan = Plan(operator.name, self.spec.folder, first_port, inputs, insert, self._shape_of)
+        node = None
+        with suppress(Refused):
+            try:
+                operator.plan(plan)
+            except SpecError as error:
+                self.problems += error.problems
+                raise Refused from None
+            except (FlowError, OSError) as error:
+                plan.refuse(explain(error))
+            edges = [edge for edge in edges if edge.feedback or edge.port not in plan.rewired]
+            edges += [_edge(origin, operator.name, port) for port, origin in plan.rewired.items()]
+            kind = declaration.values["type"]
+            type_name = kind if isinstance(kind, str) else kind.__name__.lower()
+            node = self.nodes[operator.name] = Node(operator.name, type_name, operator, plan, declaration, edges)
+        for option, message in plan.problems:
+            self._report(declaration, message, option)
+        return node
+
+    def _input_shapes(self, declaration: Declaration, edges: list[Edge]) -> dict[str, Shape] | None:
+        """None if a mistake upstream leaves one unknown. A port fed only by feedback is open until that is planned."""
+        found: dict[str, list[Shape]] = {edge.port: [] for edge in edges}
+        sources = [(edge, self._source_shape(declaration, edge)) for edge in edges if not edge.feedback]
+        for edge, shape in sources:
+            if shape is None:
+                return None
+            found[edge.port].append(shape)
+        try:
+            return {port: merge(shapes) if shapes else Shape({}, open=True) for port, shapes in found.items()}
+        except pl.exceptions.PolarsError as error:
+            self._report(declaration, f"its inputs cannot be merged: {str(error).splitlines()[0]}", "input")
+            return None
+
+    def _source_shape(self, declaration: Declaration, edge: Edge) -> Shape | None:
+        if edge.source not in self.nodes:
+            return None
+        outputs = self.nodes[edge.source].plan.outputs
+        if edge.output not in outputs:
+            message = f'"{edge.source}" has no output "{edge.output}"{suggest(edge.output, outputs)}'
+            self._report(declaration, message, "feedback" if edge.feedback else "input")
+        return outputs.get(edge.output)
+
+    def _shape_of(self, origin: str) -> Shape:
+        name, _, output = origin.partition(".")
+        return self.nodes[name].plan.outputs[output or "main"]
+
+    def _insert(
+        self, owner: Declaration, kind: str | type[Operator], options: Mapping[str, object], inputs: Mapping[str, str]
+    ) -> Shape:
+        count = sum(name.startswith(f"{owner.name}/") for name in self.nodes)
+        declaration = replace(owner, name=f"{owner.name}/{count + 1}", values={"type": kind, **options})
+        edges = [_edge(origin, declaration.name, port) for port, origin in inputs.items()]
+        loaded = self._load(declaration)
+        operator = self._build(loaded, declaration) if loaded else None
+        node = self._plan(operator, declaration, edges) if operator else None
+        if not node:
+            raise Refused
+        return node.plan.outputs["main"]
+
+    def _check_edges(self, node: Node) -> None:
+        """Feedback can be checked only now. In a merge, every input must have the columns that are required."""
+        for port in node.plan.inputs:
+            edges = [edge for edge in node.edges if edge.port == port]
+            shapes = [shape for edge in edges if (shape := self._source_shape(node.declaration, edge))]
+            for shape in shapes:
+                for column, option in node.plan.demands[port].required.items():
+                    if not shape.has(column):
+                        key = option or ("feedback" if edges[-1].feedback else "input")
+                        self._report(node.declaration, missing_column(column, shape), key)
+            if shapes and any(edge.feedback for edge in edges):
+                columns = {column: type for shape in reversed(shapes) for column, type in shape.columns.items()}
+                node.plan.inputs[port] = replace(shapes[0], columns=columns)
+
+    def _check_files(self) -> None:
+        readers = {path.resolve(): node for node in self.nodes.values() for path in node.plan.files_read}
+        writers: dict[Path, Node] = {}
+        for node in self.nodes.values():
+            for path in map(Path.resolve, node.plan.files_written):
+                if other := writers.get(path) or readers.get(path):
+                    use = "written" if path in writers else "read"
+                    self._report(node.declaration, f'{path} is also {use} by "{other.name}"; choose another', "path")
+                writers[path] = node
+
+    def _report(self, declaration: Declaration, message: str, option: str | None = None) -> None:
+        place = declaration.place_of(*(option or "").split("."))
+        self.problems.append(Problem(place, f'operator "{declaration.name}": {message}'))
+
+
+def _edge(origin: str, target: str, port: str) -> Edge:
+    source, _, output = origin.partition(".")
+    return Edge(source, output or "main", target, port)

@@ -1,0 +1,58 @@
+"""The options under [flow]."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from flow.errors import Problem, SpecError
+from flow.options import Duration, Options, Size, SpecPath, written
+from flow.spec.spec import Spec
+from flow.spec.validation import validate
+
+
+class Settings(Options):
+    """How the flow as a whole runs."""
+
+    state: SpecPath | None = None
+    """The folder for checkpoints and stored pages. By default `.flow/<spec name>`, beside the spec."""
+    checkpoint: Annotated[Duration, Field(gt=0)] = written("10s")
+    """The time between checkpoints, and so the most work that a kill can cost."""
+    dashboard: bool | str = True
+    """The dashboard's address. By default 127.0.0.1:8080 or the next free port; `false` turns it off."""
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = None
+    """How many worker processes fetch and parse. By default, one for each core."""
+    capacity: Annotated[Size, Field(gt=0)] = written("16MB")
+    """How much may wait in an operator's inbox before those that feed it must wait."""
+    max_disk: Size | None = None
+    """Sources pause while the state is larger than this."""
+    min_free: Size = written("200MB")
+    """Sources pause while the state's disk has less room than this."""
+
+    @field_validator("dashboard")
+    @classmethod
+    def _is_address(cls, value: bool | str) -> bool | str:
+        if isinstance(value, str):
+            host, _, port = value.rpartition(":")
+            if not host or not port.isdecimal() or int(port) > 65535 or "/" in host:
+                raise ValueError('expected an address such as "127.0.0.1:8080", or false')
+        return value
+
+    @property
+    def worker_count(self) -> int:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return self.workers or cores or 1
+
+
+def check_settings(spec: Spec, problems: list[Problem]) -> Settings:
+    return validate(Settings, spec.settings, "[flow]", spec.folder, problems) or Settings()
+
+
+def state_folder(spec: Spec) -> Path:
+    """Where a spec keeps its state, found without checking or importing its operators."""
+    problems: list[Problem] = []
+    settings = check_settings(spec, problems)
+    if problems:
+        raise SpecError(*problems)
+    return settings.state or spec.folder / ".flow" / spec.name

@@ -1,0 +1,55 @@
+"""A spec as it was written, in any language, before it is checked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from flow.errors import Place, Problem
+
+if TYPE_CHECKING:
+    from flow.operator import Operator
+
+
+@dataclass
+class Declaration:
+    """A table of options, and where each was written."""
+
+    name: str
+    values: dict[str, Any]
+    """For an operator these include `type` (a name or a class), `input` and `feedback`."""
+    place: Place
+    places: dict[str, Place] = field(default_factory=dict)
+    """By dotted path within the table."""
+
+    def place_of(self, *path: str | int | None) -> Place:
+        names = [part for part in path if isinstance(part, str)]
+        prefixes = (".".join(names[:length]) for length in range(len(names), 0, -1))
+        return next((self.places[prefix] for prefix in prefixes if prefix in self.places), self.place)
+
+
+@dataclass
+class Spec:
+    name: str
+    folder: Path
+    """What its paths are relative to."""
+    settings: Declaration
+    operators: dict[str, Declaration] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    """Mistakes found while reading it, to be reported with the rest."""
+
+    @classmethod
+    def empty(cls, name: str, folder: Path, **settings: object) -> "Spec":
+        return cls(name, folder, Declaration("flow", settings, Place(name)))
+
+    def add(self, name: str, type: "str | type[Operator]", /, **options: object) -> None:
+        self.operators[name] = Declaration(name, {"type": type, **options}, self.settings.place)
+
+
+@dataclass(frozen=True)
+class Bindings:
+    """The files that the command line gives to a program's names."""
+
+    inputs: Mapping[str, Path] = field(default_factory=dict)
+    nodes: Sequence[tuple[str, str]] = ()
+    outputs: Sequence[tuple[str, Path]] = ()

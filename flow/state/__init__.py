@@ -1,0 +1,1 @@
+"""What survives a kill: one SQLite database and append-only segments."""

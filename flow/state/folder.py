@@ -1,0 +1,99 @@
+"""The state folder's layout, its locks, and the way other processes reach the flow that holds it."""
+
+import fcntl
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal, get_args
+
+from flow.errors import StateError
+
+Request = Literal["stop", "finish"]
+
+
+class Folder:
+    """All that flow puts in the folder is named `flow.*`, so the folder may be one that the user also uses."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
+        self.database = self.path / "flow.db"
+        self.segments = self.path / "flow.segments"
+        self._lock = self.path / "flow.lock"
+        self._readers = self.path / "flow.readers"
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Be the only flow that runs on this state. The system releases the lock when the process dies."""
+        self.segments.mkdir(parents=True, exist_ok=True)
+        with open(self._lock, "a") as file:
+            # `holder` takes the lock for an instant, so one refusal proves nothing.
+            for _ in range(10):
+                if _try_lock(file.fileno(), fcntl.LOCK_EX):
+                    break
+                time.sleep(0.02)
+            else:
+                raise StateError(
+                    f"another flow (process {self.holder()}) is running on the state in {self.path}; "
+                    "stop it with `flow stop`, or give this one another `state`"
+                )
+            file.truncate(0)
+            print(os.getpid(), file=file, flush=True)
+            self.take_requests()
+            yield
+
+    def holder(self) -> int | None:
+        """The process that is running on this state, if one is."""
+        with suppress(FileNotFoundError), open(self._lock) as file:
+            if not _try_lock(file.fileno(), fcntl.LOCK_SH):
+                return int(file.read() or 0)
+        return None
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Keep the running flow from deleting segments meanwhile."""
+        with open(self._readers, "a") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            yield
+
+    def has_readers(self) -> bool:
+        with open(self._readers, "a") as file:
+            return not _try_lock(file.fileno(), fcntl.LOCK_EX)
+
+    def request(self, request: Request) -> None:
+        self._request_file(request).touch()
+
+    def take_requests(self) -> list[Request]:
+        requests = [request for request in get_args(Request) if self._request_file(request).exists()]
+        for request in requests:
+            self._request_file(request).unlink()
+        return requests
+
+    def size(self) -> int:
+        total = 0
+        for path in [*self._database_files(), *self.segments.iterdir()]:
+            with suppress(FileNotFoundError):
+                total += path.stat().st_size
+        return total
+
+    def erase(self) -> None:
+        shutil.rmtree(self.segments)
+        self.segments.mkdir()
+        for path in self._database_files():
+            path.unlink(missing_ok=True)
+
+    def _database_files(self) -> list[Path]:
+        return [self.path / f"{self.database.name}{ending}" for ending in ("-wal", "-shm", "")]
+
+    def _request_file(self, request: Request) -> Path:
+        return self.path / f"flow.{request}-request"
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

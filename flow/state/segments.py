@@ -1,0 +1,177 @@
+"""Files that only grow. A checkpoint records their lengths, and a restart cuts them back to those."""
+
+import os
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from flow.errors import StateError
+from flow.state.database import Database, damaged
+
+
+class Segment:
+    """An append-only file. It holds no descriptor between calls, so a flow can have any number of them."""
+
+    def __init__(self, files: "Files", path: Path, size: int = 0, output: bool = False) -> None:
+        self.path = path
+        self.size = size
+        self.output = output
+        self.synced = False
+        self._files = files
+
+    def append(self, data: bytes | memoryview) -> int:
+        """Add to the end, where other programs can read it at once. Returns the offset of the first byte."""
+        offset = self.size
+        with self._writing() as descriptor:
+            left = memoryview(data).cast("B")
+            while left:
+                written = os.pwrite(descriptor, left, self.size)
+                left, self.size = left[written:], self.size + written
+        return offset
+
+    def read(self, offset: int = 0, length: int | None = None) -> bytes:
+        length = self.size - offset if length is None else length
+        if not length:
+            return b""
+        with open(self.path, "rb") as file:
+            file.seek(offset)
+            return file.read(length)
+
+    def cut(self, size: int) -> None:
+        """Shorten an output file. A kill cannot undo this, so only `start_round`, which is then redone, may do it."""
+        with self._writing() as descriptor:
+            self.size = min(size, self.size)
+            os.ftruncate(descriptor, self.size)
+
+    @contextmanager
+    def _writing(self) -> Iterator[int]:
+        if self._files.closed:
+            raise StateError("the flow has stopped")
+        self.synced = False
+        descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666)
+        try:
+            yield descriptor
+        except OSError as error:
+            error.filename = str(self.path)
+            raise
+        finally:
+            os.close(descriptor)
+
+
+class Files:
+    """Every file that commits with the database: segments, output files that grow, and renames."""
+
+    def __init__(self, database: Database, folder: Path, scratch: Path) -> None:
+        self.closed = False
+        self._database = database
+        self._folder = folder
+        self._scratch = scratch
+        self._lock = threading.RLock()
+        self._doomed: list[Path] = []
+        self._unsynced: set[Path] = set()
+        self._tracked: dict[tuple[str, str], Segment] = {}
+        for owner, name, path, length, output in database.execute("SELECT * FROM files"):
+            segment = self._tracked[owner, name] = Segment(self, self._absolute(path), length, bool(output))
+            segment.synced = True
+
+    def recover(self) -> set[str]:
+        """Bring the disk back to the last checkpoint. Returns the owners whose output files someone has shortened."""
+        sizes = {key: _size(segment.path) for key, segment in self._tracked.items()}
+        for key, segment in self._tracked.items():
+            if sizes[key] < segment.size and not segment.output:
+                raise damaged(self._folder.parent, f"segment {segment.path.name} is missing or cut short")
+        self.complete_renames()
+        shortened = set()
+        for key, segment in self._tracked.items():
+            if sizes[key] > segment.size:
+                os.truncate(segment.path, segment.size)
+            elif sizes[key] < segment.size:
+                segment.size, segment.synced = sizes[key], False
+                shortened.add(key[0])
+        self._doomed += set(self._folder.iterdir()) - {segment.path for segment in self._tracked.values()}
+        return shortened
+
+    def create(self) -> Segment:
+        """A new segment. Unless it is tracked before a checkpoint, the next start deletes it."""
+        return Segment(self, self._scratch / uuid.uuid4().hex)
+
+    def find(self, owner: str, name: str) -> Segment | None:
+        return self._tracked.get((owner, name))
+
+    def names(self, owner: str) -> list[str]:
+        with self._lock:
+            return [name for holder, name in self._tracked if holder == owner]
+
+    def track(self, owner: str, name: str, segment: Segment) -> Segment:
+        with self._lock:
+            self._tracked[owner, name] = segment
+        return segment
+
+    def forget(self, owner: str, name: str) -> None:
+        """Stop tracking a file. After the next commit a segment is deleted, while an output file stays."""
+        with self._lock:
+            if segment := self._tracked.pop((owner, name), None):
+                self._database.execute("DELETE FROM files WHERE owner = ? AND name = ?", (owner, name))
+                if segment.output:
+                    self._unsynced.add(segment.path)
+                else:
+                    self._doomed.append(segment.path)
+
+    def rename(self, source: Path, target: Path) -> None:
+        with self._lock:
+            self._unsynced.add(source)
+            self._database.execute("INSERT INTO renames VALUES (?, ?)", (self.relative(source), self.relative(target)))
+
+    def sync(self) -> None:
+        """Make what has changed durable, and record the lengths in the open transaction."""
+        with self._lock:
+            changed = {key: segment for key, segment in self._tracked.items() if not segment.synced}
+            paths = self._unsynced | {segment.path for segment in changed.values()}
+            for path in [*paths, *{path.parent for path in paths}]:
+                if path.exists():
+                    _sync(path)
+            self._database.execute_many(
+                "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)",
+                [(*key, self.relative(file.path), file.size, file.output) for key, file in changed.items()],
+            )
+            self._unsynced.clear()
+            for segment in changed.values():
+                segment.synced = True
+
+    def complete_renames(self) -> None:
+        """Carry out the committed renames. One whose source is gone was done before a kill."""
+        renames = self._database.execute("SELECT source, target FROM renames ORDER BY rowid")
+        for source, target in (map(self._absolute, pair) for pair in renames):
+            if source.exists():
+                os.replace(source, target)
+                _sync(target.parent)
+        if renames:
+            # Committed at once: the source's name may be used again before the next checkpoint.
+            self._database.execute("DELETE FROM renames")
+            self._database.commit()
+
+    def delete_forgotten(self) -> None:
+        with self._lock:
+            while self._doomed:
+                self._doomed.pop().unlink(missing_ok=True)
+
+    def relative(self, path: Path) -> str:
+        """Paths are stored relative to the state, so that a project's folder can be moved."""
+        return os.path.relpath(path, self._folder)
+
+    def _absolute(self, stored: str) -> Path:
+        return Path(os.path.normpath(self._folder / stored))
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

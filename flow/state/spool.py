@@ -1,0 +1,137 @@
+"""Rows kept in order: in memory while they are few, and on disk beyond that."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from flow.state.segments import Files, Segment
+
+PART_BYTES = 16_000_000
+"""How much a spool holds in memory before it writes a part."""
+
+_SMALL_PART_BYTES = 1_000_000
+
+
+def encode(batch: pl.DataFrame) -> memoryview:
+    buffer = io.BytesIO()
+    batch.write_ipc(buffer, compression="lz4")
+    return buffer.getbuffer()
+
+
+def decode(data: bytes) -> pl.DataFrame:
+    return pl.read_ipc(io.BytesIO(data))
+
+
+def concatenate(batches: list[pl.DataFrame]) -> pl.DataFrame:
+    return batches[0] if len(batches) == 1 else pl.concat(batches, how="diagonal_relaxed", rechunk=True)
+
+
+@dataclass
+class _Part:
+    segment: Segment
+    rows: int
+    bytes: int
+    name: str | None = None  # set once it is saved
+
+
+class Spool:
+    """A list of rows that grows at its end and is saved with each checkpoint. Get one from `State.spool`."""
+
+    def __init__(self, files: Files, owner: str, saved: list[tuple[str, int, int]], schema: pl.Schema | None) -> None:
+        self._files = files
+        self._owner = owner
+        self._schema = schema
+        self._parts = [
+            _Part(segment, rows, size, name) for name, rows, size in saved if (segment := files.find(owner, name))
+        ]
+        self._rows = sum(part.rows for part in self._parts)
+        self._held: list[pl.DataFrame] = []
+        self._held_bytes = 0
+        self._replaced: list[str] = []
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        row = 0
+        while row < self._rows:
+            batch = self.batch_at(row)
+            row += batch.height
+            yield batch
+
+    @property
+    def bytes(self) -> int:
+        """About how much memory all the rows would take."""
+        return self._held_bytes + sum(part.bytes for part in self._parts)
+
+    def append(self, batch: pl.DataFrame) -> None:
+        for piece in slices(batch, PART_BYTES):
+            self._held.append(piece)
+            self._held_bytes += int(piece.estimated_size())
+            self._rows += piece.height
+            if self._held_bytes >= PART_BYTES:
+                self._spill()
+
+    def batch_at(self, row: int) -> pl.DataFrame:
+        """Some megabytes of rows, starting with this one. A row number is thus a cursor that can be saved."""
+        for part in self._parts:
+            if row < part.rows:
+                return decode(part.segment.read()).slice(row)
+            row -= part.rows
+        held = self._held = [concatenate(self._held)]
+        return held[0].slice(row)
+
+    def scan(self) -> pl.LazyFrame:
+        """All the rows, for a query that need not hold them in memory. Collect it within the same call."""
+        scans = [pl.scan_ipc(part.segment.path, glob=False) for part in self._parts]
+        scans += [concatenate(self._held).lazy()] if self._held else []
+        return pl.concat(scans, how="diagonal_relaxed") if scans else pl.LazyFrame(schema=self._schema)
+
+    def clear(self) -> None:
+        while self._parts:
+            self._discard(self._parts.pop())
+        self._held, self._held_bytes, self._rows = [], 0, 0
+
+    def save(self) -> list[tuple[str, int, int]] | None:
+        """Put everything on disk. Returns the list of parts to store, or None if it has not changed."""
+        if self._held:
+            self._spill()
+        if not self._replaced and all(part.name for part in self._parts):
+            return None
+        while self._replaced:
+            self._files.forget(self._owner, self._replaced.pop())
+        saved = []
+        for part in self._parts:
+            part.name = part.name or f"spool:{part.segment.path.name}"
+            self._files.track(self._owner, part.name, part.segment)
+            saved.append((part.name, part.rows, part.bytes))
+        return saved
+
+    def _spill(self) -> None:
+        # Small parts merge as they double, or a slow flow would leave a file for every checkpoint.
+        while self._parts and self._parts[-1].bytes <= min(2 * self._held_bytes, _SMALL_PART_BYTES):
+            last = self._parts.pop()
+            self._held.insert(0, decode(last.segment.read()))
+            self._held_bytes += last.bytes
+            self._discard(last)
+        batch, segment = concatenate(self._held), self._files.create()
+        segment.append(encode(batch))
+        self._parts.append(_Part(segment, batch.height, self._held_bytes))
+        self._held, self._held_bytes = [], 0
+
+    def _discard(self, part: _Part) -> None:
+        if part.name:
+            self._replaced.append(part.name)
+        else:
+            part.segment.path.unlink()
+
+
+def slices(batch: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
+    """The batch whole if it is under twice `size` bytes, and otherwise in pieces of about that size."""
+    pieces = int(batch.estimated_size()) // size
+    if pieces > 1:
+        yield from batch.iter_slices(-(-batch.height // pieces))
+    elif batch.height:
+        yield batch

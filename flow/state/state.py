@@ -1,0 +1,106 @@
+"""One operator's share of the state."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from flow.state.database import Database
+from flow.state.segments import Files, Segment
+from flow.state.spool import Spool
+
+
+class State:
+    """Values, SQL tables, segments, spools and output files. Write at any time: all of it commits at a checkpoint."""
+
+    def __init__(self, owner: str, database: Database, files: Files) -> None:
+        self._owner = owner
+        self._database = database
+        self._files = files
+        self._spools: dict[str, Spool] = {}
+        self._prefix = f"t{hashlib.sha256(owner.encode()).hexdigest()[:12]}_"
+
+    def get(self, key: str, default: Any = None) -> Any:
+        rows = self._database.execute("SELECT value FROM items WHERE owner = ? AND key = ?", (self._owner, key))
+        if not rows:
+            return default
+        return value if isinstance(value := rows[0][0], bytes) else json.loads(value)
+
+    def put(self, key: str, value: object) -> None:
+        """Store bytes, or anything that JSON can hold."""
+        stored = value if isinstance(value, bytes) else json.dumps(value)
+        self._database.execute("INSERT OR REPLACE INTO items VALUES (?, ?, ?)", (self._owner, key, stored))
+
+    def sql(self, statement: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """Run one statement and return its rows. `@name` stands for this operator's own table or index of that name.
+
+        All operators share the connection, so keep a statement short. Python lets go of its lock for every row that
+        passes to or from SQLite, so on a hot path pass many rows as one JSON text (`json_each`, `json_group_array`).
+        """
+        return self._database.execute(_qualified(statement, self._prefix), parameters)
+
+    def sql_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        self._database.execute_many(_qualified(statement, self._prefix), list(rows))
+
+    def spool(self, name: str, schema: pl.Schema | None = None) -> Spool:
+        """The spool of this name. `schema` gives the columns of its scan while it is empty."""
+        if name not in self._spools:
+            self._spools[name] = Spool(self._files, self._owner, self.get(f"spool:{name}", []), schema)
+        return self._spools[name]
+
+    def segment(self, name: str) -> Segment:
+        """The segment of this name, which starts empty."""
+        return self._files.find(self._owner, name) or self._files.track(self._owner, name, self._files.create())
+
+    def drop_segment(self, name: str) -> None:
+        """Delete a segment once the next checkpoint has committed."""
+        self._files.forget(self._owner, name)
+
+    def output(self, path: Path) -> Segment:
+        """One of the user's files as a segment, with whatever it holds now. Release it when the round commits.
+
+        If it is found shorter at a restart, the round is redone.
+        """
+        name = self._output_name(path)
+        size = path.stat().st_size if path.exists() else 0
+        return self._files.find(self._owner, name) or self._files.track(
+            self._owner, name, Segment(self._files, path, size, output=True)
+        )
+
+    def release(self, path: Path) -> None:
+        """Leave an output file to the user: restarts will no longer cut it back."""
+        self._files.forget(self._owner, self._output_name(path))
+
+    def publish(self, source: Path, target: Path) -> None:
+        """Rename a finished file over `target` once the next checkpoint commits. A restart completes the rename."""
+        self.release(source)
+        self.release(target)
+        self._files.rename(source, target)
+
+    def save(self) -> None:
+        for name, spool in self._spools.items():
+            if (parts := spool.save()) is not None:
+                self.put(f"spool:{name}", parts)
+
+    def wipe(self) -> None:
+        for spool in self._spools.values():
+            spool.clear()
+        for name in self._files.names(self._owner):
+            self._files.forget(self._owner, name)
+        self._database.execute("DELETE FROM items WHERE owner = ?", (self._owner,))
+        own_tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?"
+        for (table,) in self._database.execute(own_tables, (f"{self._prefix}*",)):
+            self._database.execute(f"DROP TABLE IF EXISTS {table}")
+
+    def _output_name(self, path: Path) -> str:
+        return f"output:{self._files.relative(path)}"
+
+
+@lru_cache(maxsize=1024)
+def _qualified(statement: str, prefix: str) -> str:
+    return re.sub(r"@(?=\w)", prefix, statement)

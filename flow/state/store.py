@@ -1,0 +1,79 @@
+"""A flow's whole state, and the commit that makes a checkpoint."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from flow.errors import StateError, explain
+from flow.state.database import Database, damaged
+from flow.state.folder import Folder
+from flow.state.segments import Files
+from flow.state.state import State
+
+
+class Store:
+    def __init__(self, folder: Folder, database: Database, files: Files) -> None:
+        self.folder = folder
+        self.shortened: set[str] = set()
+        """The owners whose output files were found shorter than the last checkpoint left them."""
+        self._database = database
+        self._files = files
+        self._states: dict[str, State] = {}
+
+    def state(self, owner: str) -> State:
+        if owner not in self._states:
+            self._states[owner] = State(owner, self._database, self._files)
+        return self._states[owner]
+
+    def commit(self) -> None:
+        """Files become durable first, then one transaction commits, and only then is anything renamed or deleted."""
+        try:
+            self._files.sync()
+            self._database.commit()
+            self._files.complete_renames()
+            if not self.folder.has_readers():
+                self._files.delete_forgotten()
+        except OSError as error:
+            raise StateError(f"a checkpoint failed: {explain(error)}; mend that, and run again to resume") from None
+
+    def close(self) -> None:
+        self._files.closed = True
+        self._database.close()
+
+
+@contextmanager
+def open_store(path: Path, fresh: bool = False) -> Iterator[Store]:
+    """Hold the state in a folder, brought back to its last checkpoint. What is not committed by the end is dropped."""
+    folder = Folder(path)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(folder.held())
+            if fresh:
+                folder.erase()
+            is_new = not any(folder.segments.iterdir())
+            if not is_new and not folder.database.exists():
+                raise damaged(folder.path, "its database is missing")
+            database = Database(folder.database, read_only=False, may_create=is_new)
+            stack.callback(database.close)
+            files = Files(database, folder.segments, folder.segments)
+            store = Store(folder, database, files)
+            stack.callback(store.close)
+            store.shortened = files.recover()
+        except OSError as error:
+            raise StateError(f"cannot use the state folder: {explain(error)}; set `state` under [flow]") from None
+        yield store
+
+
+@contextmanager
+def read_store(path: Path) -> Iterator[Store]:
+    """The last checkpoint of a running or stopped flow, read-only."""
+    folder = Folder(path)
+    if not folder.database.exists():
+        raise StateError(f"there is no state in {folder.path}; this flow has not run yet")
+    with folder.reading(), tempfile.TemporaryDirectory() as scratch:
+        database = Database(folder.database, read_only=True, may_create=False)
+        try:
+            yield Store(folder, database, Files(database, folder.segments, Path(scratch)))
+        finally:
+            database.close()

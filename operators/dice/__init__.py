@@ -1,0 +1,1 @@
+"""DICE: words that occur together unusually often."""

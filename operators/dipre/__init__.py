@@ -1,0 +1,1 @@
+"""DIPRE: a table grown from a few examples."""

@@ -1,0 +1,1 @@
+"""Everyday operators on rows."""

@@ -1,0 +1,1 @@
+"""The WIM algebra: its operators, language and catalog."""

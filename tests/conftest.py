@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.processes import Flows
+
+settings.register_profile(
+    "flow", derandomize=True, deadline=None, max_examples=20, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("flow")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The outside test data, which is not part of the project."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the test data in ../shared is absent")
+    return folder
+
+
+@pytest.fixture
+def flows(tmp_path):
+    """Runs the `flow` command in a temporary folder, and ends what is still running after the test."""
+    started = Flows(tmp_path)
+    yield started
+    started.kill_all()
