@@ -1,0 +1,70 @@
+"""Eight real documentation sites on loopback, served by the `testweb` script among the shared test data."""
+
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from benchmarks.measure import CACHE, FLOW, ROOT, measure
+
+SHARED = ROOT.parent / "shared"
+
+
+def sites_folder() -> Path:
+    """The folder that holds one folder for each site."""
+    return Path(_testweb("dir").strip())
+
+
+@contextmanager
+def serve(folder: Path | None = None) -> Iterator[dict[str, str]]:
+    """Serve the sites, or any other folder of sites, on a free port. Gives each site's start URL by its name."""
+    folder = folder or sites_folder()
+    with socket.create_server(("127.0.1.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    seeds = _testweb("seeds", str(folder), PORT=port).split()
+    server = subprocess.Popen([SHARED / "testweb", "serve", folder], env={**os.environ, "PORT": port})
+    try:
+        while not _is_listening(seeds[-1]):
+            if server.poll() is not None:
+                raise SystemExit("testweb did not start")
+            time.sleep(0.05)
+        yield dict(zip(sorted(path.name for path in folder.iterdir() if path.is_dir()), seeds, strict=True))
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def crawl_table(seeds: list[str], **options: object) -> str:
+    """The TOML for a crawl named "web" that goes as fast as the sites can answer."""
+    options = {"type": "crawl", "seeds": seeds, "delay": "0s", "connections": 8, **options}
+    return "[operators.web]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in options.items())
+
+
+def pages_file() -> Path:
+    """A Parquet file of the crawled pages' id, url, title and text."""
+    path = CACHE / "testweb-pages.parquet"
+    if not path.exists():
+        with serve() as seeds, tempfile.TemporaryDirectory() as folder:
+            write = f'type = "write"\ninput = "web"\ncolumns = ["id", "url", "title", "text"]\npath = "{path}"\n'
+            Path(folder, "pages.toml").write_text(f"{crawl_table(list(seeds.values()))}[operators.save]\n{write}")
+            measure([*FLOW, "run", "pages.toml"], Path(folder))
+    return path
+
+
+def _testweb(*arguments: str, **env: str) -> str:
+    if not (SHARED / "testweb").exists():
+        raise SystemExit("this benchmark needs the test data in ../shared")
+    return subprocess.check_output([SHARED / "testweb", *arguments], env={**os.environ, **env}, text=True)
+
+
+def _is_listening(url: str) -> bool:
+    address = urlsplit(url)
+    with suppress(OSError), socket.create_connection((address.hostname, address.port or 80)):
+        return True
+    return False
