@@ -1,0 +1,1 @@
+"""Kernels over link graphs: ranks, components and new links."""

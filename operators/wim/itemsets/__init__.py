@@ -1,0 +1,1 @@
+"""Kernels that find frequent itemsets, rules and sequences."""

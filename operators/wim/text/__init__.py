@@ -1,0 +1,1 @@
+"""Kernels that compare texts: shingles, MinHash and the word index."""

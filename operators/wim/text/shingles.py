@@ -1,0 +1,68 @@
+"""Texts as sets of hashed shingles. The hashes are stored, so they depend on no process or library version."""
+
+from hashlib import blake2b
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from operators.tokens import words
+
+Hashes = NDArray[np.uint64]
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def shingle_sets(texts: pl.Series, size: int = 5) -> pl.Series:
+    """For each text, the sorted, distinct 64-bit hashes of its runs of `size` words.
+
+    A shorter text is one shingle, and a text without words has none.
+    """
+    lists = words(texts)
+    lengths = lists.list.len().to_numpy().astype(np.int64)
+    text = np.repeat(np.arange(len(lists), dtype=np.uint32), lengths)
+
+    # Zeros after each text keep a run from reaching into the next one.
+    places = np.arange(len(text)) + text.astype(np.int64) * size
+    padded = np.zeros(len(text) + (len(lists) + 1) * size, np.uint64)
+    padded[places] = _hash_words(lists.explode(empty_as_null=False))
+    runs = padded[:-size].copy()
+    for shift in range(1, size):
+        runs *= _ODD
+        runs += padded[shift : shift - size]
+    runs = mix(runs)
+
+    firsts = np.cumsum(lengths + size) - lengths - size
+    counts = np.where(lengths > 0, np.maximum(lengths - size + 1, 1), 0)
+    sets = [_distinct(runs[first : first + count]) for first, count in zip(firsts, counts, strict=True)]
+    return pl.Series("shingles", [pl.Series(hashes) for hashes in sets], pl.List(pl.UInt64))
+
+
+def jaccard(left: pl.Series, right: pl.Series) -> NDArray[np.float64]:
+    """Row by row, the shingles that two sets share over those in either. Empty sets score 0."""
+    shared = left.list.set_intersection(right).list.len().to_numpy()
+    either = left.list.len().to_numpy() + right.list.len().to_numpy() - shared
+    return np.asarray(shared / np.maximum(either, 1), np.float64)
+
+
+def mix(values: Hashes) -> Hashes:
+    """SplitMix64's finaliser: a bijection in which every bit of the input moves every bit of the output."""
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+def _hash_words(tokens: pl.Series) -> Hashes:
+    coded = tokens.cast(pl.Categorical(pl.Categories.random()))
+    vocabulary = coded.unique()
+    digests = b"".join([blake2b(word, digest_size=8).digest() for word in vocabulary.cast(pl.String).cast(pl.Binary)])
+    hashes = np.zeros(len(vocabulary), np.uint64)
+    hashes[vocabulary.to_physical().to_numpy()] = np.frombuffer(digests, "<u8")
+    return hashes[coded.to_physical().to_numpy()]
+
+
+def _distinct(hashes: Hashes) -> Hashes:
+    hashes = np.sort(hashes)
+    fresh = np.ones(len(hashes), bool)
+    fresh[1:] = hashes[1:] != hashes[:-1]
+    return hashes[fresh]
