@@ -1,0 +1,121 @@
+"""The links of a parsed page, and what the page asks of crawlers."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from crawler.urls import resolve
+
+MAX_LINKS = 50_000
+MAX_ANCHOR = 1_000
+
+_LONGEST_CACHED = 300
+_UNPARSABLE = ""
+_REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(slots=True)
+class Links:
+    """Iterating gives each distinct (url, anchor) in the page's order. Links to the page itself are left out."""
+
+    urls: list[str] = field(default_factory=list)
+    anchors: list[str] | None = None
+    """One for each of `urls`, if they were asked for. Only then can a URL come twice."""
+    chosen: set[str] | None = None
+    """Given a selector: the URLs in what it matches, and the target of a meta refresh."""
+    nofollow: set[str] = field(default_factory=set)
+    """The URLs whose every link has rel="nofollow"."""
+    directives: set[str] = field(default_factory=set)
+    """From the page's robots meta tags: "noindex", "nofollow" and the like."""
+    unparsable: int = 0
+    surplus: int = 0
+    """How many links were dropped for being past `MAX_LINKS`."""
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return zip(self.urls, self.anchors or [""] * len(self.urls), strict=True)
+
+
+def find_links(tree: LexborHTMLParser, url: str, anchors: bool, follow: str | None) -> Links:
+    links = Links()
+    base, refreshes = _read_head(tree, url, links)
+    nodes = tree.css("a[href],area[href],frame[src],iframe[src]")
+    links.surplus = max(0, len(nodes) - MAX_LINKS)
+    del nodes[MAX_LINKS:]
+    hrefs = [*map(_href, nodes), *refreshes]
+    targets = _resolve_all(base, hrefs)
+    links.unparsable = sum(target == _UNPARSABLE for target in targets.values())
+    if anchors:
+        texts = [*map(_anchor, nodes), *[""] * len(refreshes)]
+        pairs = dict.fromkeys(zip(map(targets.get, hrefs), texts, strict=True))
+        links.urls = [target for target, _ in pairs if target and target != url]
+        links.anchors = [text for target, text in pairs if target and target != url]
+    else:
+        links.urls = [target for target in dict.fromkeys(targets.values()) if target and target != url]
+    if b"nofollow" in tree.raw_html or b"NOFOLLOW" in tree.raw_html:
+        vouched = {targets[href] for node, href in zip(nodes, hrefs, strict=False) if not _is_nofollow(node)}
+        links.nofollow = set(links.urls) - vouched - {targets[href] for href in refreshes}
+    if follow:
+        inside = [_href(link) for match in tree.css(follow) for link in match.css("a[href],area[href]")]
+        links.chosen = {target for href in inside + refreshes if (target := targets.get(href))}
+    return links
+
+
+def directives_in(value: str) -> set[str]:
+    """The words of a robots meta tag or header, with "none" spelled out."""
+    words = set(re.split(r"[\s,;]+", value.lower()))
+    return words | {"noindex", "nofollow"} if "none" in words else words
+
+
+def _read_head(tree: LexborHTMLParser, url: str, links: Links) -> tuple[str, list[str]]:
+    """The base URL and the targets of meta refreshes. Directives go into `links`."""
+    base, refreshes = None, []
+    for node in tree.css("base,meta"):
+        attributes = node.attributes
+        content = attributes.get("content") or ""
+        if base is None and (href := attributes.get("href")) and node.tag == "base":
+            base = _resolve(url, href)
+        elif (attributes.get("name") or "").lower() in ("robots", "flow"):
+            links.directives |= directives_in(content)
+        elif (attributes.get("http-equiv") or "").lower() == "refresh" and (match := _REFRESH.match(content)):
+            refreshes.append(match[1] or match[2] or match[3] or "")
+    return base or url, refreshes
+
+
+def _href(node: LexborNode) -> str:
+    attributes = node.attrs
+    return (attributes.get("href") or attributes.get("src") or "").partition("#")[0]
+
+
+def _anchor(node: LexborNode) -> str:
+    words = node.text().split()
+    if not words and (image := node.css_first("[alt]")):
+        words = (image.attrs.get("alt") or "").split()
+    return " ".join(words)[:MAX_ANCHOR]
+
+
+def _is_nofollow(node: LexborNode) -> bool:
+    return "nofollow" in (node.attrs.get("rel") or "").lower()
+
+
+def _resolve_all(base: str, hrefs: list[str]) -> dict[str, str | None]:
+    # Pages in one folder share most of their links, and only a bare query depends on more than the folder.
+    folder = base[: base.partition("?")[0].rfind("/") + 1]
+    return {
+        href: _resolve_cached(folder, href)
+        if 0 < len(href) < _LONGEST_CACHED and href[0] > " " and href[0] != "?" and href[-1] != ":"
+        else _resolve(base, href)
+        for href in dict.fromkeys(hrefs)
+    }
+
+
+def _resolve(base: str, href: str) -> str | None:
+    try:
+        return resolve(base, href)
+    except ValueError:
+        return _UNPARSABLE
+
+
+_resolve_cached = lru_cache(maxsize=40_000)(_resolve)
