@@ -80,9 +80,14 @@ class Context:
     """The columns read from each output. An output that nothing reads is absent, except the main one."""
     edited: frozenset[str]
     """What differs from the last run, for a precious operator: option names, and "input" for its input."""
-    workers: int
+    count_workers: Callable[[], int]
     map: Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
     emit: Callable[[str, pl.DataFrame], None]
+
+    @property
+    def workers(self) -> int:
+        """How many there are now. On a cluster they come and go."""
+        return self.count_workers()
 
 
 class Operator:

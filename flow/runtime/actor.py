@@ -73,7 +73,7 @@ class Actor:
             inputs=self.node.schemas,
             wanted=self.node.wanted,
             edited=edited,
-            workers=self.workers.count,
+            count_workers=lambda: self.workers.count,
             map=partial(map_from_thread, self.workers),
             emit=self._emit,
         )

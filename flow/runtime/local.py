@@ -18,12 +18,9 @@ import trio
 
 from flow.errors import WorkerLost
 from flow.runtime import worker
-from flow.runtime.workers import WorkerStatus, choose
+from flow.runtime.workers import PATIENCE, WorkerStatus, choose
 
 log = logging.getLogger("flow")
-
-PATIENCE = 30.0
-"""A worker that is silent for this long is hung: it sends a heartbeat every second."""
 
 
 @dataclass

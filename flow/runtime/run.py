@@ -24,6 +24,7 @@ from flow.runtime.status import Status, flow_status
 from flow.runtime.watch import DiskWatch, watch_for_stalls
 from flow.runtime.workers import Workers
 from flow.spec.graph import Graph, Node
+from flow.spec.settings import Settings
 from flow.state.store import Store, open_store
 
 log = logging.getLogger("flow")
@@ -44,7 +45,7 @@ class Run:
         self.started = time.time()
         self.outcome: Outcome | None = None
         self.control = Control(offline)
-        self.workers: Workers = LocalWorkers(graph.settings.worker_count)
+        self.workers = _workers_for(graph.settings)
         self._edits = apply_edits(graph, store)
         self.actors = {name: self._actor_for(node) for name, node in graph.nodes.items()}
         for edge in graph.edges:
@@ -193,6 +194,14 @@ class Run:
 
     def _is_finished(self) -> bool:
         return all(section.record.finished for section in self.sections)
+
+
+def _workers_for(settings: Settings) -> Workers:
+    if settings.cluster is None:
+        return LocalWorkers(settings.worker_count)
+    from flow.runtime.cluster import ClusterWorkers
+
+    return ClusterWorkers(settings.cluster)
 
 
 def _describe_edit(name: str, options: frozenset[str]) -> str:

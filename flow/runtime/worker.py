@@ -27,10 +27,39 @@ def frame(number: int, payload: bytes) -> bytes:
     return HEADER.pack(number, len(payload)) + payload
 
 
+class Performer:
+    """Makes pickled calls, any number at once, and pickles each one's value and error. On Dask it is an actor."""
+
+    def __init__(self) -> None:
+        self._computer = ThreadPoolExecutor(1)
+        self._running: dict[int, asyncio.Future[object]] = {}
+
+    async def perform(self, number: int, request: bytes) -> bytes:
+        try:
+            function, args = pickle.loads(request)
+            if inspect.iscoroutinefunction(function):
+                self._running[number] = asyncio.create_task(function(*args))
+            else:
+                self._running[number] = asyncio.get_running_loop().run_in_executor(self._computer, function, *args)
+            await asyncio.wait([call := self._running[number]])
+            return pickle.dumps((None if call.cancelled() else call.result(), None), pickle.HIGHEST_PROTOCOL)
+        except Exception as error:
+            error.add_note(f"In a worker:\n{traceback.format_exc()}")
+            return _pickled_failure(error)
+        finally:
+            self._running.pop(number, None)
+
+    async def cancel(self, number: int) -> None:
+        if call := self._running.get(number):
+            call.cancel()
+
+    async def ping(self) -> None:
+        """Answers only if the loop is not stuck."""
+
+
 async def _serve(connection: socket.socket) -> None:
     reader, writer = await asyncio.open_unix_connection(sock=connection, limit=4_000_000)
-    computer = ThreadPoolExecutor(1)
-    tasks: dict[int, asyncio.Task[None]] = {}
+    performer = Performer()
 
     async def beat() -> None:
         while True:
@@ -38,29 +67,15 @@ async def _serve(connection: socket.socket) -> None:
             await asyncio.sleep(1)
 
     async def answer(number: int, request: bytes) -> None:
-        try:
-            function, args = pickle.loads(request)
-            if inspect.iscoroutinefunction(function):
-                value = await function(*args)
-            else:
-                value = await asyncio.get_running_loop().run_in_executor(computer, function, *args)
-            reply = pickle.dumps((value, None), pickle.HIGHEST_PROTOCOL)
-        except Exception as error:
-            error.add_note(f"In a worker:\n{traceback.format_exc()}")
-            reply = _pickled_failure(error)
-        finally:
-            tasks.pop(number, None)
-        writer.write(frame(number, reply))
+        writer.write(frame(number, await performer.perform(number, request)))
 
-    tasks[0] = asyncio.create_task(beat())
-    with suppress(asyncio.IncompleteReadError, ConnectionError):
-        while True:
-            number, size = HEADER.unpack(await reader.readexactly(HEADER.size))
-            if size:
-                tasks[number] = asyncio.create_task(answer(number, await reader.readexactly(size)))
-            elif task := tasks.pop(number, None):
-                task.cancel()
-    os._exit(0)  # the driver is gone, and a thread that is computing would hold up an orderly exit
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(beat())
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            while True:
+                number, size = HEADER.unpack(await reader.readexactly(HEADER.size))
+                tasks.create_task(answer(number, await reader.readexactly(size)) if size else performer.cancel(number))
+        os._exit(0)  # the driver is gone, and a thread that is computing would hold up an orderly exit
 
 
 def _pickled_failure(error: Exception) -> bytes:

@@ -12,6 +12,9 @@ from flow.errors import WorkerLost
 Key = TypeVar("Key")
 _ATTEMPTS = 3
 
+PATIENCE = 30.0
+"""A worker whose event loop gives no sign of life for this long is hung."""
+
 
 @dataclass(frozen=True)
 class WorkerStatus:
@@ -66,7 +69,7 @@ async def _map(workers: Workers, function: Callable[[Any], Any], items: list[Any
 
     try:
         async with trio.open_nursery() as nursery:
-            for _ in range(min(len(items), 2 * max(1, workers.count))):
+            for _ in range(min(len(items), 2 * workers.count)):
                 nursery.start_soon(drain)
     except* Exception as failures:
         raise failures.exceptions[0] from None

@@ -1,6 +1,7 @@
 """The options under [flow]."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,8 @@ class Settings(Options):
     """The dashboard's address. By default 127.0.0.1:8080 or the next free port; `false` turns it off."""
     workers: Annotated[int, Field(ge=1, le=1024)] | None = None
     """How many worker processes fetch and parse. By default, one for each core."""
+    cluster: str | None = None
+    """The address of a Dask scheduler, such as "tcp://scheduler:8786", whose workers replace the local ones."""
     capacity: Annotated[Size, Field(gt=0)] = written("16MB")
     """How much may wait in an operator's inbox before those that feed it must wait."""
     max_disk: Size | None = None
@@ -38,6 +41,13 @@ class Settings(Options):
             if not host or not port.isdecimal() or int(port) > 65535 or "/" in host:
                 raise ValueError('expected an address such as "127.0.0.1:8080", or false')
         return value
+
+    @field_validator("cluster")
+    @classmethod
+    def _has_dask(cls, address: str | None) -> str | None:
+        if address and not find_spec("distributed"):
+            raise ValueError("a cluster needs Dask; install flow with its extra, flowmine[cluster]")
+        return address or None
 
     @property
     def worker_count(self) -> int:
