@@ -43,6 +43,7 @@ class Plan:
     def __init__(
         self,
         name: str,
+        flow: str,
         folder: Path,
         first_port: str,
         inputs: dict[str, Shape],
@@ -50,6 +51,8 @@ class Plan:
         shape_of: Callable[[str], Shape],
     ) -> None:
         self.name = name
+        self.flow = flow
+        """The name of the spec."""
         self.folder = folder
         self.inputs = inputs
         """The shape of each port that has an input."""
@@ -92,7 +95,9 @@ class Plan:
     def output(self, name: str, shape: Shape | Columns, carries: str | Sequence[str] = ()) -> None:
         """Declare an output. Columns of the ports it `carries` are read only if something downstream wants them."""
         shape = shape if isinstance(shape, Shape) else Shape(shape)
-        self.outputs[name] = replace(shape, columns=pl.Schema(shape.columns), origin=f"{self.name}.{name}")
+        origin = f"{self.name}.{name}"
+        references = {"id": origin, **shape.references} if "id" in shape.columns else shape.references
+        self.outputs[name] = replace(shape, columns=pl.Schema(shape.columns), references=references, origin=origin)
         self.carried[name] = [carries] if isinstance(carries, str) else carries
 
     def problem(self, message: str, option: str | None = None) -> None:
@@ -127,5 +132,5 @@ class Plan:
 
 
 def missing_column(column: str, shape: Shape) -> str:
-    source = f'its input "{shape.origin.removesuffix(".main")}"' if shape.origin else "its input"
+    source = f'its input "{shape.label}"' if shape.origin else "its input"
     return f'{source} has no column "{column}"{suggest(column, shape.columns)}'

@@ -28,7 +28,12 @@ class Shape:
     """What a family of operators tells its own members downstream. The runtime does not look inside."""
 
     origin: str = ""
-    """The output that has this shape, as "operator.output". The compiler fills it in; it is empty for a merge."""
+    """The output that has this shape, as "operator.output". The compiler fills it in. A merge lists them: "a.b,c.d"."""
+
+    @property
+    def label(self) -> str:
+        """The origin as a user would write it."""
+        return ", ".join(origin.removesuffix(".main") for origin in self.origin.split(","))
 
     @property
     def usual(self) -> list[str]:
@@ -59,4 +64,5 @@ def merge(shapes: Sequence[Shape]) -> Shape:
             if all(other.references.get(column) == owner for other in others)
         },
         padded=all(shape.padded for shape in shapes),
+        origin=",".join(shape.origin for shape in shapes),
     )

@@ -93,7 +93,7 @@ class _Compiler:
             return None
         first_port = operator.ports[0].name if operator.ports else ""
         insert = partial(self._insert, declaration)
-        plan = Plan(operator.name, self.spec.folder, first_port, inputs, insert, self._shape_of)
+        plan = Plan(operator.name, self.spec.name, self.spec.folder, first_port, inputs, insert, self._shape_of)
         node = None
         with suppress(Refused):
             try:
@@ -104,7 +104,7 @@ class _Compiler:
             except (FlowError, OSError) as error:
                 plan.refuse(explain(error))
             edges = [edge for edge in edges if edge.feedback or edge.port not in plan.rewired]
-            edges += [_edge(origin, operator.name, port) for port, origin in plan.rewired.items()]
+            edges += _edges(plan.rewired, operator.name)
             kind = declaration.values["type"]
             type_name = kind if isinstance(kind, str) else kind.__name__.lower()
             node = self.nodes[operator.name] = Node(operator.name, type_name, operator, plan, declaration, edges)
@@ -136,15 +136,14 @@ class _Compiler:
         return outputs.get(edge.output)
 
     def _shape_of(self, origin: str) -> Shape:
-        name, _, output = origin.partition(".")
-        return self.nodes[name].plan.outputs[output or "main"]
+        return merge([self.nodes[edge.source].plan.outputs[edge.output] for edge in _edges({"": origin}, "")])
 
     def _insert(
         self, owner: Declaration, kind: str | type[Operator], options: Mapping[str, object], inputs: Mapping[str, str]
     ) -> Shape:
         count = sum(name.startswith(f"{owner.name}/") for name in self.nodes)
         declaration = replace(owner, name=f"{owner.name}/{count + 1}", values={"type": kind, **options})
-        edges = [_edge(origin, declaration.name, port) for port, origin in inputs.items()]
+        edges = _edges(inputs, declaration.name)
         loaded = self._load(declaration)
         operator = self._build(loaded, declaration) if loaded else None
         node = self._plan(operator, declaration, edges) if operator else None
@@ -181,6 +180,6 @@ class _Compiler:
         self.problems.append(Problem(place, f'operator "{declaration.name}": {message}'))
 
 
-def _edge(origin: str, target: str, port: str) -> Edge:
-    source, _, output = origin.partition(".")
-    return Edge(source, output or "main", target, port)
+def _edges(origins: Mapping[str, str], target: str) -> list[Edge]:
+    parts = [(port, *origin.partition(".")) for port, merged in origins.items() for origin in merged.split(",")]
+    return [Edge(source, output or "main", target, port) for port, source, _, output in parts]

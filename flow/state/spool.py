@@ -89,6 +89,11 @@ class Spool:
         scans += [concatenate(self._held).lazy()] if self._held else []
         return pl.concat(scans, how="diagonal_relaxed") if scans else pl.LazyFrame(schema=self._schema)
 
+    def flush(self) -> None:
+        """Hold no rows in memory, for an operator that fills many spools at once."""
+        if self._held:
+            self._spill()
+
     def clear(self) -> None:
         while self._parts:
             self._discard(self._parts.pop())
@@ -96,8 +101,7 @@ class Spool:
 
     def save(self) -> list[tuple[str, int, int]] | None:
         """Put everything on disk. Returns the list of parts to store, or None if it has not changed."""
-        if self._held:
-            self._spill()
+        self.flush()
         if not self._replaced and all(part.name for part in self._parts):
             return None
         while self._replaced:
