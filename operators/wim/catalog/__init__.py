@@ -1,0 +1,1 @@
+"""The relations that Materialize has made permanent."""

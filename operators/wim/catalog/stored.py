@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import polars as pl
+
+import flow
+from operators.wim.catalog.catalog import Catalog
+from operators.wim.catalog.entry import Entry
+from operators.wim.family import Family, with_notes
+
+_BYTES_A_SLICE = 8_000_000
+_FIRST_ROWS = 1000
+
+
+class Stored(flow.Operator):
+    """Reads a relation from the catalog, where a `materialize` in the same folder has put it.
+
+    Stored links inherit the attributes of the stored nodes that they refer to.
+    """
+
+    class Options(flow.Options):
+        relation: str
+        """Its name, as `flow catalog` lists it."""
+
+    options: Options
+    ports = ()
+
+    def plan(self, plan: flow.Plan) -> None:
+        catalog = Catalog(plan.folder)
+        try:
+            entry = catalog.entry(self.options.relation)
+        except flow.FlowError as error:
+            plan.refuse(str(error), "relation")
+        self._entries = {"main": entry}
+        shape = _shape(entry)
+        for column, family in entry.metadata.families.items():
+            if column != "id" and (nodes := catalog.nodes_of(entry, column)):
+                output = f"nodes-{nodes.name}"
+                self._entries[output] = nodes
+                plan.output(output, _noted(_shape(nodes), nodes, f"{self.name}.{output}"))
+                shape = Family(family, (f"{self.name}.{output}",)).bind(shape, column)
+        plan.output("main", _noted(shape, entry, f"{self.name}.main"))
+        plan.watch("relation", [entry.metadata.version for entry in self._entries.values()])
+
+    def restore(self) -> None:
+        self._cursors: dict[str, int] = self.state.get("cursors", {})
+        self._rows = dict.fromkeys(self._entries, _FIRST_ROWS)
+
+    def save(self) -> None:
+        self.state.put("cursors", self._cursors)
+
+    def start_round(self) -> None:
+        # Nodes go first, as links wait for them.
+        self._cursors = {output: 0 for output in reversed(self._entries) if self.wanted(output)}
+
+    def work(self) -> bool:
+        if not self._cursors:
+            return False
+        output, row = next(iter(self._cursors.items()))
+        entry, rows = self._entries[output], self._rows[output]
+        try:
+            batch = entry.scan().select(self.wanted(output)).slice(row, rows).collect()
+        finally:
+            entry.check_unchanged()
+        self.emit(batch, output)
+        self._cursors[output] += batch.height
+        if batch.height < rows:
+            del self._cursors[output]
+        else:
+            self._rows[output] = max(1, min(8 * rows, int(rows * _BYTES_A_SLICE / max(1, batch.estimated_size()))))
+        return bool(self._cursors)
+
+
+def stored_entry(shape: flow.Shape) -> Entry | None:
+    """The stored relation that an output is, row for row. Ask before a lookup is inserted."""
+    match shape.notes.get("stored"):
+        case (shape.origin, Entry() as entry):
+            return entry
+    return None
+
+
+def _shape(entry: Entry) -> flow.Shape:
+    is_link = entry.metadata.kind == "link"
+    shape = flow.Shape(pl.Schema(entry.columns), padded=is_link)
+    return with_notes(shape, families=entry.metadata.families, together=is_link)
+
+
+def _noted(shape: flow.Shape, entry: Entry, origin: str) -> flow.Shape:
+    return replace(shape, notes={**shape.notes, "stored": (origin, entry)})

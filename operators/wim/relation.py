@@ -1,0 +1,224 @@
+"""An operator's input seen as a relation: its kind, its families, and the attributes that it owns or inherits.
+
+Rows with `start` and `end` are a link relation, a row for each link, and a start's ends are in the order of its rows.
+A row with a null `end` is padding: it says only that its start exists. Any other rows are a node relation.
+
+Use this in `plan`. Mistakes end the planning with a message, and the columns asked for arrive in every batch:
+
+    pages = Relation(plan, "documents", kind="node")          # rows without `id` are numbered from 1
+    self._text = pages.attribute(self.options.text, "text", holding="text").column
+    pages.identify()                                          # `id`, or `start` and `end`, as integers
+
+An inherited attribute is fetched by a lookup that is inserted before the operator, so read a batch by
+`Attribute.column` rather than by the name that the user wrote. Then declare the output in one of three ways:
+
+    plan.output("main", pages.extended({"clus": pl.Int64}), carries=pages.port)    # the same tuples, or some of them
+    plan.output("main", node_shape(links.nodes(), {"pr": pl.Float64}))             # new tuples for known nodes
+    plan.output("main", link_shape(queries.family(), pages.family(), {"sim": pl.Float64}, padded=True, together=True))
+
+Columns that are carried come only if something downstream wants them: pass on whatever a batch holds. In the other two
+cases emit just the ids and the new attributes, and the rest is inherited. Options name a new attribute by `NewName`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+import polars as pl
+from pydantic import AfterValidator
+
+import flow
+from flow.errors import suggest
+from flow.shape import Columns
+from operators.wim.family import Family, family_of, notes_of, with_notes
+from operators.wim.inherit import Route, fetch, routes
+from operators.wim.number import Number
+
+Kind = Literal["node", "link"]
+Side = Literal["start", "end"]
+Holding = Literal["number", "integer", "text", "value"]
+"""A value is anything that can be compared: all but lists and structures."""
+
+BUILT_IN = ("id", "key", "start", "end", "link")
+
+
+def _not_built_in(name: str) -> str:
+    if name in BUILT_IN or not name or name.startswith("~"):
+        raise ValueError(f"a new attribute needs a name of its own, and {', '.join(BUILT_IN)} are built in")
+    return name
+
+
+NewName = Annotated[str, AfterValidator(_not_built_in)]
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    """As the user wrote it."""
+    column: str
+    """Where a batch has it."""
+    type: pl.DataType
+    """`pl.Unknown` for a column that an open input may bring."""
+    family: Family | None = None
+    """Set if its values are ids."""
+
+
+class Relation:
+    def __init__(self, plan: flow.Plan, port: str = "input", kind: Kind | None = None) -> None:
+        self.plan = plan
+        self.port = port
+        self.label = self.shape.label
+        self.kind: Kind = "link" if {"start", "end"} <= self.shape.columns.keys() else "node"
+        if kind == "link" and self.kind != kind:
+            plan.refuse(f'it needs a link relation, but "{self.label}" has no start and end', f"input.{port}")
+        if kind == "node" and self.kind != kind:
+            plan.refuse(f'it needs a node relation, but "{self.label}" holds links', f"input.{port}")
+        if self.kind == "link":
+            plan.need("end", port=port)
+        elif "id" not in self.shape.columns:
+            plan.rewire(port, plan.insert(Number, {}, {"input": self.shape.origin}))
+
+    @property
+    def shape(self) -> flow.Shape:
+        return self.plan.inputs[self.port]
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns that say which node or link a row is."""
+        return ["id"] if self.kind == "node" else ["start", "end"]
+
+    @property
+    def labels(self) -> dict[str, pl.DataType]:
+        """The attributes that the rows themselves hold, ids aside."""
+        return {name: self._type(name) for name in self.shape.usual if name not in self.ids}
+
+    @property
+    def together(self) -> bool:
+        """Whether each start's links are sure to arrive in one unbroken run, so that work can go list by list."""
+        return self.kind == "link" and notes_of(self.shape).together
+
+    def identify(self) -> None:
+        """Read `ids`, which must be integers, of any width."""
+        for name in self.ids:
+            self.attribute(name, f"input.{self.port}", holding="integer")
+
+    def family(self, side: Side | None = None) -> Family:
+        """The family of a node relation, or of one side of a link relation."""
+        return family_of(self.plan, self.shape, side or "id")
+
+    def nodes(self) -> Family:
+        """The one family that a graph's starts and ends must share."""
+        start, end = self.family("start"), self.family("end")
+        if not start.admits(end):
+            self.plan.refuse(
+                f'it needs links within one family of nodes, but those of "{self.label}" lead from '
+                f"{start.label} to {end.label}",
+                f"input.{self.port}",
+            )
+        return start.shared_with(end)
+
+    def attribute(
+        self, name: str, option: str | None, holding: Holding | None = None, side: Side | None = None
+    ) -> Attribute:
+        """Read the attribute that `option` names. With `side`, it is one of the node at that side of each link."""
+        column = self.resolve(name if side is None else f"{side}.{name}", option)
+        self.plan.need(column, port=self.port, option=option)
+        type = self._type(column)
+        if holding and not holds(type, holding):
+            wanted = {"number": "numbers", "integer": "integers", "text": "text", "value": "numbers or text"}[holding]
+            self.plan.refuse(f'"{name}" of "{self.label}" must hold {wanted}, but it holds {describe(type)}', option)
+        is_id = column in self.ids or column in self.shape.references or column in notes_of(self.shape).families
+        return Attribute(name, column, type, family_of(self.plan, self.shape, column) if is_id else None)
+
+    def keys(self, names: Sequence[str], option: str | None) -> list[Attribute]:
+        """Read attributes to group or match by, among which `link` stands for `start` and `end`."""
+        pair = ["start", "end"] if self.kind == "link" else ["link"]
+        expanded = [part for name in names for part in (pair if name == "link" else [name])]
+        return [self.attribute(name, option, holding="value") for name in expanded]
+
+    def extended(self, columns: Columns | None = None, together: bool | None = None) -> flow.Shape:
+        """The input's shape with new attributes, which shadow any of the same name. `together` is kept unless given."""
+        shape, new = self.shape, columns or {}
+        references = {column: owner for column, owner in shape.references.items() if column not in new}
+        families = {column: name for column, name in notes_of(shape).families.items() if column not in new}
+        if self.kind == "node":
+            references["id"] = shape.origin
+        else:
+            families |= {side: self.family(side).name for side in ("start", "end")}
+        shape = replace(
+            shape, columns={**shape.columns, **new}, on_request=shape.on_request - set(new), references=references
+        )
+        return with_notes(shape, families=families, together=self.together if together is None else together)
+
+    def resolve(self, name: str, option: str | None) -> str:
+        """The column for an attribute, which is fetched first if it is inherited."""
+        if found := self.find(name):
+            column, route, source = found
+            if column not in self.shape.columns:
+                self.plan.rewire(self.port, fetch(self.plan, self.shape, route, {source: column}))
+            return column
+        if self.shape.open:
+            return name
+        self.plan.refuse(f'"{self.label}" has no attribute "{name}"{self._advice(name)}', option)
+
+    def find(self, name: str) -> tuple[str, Route, str] | None:
+        """The column that an attribute has or would get, the way to its owner, and the owner's name for it."""
+        if name in self.shape.columns:
+            return name, (), name
+        if name == "key":
+            return self.find("id")
+        for route in routes(self.plan, self.shape):
+            if name in route[-1].owner.columns and name not in ("id", "start", "end"):
+                return (name if route[0].via == "id" else f"{route[0].via}.{name}"), route, name
+        via, _, rest = name.partition(".")
+        if via in self.shape.columns and rest in ("id", "key"):
+            return via, (), via
+        forced = (route for route in routes(self.plan, self.shape, via) if rest in route[-1].owner.columns)
+        return next(((name, route, rest) for route in forced), None)
+
+    def _type(self, column: str) -> pl.DataType:
+        return pl.Schema(self.shape.columns).get(column, pl.Unknown())
+
+    def _advice(self, name: str) -> str:
+        if name in ("id", "key"):
+            return "; a link is known by its start and end"
+        if name == "link" and self.kind == "link":
+            return " here, as that is a pair of ids; use start or end"
+        advice = suggest(name, [known for known in self._visible(name.partition(".")[0]) if "~" not in known])
+        if self.kind == "link" and not any(routes(self.plan, self.shape)):
+            advice += "; for the attributes of its nodes, say which they are, with `nodes` in a spec or --nodes"
+        return advice
+
+    def _visible(self, prefix: str) -> Iterator[str]:
+        yield from self.shape.columns
+        for route in routes(self.plan, self.shape):
+            forced = f"{prefix}." if route[0].via == prefix else ""
+            yield from (forced + name for name in route[-1].owner.columns if forced or name != "id")
+
+
+def node_shape(family: Family, columns: Columns) -> flow.Shape:
+    """Tuples of `id` and these attributes, which inherit the rest from their family."""
+    return family.bind(flow.Shape({"id": pl.Int64, **columns}), "id")
+
+
+def link_shape(start: Family, end: Family, labels: Columns, padded: bool = False, together: bool = False) -> flow.Shape:
+    """Links between two families. Say `together` if each start's links are emitted in one unbroken run."""
+    shape = with_notes(flow.Shape({"start": pl.Int64, "end": pl.Int64, **labels}, padded=padded), together=together)
+    return end.bind(start.bind(shape, "start"), "end")
+
+
+def holds(type: pl.DataType, holding: Holding) -> bool:
+    is_text = type in (pl.String, pl.Categorical, pl.Enum)
+    fits = {
+        "number": type.is_numeric() or type == pl.Boolean,
+        "integer": type.is_integer(),
+        "text": is_text,
+        "value": not type.is_nested(),
+    }
+    return fits[holding] or isinstance(type, pl.Unknown | pl.Null)
+
+
+def describe(type: pl.DataType) -> str:
+    if type.is_numeric():
+        return "integers" if type.is_integer() else "decimal numbers"
+    return "text" if holds(type, "text") else f"values of type {type}"

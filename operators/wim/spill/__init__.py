@@ -1,0 +1,1 @@
+"""Matching, grouping and reordering of more rows than fit in memory."""
