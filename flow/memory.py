@@ -1,13 +1,13 @@
 """Operators that join a flow to frames in the memory of the program that runs it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import polars as pl
 from pydantic import ConfigDict
 
 from flow.operator import Operator
-from flow.options import Options
+from flow.options import Options, Tuning
 from flow.plan import Plan
 from flow.shape import Shape
 
@@ -53,7 +53,7 @@ class Collect(Operator):
     """Hands each committed round, by its number, to a function."""
 
     class Options(Options):
-        receive: Callable[[int, pl.DataFrame], None]
+        receive: Annotated[Callable[[int, pl.DataFrame], None], Tuning]
         columns: list[str] | None = None
 
     options: Options
