@@ -2,6 +2,8 @@ import polars as pl
 
 import flow
 
+_FEW_ROWS = 500_000
+
 
 class Count(flow.Operator):
     """Counts the rows for each value of some columns, and answers with the largest counts first."""
@@ -11,24 +13,48 @@ class Count(flow.Operator):
         """The columns to group by."""
 
     options: Options
+    tables = (flow.Table("largest", "Largest counts"),)
 
     def plan(self, plan: flow.Plan) -> None:
-        if "count" in self.options.by:
+        self._keys = list(dict.fromkeys(self.options.by))
+        if "count" in self._keys:
             plan.refuse('it cannot group by a column named "count"; rename it with a derive', "by")
-        plan.need(*self.options.by, option="by")
-        keys = {name: type for name, type in plan.input.columns.items() if name in self.options.by}
-        plan.output("main", flow.Shape({**keys, "count": pl.Int64}, open=plan.input.open))
+        plan.need(*self._keys, option="by")
+        given = plan.input
+        known = {name: given.columns[name] for name in self._keys if name in given.columns}
+        references = {name: owner for name, owner in given.references.items() if name in known}
+        shape = flow.Shape({**known, "count": pl.Int64}, open=len(known) < len(self._keys), references=references)
+        plan.output("main", shape)
+        self._is_padded = given.padded
 
     def restore(self) -> None:
         self._partial = self.state.spool("partial")
+        self._merged_rows = len(self._partial)
 
     def start_round(self) -> None:
         self._partial.clear()
+        self._merged_rows = 0
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        self._partial.append(batch.group_by(self.options.by).agg(count=pl.len().cast(pl.Int64)))
+        if self._is_padded:
+            batch = batch.drop_nulls("end")
+        self._partial.append(batch.group_by(self._keys).agg(count=pl.len().cast(pl.Int64)))
+        # Merging only when the partial counts have doubled keeps the total work linear.
+        if len(self._partial) > 2 * self._merged_rows + _FEW_ROWS:
+            merged = self._totals().collect()
+            self._partial.clear()
+            self._partial.append(merged)
+            self._merged_rows = merged.height
 
     def answer(self) -> None:
-        if by := self._partial and self.options.by:
-            totals = self._partial.scan().group_by(by).agg(pl.col("count").sum())
-            self.emit(totals.sort("count", *by, descending=[True] + [False] * len(by)).collect())
+        if self._partial:
+            self.emit(self._ranked().collect())
+
+    def table(self, name: str) -> pl.DataFrame:
+        return self._ranked().head(1000).collect() if self._partial else pl.DataFrame()
+
+    def _totals(self) -> pl.LazyFrame:
+        return self._partial.scan().group_by(self._keys).agg(pl.col("count").sum())
+
+    def _ranked(self) -> pl.LazyFrame:
+        return self._totals().sort("count", *self._keys, descending=[True] + [False] * len(self._keys))

@@ -1,0 +1,58 @@
+"""What `filter` and `derive` share."""
+
+import polars as pl
+
+import flow
+from flow.errors import suggest
+from operators.rows.backlog import Backlogged
+from operators.rows.expression import Checked, Evaluated, Expression, evaluate_first
+from operators.rows.failures import NAMING_COLUMNS, failures
+
+_SECONDS_A_SLICE = 0.2
+
+
+class Evaluating(Backlogged):
+    """An operator whose options are SQL expressions, each known by its option's path."""
+
+    def __init__(self, name: str, options: flow.Options) -> None:
+        super().__init__(name, options)
+        self._expressions: dict[str, Expression] = {}
+        self._unchecked: set[str] = set()
+        self._seen: dict[str, pl.DataType] = {}
+
+    def check(self, plan: flow.Plan, option: str, sql: str, shape: flow.Shape) -> Checked | None:
+        """Prepare an expression for rows of this shape, or report what is wrong with it."""
+        try:
+            self._expressions[option] = Expression(sql)
+            checked = self._expressions[option].check(shape)
+        except ValueError as error:
+            plan.problem(f"{option}: {error}", option)
+            return None
+        plan.need(*(name for name in checked.reads if name in plan.input.columns), option=option)
+        plan.accept(*NAMING_COLUMNS)
+        if checked.type is None:
+            self._unchecked.add(option)
+        return checked
+
+    def evaluate(self, option: str, rows: pl.DataFrame) -> Evaluated:
+        expression = self._expressions[option]
+        if option in self._unchecked:
+            try:
+                rows = self._completed(expression, rows)
+            except ValueError as error:
+                return Evaluated(pl.Series([None] * rows.height), dict.fromkeys(range(rows.height), str(error)))
+        return evaluate_first(expression, rows, self.round.started, _SECONDS_A_SLICE)
+
+    def report(self, option: str, rows: pl.DataFrame, evaluated: Evaluated) -> None:
+        """Send the failures among these first rows to `errors`."""
+        if reasons := {row: f"{option}: {why}" for row, why in evaluated.reasons.items() if row < rows.height}:
+            self.emit(failures(rows[list(reasons)], list(reasons.values())), "errors")
+
+    def _completed(self, expression: Expression, rows: pl.DataFrame) -> pl.DataFrame:
+        """A column that a whole batch of an open input lacks is null, as it is for one row that lacks it."""
+        self._seen |= rows.schema
+        while absent := expression.check(flow.Shape(rows.schema, open=True)).absent:
+            if absent not in self._seen:
+                self.log.warning('no row so far has a column "%s"%s', absent, suggest(absent, self._seen))
+            rows = rows.with_columns(pl.lit(None, self._seen.setdefault(absent, pl.Null())).alias(absent))
+        return rows

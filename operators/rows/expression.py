@@ -1,0 +1,135 @@
+"""A user's SQL expression: checked before the run, and evaluated so that one bad row fails alone."""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from flow.errors import suggest
+from flow.shape import Shape
+
+MAX_LENGTH = 100_000
+
+_NOW = "~now"
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--.*|(?P<now>\bnow\s*\(\s*\)|\bcurrent_timestamp\b)|[()]""", re.IGNORECASE)
+_MISSING = re.compile(r'unable to find column "(.*?)";')
+_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+@dataclass(frozen=True)
+class Checked:
+    reads: list[str]
+    type: pl.DataType | None
+    """None if it reads a column that an open input may yet bring."""
+    absent: str | None = None
+    """The first such column."""
+
+
+class Expression:
+    """Raises ValueError, with the cause in a user's words, when it is made, checked or evaluated."""
+
+    def __init__(self, sql: str) -> None:
+        if len(sql) > MAX_LENGTH:
+            raise ValueError(f"an expression may have {MAX_LENGTH:,} characters at most")
+        _check_brackets(sql)
+        self.sql = sql
+        # Polars' own now() is local time without a zone, and differs from batch to batch.
+        timeless = _TOKEN.sub(lambda token: f'"{_NOW}"' if token["now"] else token[0], sql)
+        self._query = f"SELECT ({timeless}\n) AS value FROM self"
+
+    def check(self, shape: Shape) -> Checked:
+        """Try it on a row of nulls. Only if a row's value needs no other row does Polars pass a limit to the source."""
+        schema = pl.Schema({_NOW: pl.Datetime("us", "UTC"), **shape.columns})
+        asked: list[tuple[list[str], int | None]] = []
+
+        def source(columns: list[str] | None, _: object, limit: int | None, __: object) -> Iterator[pl.DataFrame]:
+            asked.append((columns or [], limit))
+            yield pl.DataFrame(schema=schema).clear(1).select(columns or pl.all())
+
+        try:
+            query = register_io_source(source, schema=schema).sql(self._query)
+            tried = query.head(2).collect(engine="in-memory")
+        except _FAILURES as error:
+            if shape.open and (missing := _MISSING.search(str(error))):
+                return Checked([], None, missing[1])
+            raise ValueError(self._explain(error, shape)) from None
+        if not asked or any(limit is None for _, limit in asked):
+            raise ValueError(_why_not_by_row(query.explain(optimized=False)))
+        return Checked([name for name in asked[0][0] if name != _NOW], _plain(tried.to_series()).dtype)
+
+    def evaluate(self, rows: pl.DataFrame, now: float) -> pl.Series:
+        query = rows.lazy().with_columns(pl.lit(datetime.fromtimestamp(now, UTC)).alias(_NOW))
+        try:
+            return _plain(query.sql(self._query).collect(engine="in-memory").to_series())
+        except _FAILURES as error:
+            raise ValueError(self._explain(error, Shape(rows.schema))) from None
+
+    def _explain(self, error: BaseException, shape: Shape) -> str:
+        if missing := _MISSING.search(str(error)):
+            ending = suggest(missing[1], shape.columns)
+            if f'"{missing[1]}"' in self.sql:
+                ending += " (text goes in 'single quotes')"
+            return f'there is no column "{missing[1]}"{ending}'
+        cause = " ".join(str(error).partition("\n\n")[0].split()).removeprefix("sql parser error: ")
+        cause = re.sub(r" at Line: \d+, Column: \d+| for 1 out of 1 values", "", cause)
+        if re.search("[“”‘’]", self.sql):
+            return f"{cause}; use straight quotes"
+        return cause[:500]
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    values: pl.Series
+    """One for each of the first rows, and null where the expression failed."""
+    reasons: dict[int, str]
+    """Why it failed, by row."""
+
+
+def evaluate_first(expression: Expression, rows: pl.DataFrame, now: float, seconds: float) -> Evaluated:
+    """Evaluate all the rows or, if some fail, as many as can be told apart from those in about that time."""
+    deadline = time.monotonic() + seconds
+    parts: list[pl.DataFrame] = []
+    reasons: dict[int, str] = {}
+    done, size = 0, rows.height
+    while done < rows.height and (not done or time.monotonic() < deadline):
+        part = rows.slice(done, size)
+        try:
+            parts.append(expression.evaluate(part, now).to_frame())
+            done, size = done + part.height, size * 2
+        except ValueError as error:
+            size = max(1, part.height // 8)
+            if part.height == 1:
+                parts.append(pl.DataFrame({"value": [None]}))
+                reasons[done] = str(error)
+                done += 1
+    return Evaluated(pl.concat(parts, how="vertical_relaxed").to_series(), reasons)
+
+
+def _check_brackets(sql: str) -> None:
+    if not sql.strip():
+        raise ValueError("the expression is empty")
+    depth = 0
+    for token in _TOKEN.finditer(sql):
+        depth += {"(": 1, ")": -1}.get(token[0], 0)
+        if depth < 0:
+            raise ValueError('it has a ")" too many')
+    if depth:
+        raise ValueError('it has a "(" that is never closed')
+
+
+def _plain(values: pl.Series) -> pl.Series:
+    """Polars reads 1.5 as a decimal, a type that few other operators and formats take."""
+    return values.cast(pl.Float64) if values.dtype.is_decimal() else values
+
+
+def _why_not_by_row(query_plan: str) -> str:
+    if "strptime" in query_plan:
+        return "a date's format would be guessed anew for each batch; give it, as in date(day, '%Y-%m-%d')"
+    return (
+        "it must give one value from one row, so sums, windows, subqueries, unnest and random() cannot be used; "
+        "count and aggregate work on many rows"
+    )

@@ -1,0 +1,162 @@
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import Annotated, Any, Literal
+
+import polars as pl
+from pydantic import Field, WithJsonSchema
+
+import flow
+from operators.rows.backlog import Backlogged
+from operators.rows.caller import Caller, Returned
+from operators.rows.failures import failures
+from operators.rows.loading import load_function, located, split_reference
+
+_SECONDS_A_SLICE = 0.1
+_TYPES: dict[str, pl.DataType] = {
+    "text": pl.String(),
+    "integer": pl.Int64(),
+    "number": pl.Float64(),
+    "boolean": pl.Boolean(),
+    "date": pl.Date(),
+    "time": pl.Datetime("us", "UTC"),
+    "list": pl.List(pl.String),
+}
+_UNFIT = (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+class Python(Backlogged):
+    """Passes each row, or each batch, through a function of yours, plain or `async` (asyncio).
+
+    The function gets a row as a dict, and returns a dict, several (as a list or by yielding) or None. With `batch` it
+    gets and returns a Polars frame. A row on which it raises goes to `errors`. After a crash, rows since the last
+    checkpoint are passed again, so side effects happen at least once.
+    """
+
+    class Options(flow.Options):
+        function: Annotated[str | Callable[..., Any], WithJsonSchema({"type": "string"})]
+        """Where it is, as "file.py:name". Editing that file counts as an edit of the spec."""
+        batch: bool = False
+        """Pass whole batches. If it raises, the batch is halved and passed again until the rows at fault are found."""
+        needs: flow.Names | None = None
+        """The columns to pass. By default, all that the input usually has."""
+        columns: dict[str, Literal["text", "integer", "number", "boolean", "date", "time", "list"]] | None = None
+        """The columns that it returns, with their types. Given these, `flow check` can check what follows."""
+        concurrency: Annotated[int, Field(ge=1, le=10_000), flow.Tuning] = 8
+        """How many calls of an `async` function may be under way at once. Rows keep their order."""
+
+    options: Options
+
+    def plan(self, plan: flow.Plan) -> None:
+        plan.need(*self.options.needs or plan.input.usual, option="needs")
+        self._declared = {name: _TYPES[type] for name, type in (self.options.columns or {}).items()}
+        plan.output("main", flow.Shape(self._declared, open=not self._declared))
+        try:
+            self._function = self._load(plan)
+            _check_signature(self._function)
+        except ValueError as error:
+            plan.problem(str(error), "function")
+
+    def restore(self) -> None:
+        super().restore()
+        self._caller = Caller(self._function, self.options.concurrency)
+
+    def start_round(self) -> None:
+        super().start_round()
+        self._caller.cancel()
+
+    def advance(self, rows: pl.DataFrame) -> int:
+        if self._caller.is_idle:
+            given = rows.select(self.options.needs or pl.all())
+            self._caller.start([given] if self.options.batch else given.iter_rows(named=True))
+        done = 0
+        failed: dict[int, str] = {}
+        for result in self._converted(self._caller.collect(_SECONDS_A_SLICE), rows.schema):
+            if result.error:
+                failed |= dict.fromkeys(range(done, done + result.rows), located(result.error, self._file))
+            else:
+                self.emit(result.value)
+            done += result.rows
+        if failed:
+            self.emit(failures(rows[list(failed)], list(failed.values())), "errors")
+        return done
+
+    def stop(self) -> None:
+        self._caller.cancel()
+
+    def close(self) -> None:
+        self._caller.close()
+
+    def _load(self, plan: flow.Plan) -> Callable[[Any], Any]:
+        function = self.options.function
+        if isinstance(function, str):
+            path, name = split_reference(function, plan.folder)
+            plan.watch("function", path.read_bytes())
+            self._file: str | None = str(path)
+            return load_function(path, name)
+        self._file = None
+        with suppress(TypeError, OSError):  # not every callable has a source
+            self._file = inspect.getfile(function)
+            plan.watch("function", inspect.getsource(function))
+        return function
+
+    def _converted(self, results: Sequence[Returned], given: pl.Schema) -> Iterator[Returned]:
+        """The results with frames for values."""
+        for has_failed, run in groupby(results, key=lambda result: result.error is not None):
+            yield from run if has_failed else self._joined(list(run), given)
+
+    def _joined(self, results: Sequence[Returned], given: pl.Schema) -> list[Returned]:
+        """One frame for all, unless some do not fit."""
+        rows = sum(result.rows for result in results)
+        try:
+            return [Returned(rows, self._typed(_frame([result.value for result in results]), given))]
+        except _UNFIT as error:
+            if half := len(results) // 2:
+                return self._joined(results[:half], given) + self._joined(results[half:], given)
+            return [Returned(rows, error=flow.FlowError(f"what the function returned does not fit: {error}"))]
+
+    def _typed(self, frame: pl.DataFrame, given: pl.Schema) -> pl.DataFrame:
+        if self._declared and frame.height:
+            return pl.DataFrame([_declared_column(frame, name, type) for name, type in self._declared.items()])
+        if objects := [name for name, type in frame.schema.items() if type == pl.Object]:
+            raise TypeError(f'"{objects[0]}" holds Python objects; return text, numbers, dates, lists or dicts')
+        return frame.cast({name: given.get(name, type) for name, type in frame.schema.items() if type == pl.Null})
+
+
+def _frame(values: Sequence[object]) -> pl.DataFrame:
+    frames = [value.lazy().collect() for value in values if isinstance(value, pl.DataFrame | pl.LazyFrame)]
+    if frames and len(frames) == len(values):
+        return pl.concat(frames, how="diagonal_relaxed")
+    rows: list[Any] = []
+    for value in values:
+        rows += value if isinstance(value, list | tuple) else [] if value is None else [value]
+    for row in rows:
+        if not isinstance(row, Mapping):
+            raise TypeError(f"expected a dict, several dicts or None, not {type(row).__name__}")
+    names = dict.fromkeys(name for row in rows for name in row)
+    return pl.DataFrame([_column(name, [row.get(name) for row in rows]) for name in names])
+
+
+def _column(name: str, values: list[Any]) -> pl.Series:
+    """Built strictly, since Polars would otherwise turn a value that does not fit the first into a null."""
+    if any(isinstance(value, float) for value in values):
+        return pl.Series(name, values, pl.Float64)
+    if any(isinstance(value, dict | list) for value in values):
+        return pl.from_dicts([{name: value} for value in values], infer_schema_length=None).to_series()
+    return pl.Series(name, values)
+
+
+def _declared_column(frame: pl.DataFrame, name: str, type: pl.DataType) -> pl.Series:
+    values = frame[name] if name in frame else pl.Series(name, [None] * frame.height)
+    if values.dtype.is_float() and type.is_integer() and (values != values.round()).any():
+        raise ValueError(f'"{name}" is declared an integer, but has a fraction')
+    return values.cast(type)
+
+
+def _check_signature(function: Callable[..., Any]) -> None:
+    with suppress(ValueError):  # some built-in functions have none
+        try:
+            inspect.signature(function).bind(None)
+        except TypeError as error:
+            raise flow.FlowError(f"the function must take one argument, the row or the batch: {error}") from None
