@@ -106,6 +106,10 @@ def _listing(kind: Kind, links: Iterable[str], base: str, problem: str | None = 
     return Listing(kind, list(urls), problem)
 
 
+def _is_own_link(attributes: dict[str, str]) -> bool:
+    return bool(attributes.get("href")) and attributes.get("rel", "alternate") == "alternate"
+
+
 class _Enough(Exception):
     """A limit was reached; the message says which."""
 
@@ -152,9 +156,8 @@ class _Reader:
         if self._entry is None:
             if name in _ENTRIES and (self._depth == 2 or name == "item"):
                 self._entry = _Entry(self._depth)
-        elif self._depth == self._entry.depth + 1 and name == "link":
-            if attributes.get("href") and attributes.get("rel", "alternate") == "alternate":
-                self._entry.links.append(attributes["href"])
+        elif self._depth == self._entry.depth + 1 and name == "link" and _is_own_link(attributes):
+            self._entry.links.append(attributes["href"])
 
     def _close(self, name: str) -> None:
         self._depth -= 1

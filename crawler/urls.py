@@ -57,6 +57,8 @@ def typed_url(text: str) -> str:
     typed = text.strip().strip("<>\"'\ufeff\u200b").strip()
     if not typed:
         raise ValueError("the URL is empty")
+    if re.match(r"(?:\w+:)?/*[^/?#]*@", typed):
+        raise ValueError('a URL cannot hold a user name or password; give the login under "hosts"')
     if _MISTYPED_SCHEME.match(typed):
         raise ValueError(f'"{typed}" lacks the colon of "://"')
     if re.search(r"[\t\r\n]|[\s,]https?://", typed.partition("?")[0]):
@@ -67,8 +69,6 @@ def typed_url(text: str) -> str:
     if named and named[1].lower() not in ("http", "https"):
         raise ValueError(f'"{typed}" is not an http or https URL')
     whole = typed if named else _with_scheme(typed.removeprefix("//"))
-    if re.match(r"\w+:/*[^/?#]*@", whole):
-        raise ValueError('a URL cannot hold a user name or password; give the login under "hosts"')
     try:
         return resolve("about:blank", whole) or whole
     except ValueError:
