@@ -34,6 +34,8 @@ Args = TypeVarTuple("Args")
 class Port:
     name: str
     required: bool = True
+    is_option: bool = False
+    """The option of the same name feeds this port, if it names an output and not a file."""
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class _Compiler:
                 self._report(declaration, 'a name may hold only letters, digits, "_" and "-"')
             if kind := self._load(declaration):
                 before = len(self.problems)
-                edges[name] = read_edges(declaration, kind.ports, declarations, self.problems)
+                edges[name] = read_edges(declaration, kind.ports, declarations, self.spec.folder, self.problems)
                 is_wired = len(self.problems) == before
                 if (operator := self._build(kind, declaration)) and is_wired:
                     operators[name] = operator

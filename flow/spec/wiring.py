@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 
 from flow.errors import Problem, suggest
 from flow.operator import Port
@@ -10,7 +11,7 @@ from flow.spec.spec import Declaration
 
 
 def read_edges(
-    declaration: Declaration, ports: Sequence[Port], names: Collection[str], problems: list[Problem]
+    declaration: Declaration, ports: Sequence[Port], names: Collection[str], folder: Path, problems: list[Problem]
 ) -> list[Edge]:
     edges: list[Edge] = []
 
@@ -30,6 +31,11 @@ def read_edges(
                 others = [other for other in names if other != declaration.name]
                 report(f': its {key} "{name}" is not an operator{suggest(name, others)}', key, port)
 
+    for name in (port.name for port in ports if port.is_option):
+        source = str(declaration.values.get(name, ""))
+        if source.partition(".")[0] in names and not (folder / source).is_file():
+            connect(source, name, name)
+    ports = [port for port in ports if not port.is_option]
     port_names = [port.name for port in ports]
     example = "input = {" + ", ".join(f'{port.name} = "…"' for port in ports if port.required) + "}"
     given = declaration.values.get("input", {})
