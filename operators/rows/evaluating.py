@@ -51,8 +51,15 @@ class Evaluating(Backlogged):
     def _completed(self, expression: Expression, rows: pl.DataFrame) -> pl.DataFrame:
         """A column that a whole batch of an open input lacks is null, as it is for one row that lacks it."""
         self._seen |= rows.schema
-        while absent := expression.check(flow.Shape(rows.schema, open=True)).absent:
-            if absent not in self._seen:
-                self.log.warning('no row so far has a column "%s"%s', absent, suggest(absent, self._seen))
-            rows = rows.with_columns(pl.lit(None, self._seen.setdefault(absent, pl.Null())).alias(absent))
-        return rows
+        while True:
+            try:
+                name = expression.check(flow.Shape(rows.schema, open=True)).absent
+            except ValueError:
+                # Functions of text refuse nulls of no type, which is all that they can be before the first value.
+                rows = rows.with_columns(pl.col(pl.Null).cast(pl.String))
+                name = expression.check(flow.Shape(rows.schema, open=True)).absent
+            if name is None:
+                return rows
+            if name not in self._seen:
+                self.log.warning('no row so far has a column "%s"%s', name, suggest(name, self._seen))
+            rows = rows.with_columns(pl.lit(None, self._seen.setdefault(name, pl.Null())).alias(name))

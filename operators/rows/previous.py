@@ -12,7 +12,9 @@ class Previous(flow.Operator):
     """
 
     def plan(self, plan: flow.Plan) -> None:
-        plan.output("main", replace(plan.input, notes={}), carries="input")
+        # Its rows must not inherit the present round's attributes through their ids.
+        references = {column: owner for column, owner in plan.input.references.items() if column != "id"}
+        plan.output("main", replace(plan.input, references=references, notes={}), carries="input")
 
     def restore(self) -> None:
         self._side: int = self.state.get("side", 0)

@@ -104,7 +104,8 @@ class Python(Backlogged):
     def _converted(self, results: Sequence[Returned], given: pl.Schema) -> Iterator[Returned]:
         """The results with frames for values."""
         for has_failed, run in groupby(results, key=lambda result: result.error is not None):
-            yield from run if has_failed else self._joined(list(run), given)
+            alike = list(run)
+            yield from alike if has_failed else self._joined(alike, given)
 
     def _joined(self, results: Sequence[Returned], given: pl.Schema) -> list[Returned]:
         """One frame for all, unless some do not fit."""

@@ -1,0 +1,79 @@
+from dataclasses import replace
+from typing import Annotated
+
+import polars as pl
+from pydantic import BeforeValidator, Field
+
+import flow
+from operators.rows.backlog import Backlogged
+from operators.rows.failures import NAMING_COLUMNS
+
+_EXACT_ROWS_A_SLICE = 20_000
+_NEAR_ROWS_A_SLICE = 500
+
+
+def _share(value: object) -> object:
+    is_percentage = isinstance(value, str) and value.rstrip().endswith("%")
+    return float(str(value).rstrip("% ")) / 100 if is_percentage else value
+
+
+class Dedupe(Backlogged):
+    """Passes the first of each group of equal or nearly equal rows in a round, as they come.
+
+    The others go to `duplicates`, with the `url`, `id` or number of the row that they repeat. A row with nothing to
+    compare, such as a page without text, always passes.
+    """
+
+    class Options(flow.Options):
+        similarity: (
+            Annotated[float, Field(ge=0.1, le=1), BeforeValidator(_share, json_schema_input_type=float | str)] | None
+        ) = None
+        """The share of five-word runs that two texts must have in common, of those in either: 0.8 or "80%" finds pages
+        with small edits. By default the values must be the same."""
+        by: flow.Names = ["text"]  # noqa: RUF012
+        """The columns to compare."""
+
+    options: Options
+    counters = (flow.Counter("duplicates", "Rows that repeat an earlier one"),)
+
+    def plan(self, plan: flow.Plan) -> None:
+        self._by = list(dict.fromkeys(self.options.by))
+        plan.need(*self._by, option="by")
+        shape = plan.input
+        if self.options.similarity and any(shape.columns.get(name, pl.String).is_nested() for name in self._by):
+            plan.problem("similarity compares texts, not lists; join the list with a derive", "by")
+        self._naming = next((name for name in NAMING_COLUMNS if name in shape.columns), None)
+        plan.accept(*filter(None, [self._naming]))
+        plan.output("main", shape, carries="input")
+        columns = {**shape.columns, "duplicate_of": pl.String, "similarity": pl.Float64}
+        plan.output("duplicates", replace(shape, columns=columns), carries="input")
+
+    def restore(self) -> None:
+        from operators.rows.originals import ExactOriginals, NearOriginals
+
+        super().restore()
+        similarity = self.options.similarity
+        self._originals = NearOriginals(self.state, similarity) if similarity else ExactOriginals(self.state)
+        self._taken: int = self.state.get("taken", 0)
+
+    def save(self) -> None:
+        super().save()
+        self.state.put("taken", self._taken)
+
+    def start_round(self) -> None:
+        super().start_round()
+        self._originals.clear()
+        self._taken = 0
+
+    def advance(self, rows: pl.DataFrame) -> int:
+        rows = rows.head(_NEAR_ROWS_A_SLICE if self.options.similarity else _EXACT_ROWS_A_SLICE)
+        names = rows[self._naming] if self._naming else range(self._taken + 1, self._taken + rows.height + 1)
+        self._taken += rows.height
+        copies = self._originals.sift(rows.select(self._by), list(map(str, names)))
+        is_first = pl.Series([copy is None for copy in copies])
+        self.emit(rows.filter(is_first))
+        found = [(copy.original, copy.similarity) for copy in copies if copy]
+        matches = pl.DataFrame(found, {"duplicate_of": pl.String, "similarity": pl.Float64}, orient="row")
+        self.emit(rows.filter(~is_first).with_columns(matches), "duplicates")
+        self.counts["duplicates"] += len(found)
+        return rows.height

@@ -1,0 +1,132 @@
+"""The rows that `dedupe` has let through, kept on disk and found again by keys that their copies share."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import flow
+from operators.wim.text.minhash import Banding
+from operators.wim.text.shingles import Hashes, shingle_sets
+
+MAX_SHARING = 100
+"""A band key that this many originals have comes from a site's template, and no more are filed under it."""
+
+MAX_COMPARED = 30
+"""How many of a row's candidates, those with the most keys in common, are compared with it in full."""
+
+
+@dataclass(frozen=True)
+class Copy:
+    original: str
+    similarity: float
+
+
+class ExactOriginals:
+    """Finds rows whose values are the same as an earlier row's."""
+
+    def __init__(self, state: flow.State) -> None:
+        self._state = state
+        state.sql("CREATE TABLE IF NOT EXISTS @digests (digest TEXT PRIMARY KEY, name TEXT) WITHOUT ROWID")
+
+    def clear(self) -> None:
+        self._state.sql("DELETE FROM @digests")
+
+    def sift(self, values: pl.DataFrame, names: Sequence[str]) -> list[Copy | None]:
+        """For each row, what it is a copy of. The others become originals, under their names."""
+        is_blank = values.select(pl.all_horizontal(map(_is_blank, values))).to_series()
+        digests = [
+            None if blank else blake2b(repr(row).encode(), digest_size=16).hexdigest()
+            for row, blank in zip(values.iter_rows(), is_blank, strict=True)
+        ]
+        query = "SELECT json_group_object(digest, name) FROM @digests WHERE digest IN (SELECT value FROM json_each(?))"
+        known = json.loads(self._state.sql(query, [json.dumps(digests)])[0][0])
+        new: dict[str, str] = {}
+        copies: list[Copy | None] = []
+        for digest, name in zip(digests, names, strict=True):
+            original = known.get(digest, new.get(digest or ""))
+            copies.append(None if original is None else Copy(original, 1.0))
+            if digest and original is None:
+                new[digest] = name
+        self._state.sql("INSERT INTO @digests SELECT key, value FROM json_each(?)", [json.dumps(new)])
+        return copies
+
+
+class NearOriginals:
+    """Finds texts that share enough shingles with an earlier one. MinHash proposes, and the sets themselves decide."""
+
+    def __init__(self, state: flow.State, similarity: float) -> None:
+        self._state = state
+        self._similarity = similarity
+        self._banding = Banding.for_similarity(similarity)
+        # An original is known by where its shingles start in the segment.
+        state.sql("CREATE TABLE IF NOT EXISTS @originals (start INTEGER PRIMARY KEY, size INTEGER, name TEXT)")
+        state.sql(
+            "CREATE TABLE IF NOT EXISTS @keys (band INTEGER, start INTEGER, PRIMARY KEY (band, start)) WITHOUT ROWID"
+        )
+
+    def clear(self) -> None:
+        self._state.sql("DELETE FROM @originals")
+        self._state.sql("DELETE FROM @keys")
+        self._state.drop_segment("shingles")
+
+    def sift(self, values: pl.DataFrame, names: Sequence[str]) -> list[Copy | None]:
+        sets = shingle_sets(values.select(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)).to_series())
+        keys: list[list[int]] = self._banding.keys(sets).view(np.int64).tolist()
+        sharing, originals = self._load(chain.from_iterable(keys))
+        stored = self._state.segment("shingles")
+        added, filed = [], []
+        copies: list[Copy | None] = []
+        for name, own_keys, shingles in zip(names, keys, (each.to_numpy() for each in sets), strict=True):
+            votes = Counter(chain.from_iterable(sharing[key] for key in own_keys) if len(shingles) else ())
+            copies.append(self._first_alike(shingles, votes, originals))
+            if copies[-1] is None and len(shingles):
+                start = stored.append(shingles.astype("<u8").tobytes())
+                originals[start] = len(shingles), name
+                added.append((start, len(shingles), name))
+                for key in own_keys:
+                    if len(sharing[key]) < MAX_SHARING:
+                        sharing[key].append(start)
+                        filed.append((key, start))
+        columns = "json_extract(value, '$[0]'), json_extract(value, '$[1]')"
+        self._state.sql(f"INSERT INTO @keys SELECT {columns} FROM json_each(?)", [json.dumps(filed)])
+        self._state.sql(
+            f"INSERT INTO @originals SELECT {columns}, json_extract(value, '$[2]') FROM json_each(?)",
+            [json.dumps(added)],
+        )
+        return copies
+
+    def _load(self, keys: Iterable[int]) -> tuple[defaultdict[int, list[int]], dict[int, tuple[int, str]]]:
+        """The originals under each of these keys, and the size and name of each."""
+        sharing: defaultdict[int, list[int]] = defaultdict(list)
+        for key, start in self._select("band, start", "@keys WHERE band", keys):
+            sharing[key].append(start)
+        rows = self._select("start, size, name", "@originals WHERE start", chain.from_iterable(sharing.values()))
+        return sharing, {start: (size, name) for start, size, name in rows}
+
+    def _select(self, columns: str, place: str, values: Iterable[int]) -> list[list[Any]]:
+        query = f"SELECT json_group_array(json_array({columns})) FROM {place} IN (SELECT value FROM json_each(?))"
+        rows: list[list[Any]] = json.loads(self._state.sql(query, [json.dumps(list(set(values)))])[0][0])
+        return rows
+
+    def _first_alike(self, shingles: Hashes, votes: Counter[int], originals: dict[int, tuple[int, str]]) -> Copy | None:
+        own = len(shingles)
+        fitting = [s for s in votes if min(own, originals[s][0]) / max(own, originals[s][0]) >= self._similarity]
+        for start in sorted(fitting, key=lambda start: (-votes[start], start))[:MAX_COMPARED]:
+            size, name = originals[start]
+            other = np.frombuffer(self._state.segment("shingles").read(start, 8 * size), "<u8")
+            shared = np.count_nonzero(other.take(other.searchsorted(shingles), mode="clip") == shingles)
+            if (similarity := shared / (own + size - shared)) >= self._similarity:
+                return Copy(name, float(similarity))
+        return None
+
+
+def _is_blank(column: pl.Series) -> pl.Expr:
+    value = pl.col(column.name)
+    return value.is_null() | (value == "") if column.dtype == pl.String else value.is_null()
