@@ -1,13 +1,21 @@
-"""Log lines on standard error."""
+"""Log lines on standard error, as text or as JSON."""
 
+import json
 import logging
 import re
+import sys
 import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.text import Text
 
+from flow.errors import FlowError, SpecError
+
 _STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
+_OPERATORS = "flow.operators."
 
 
 def printable(text: str) -> str:
@@ -21,16 +29,56 @@ class _ConsoleHandler(logging.Handler):
         self._console = console
 
     def emit(self, record: logging.LogRecord) -> None:
-        operator = record.name.removeprefix("flow.operators.")
-        message = printable(f"{operator}: " * (operator != record.name) + record.getMessage())
+        operator = _operator(record)
+        message = printable(f"{operator}: " * bool(operator) + record.getMessage())
         if self._console.is_terminal:
             line = Text(message, style=_STYLES.get(record.levelno, ""))
         else:
-            stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
-            line = Text(f"{stamp} {record.levelname.lower()} {message}")
+            line = Text(f"{_stamp(record.created)} {record.levelname.lower()} {message}")
+        for traced in _traceback(record).splitlines():
+            line.append(f"\n    {printable(traced)}")
         self._console.print(line, soft_wrap=True)
 
 
-def set_up_logging(console: Console) -> None:
-    logging.getLogger().addHandler(_ConsoleHandler(console))
+class _JsonHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        more = {"operator": _operator(record), "traceback": _traceback(record), "status": vars(record).get("status")}
+        _print_json(record.created, record.levelname.lower(), record.getMessage(), more)
+
+
+def set_up_logging(console: Console, as_json: bool = False) -> None:
+    logging.getLogger().addHandler(_JsonHandler() if as_json else _ConsoleHandler(console))
     logging.getLogger("flow").setLevel(logging.INFO)
+    logging.captureWarnings(as_json)
+
+
+@contextmanager
+def failures_as_json() -> Iterator[None]:
+    """The last words of a failed run are log lines like the rest."""
+    try:
+        yield
+    except SpecError as error:
+        for problem in error.problems:
+            _print_json(time.time(), "error", str(problem), {})
+        raise SystemExit(2) from None
+    except FlowError as error:
+        trace = "".join(traceback.format_exception(error.__cause__)) if error.__cause__ else None
+        _print_json(time.time(), "error", str(error), {"traceback": trace})
+        raise SystemExit(1) from None
+
+
+def _print_json(moment: float, level: str, message: str, more: dict[str, object]) -> None:
+    line = {"time": _stamp(moment), "level": level, "message": message, **{k: v for k, v in more.items() if v}}
+    sys.stderr.write(f"{json.dumps(line)}\n")
+
+
+def _operator(record: logging.LogRecord) -> str | None:
+    return record.name.removeprefix(_OPERATORS) if record.name.startswith(_OPERATORS) else None
+
+
+def _traceback(record: logging.LogRecord) -> str:
+    return "".join(traceback.format_exception(record.exc_info[1])) if record.exc_info and record.exc_info[1] else ""
+
+
+def _stamp(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from flow.cli import check, run, stop
+from flow.cli import check, graph, run, status, stop, tap, top
 from flow.errors import FlowError, SpecError
 from flow.registry import registered
 
@@ -24,6 +24,10 @@ app = typer.Typer(
 COMMANDS: list[Callable[..., None]] = [
     run.run,
     check.check,
+    graph.graph,
+    status.status,
+    top.top,
+    tap.tap,
     stop.stop,
 ]
 
@@ -31,7 +35,7 @@ COMMANDS: list[Callable[..., None]] = [
 def main() -> None:
     for command in [*COMMANDS, *(point.load() for point in registered("commands").values())]:
         app.command()(command)
-    status = _call()
+    code = _call()
     logging.shutdown()
     for stream in (sys.stdout, sys.stderr):
         try:
@@ -39,7 +43,7 @@ def main() -> None:
         except BrokenPipeError:
             break
     # A stopped operator's thread may still be computing, and the interpreter cannot safely wind down around it.
-    os._exit(status)
+    os._exit(code)
 
 
 def _call() -> int:

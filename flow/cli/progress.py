@@ -1,6 +1,7 @@
 """A flow's progress: a live table on a terminal, a log line now and then elsewhere, and a summary at the end."""
 
 import logging
+from typing import TYPE_CHECKING
 
 import trio
 from rich.console import Console, Group
@@ -9,69 +10,121 @@ from rich.table import Table
 from rich.text import Text
 
 from flow.cli.logs import printable
-from flow.runtime.run import Run
-from flow.runtime.status import Status
-from flow.units import format_duration
+from flow.units import format_duration, format_size
+
+if TYPE_CHECKING:
+    from flow.runtime.run import Run
+    from flow.runtime.status import Status
 
 log = logging.getLogger("flow")
 
 _SECONDS_BETWEEN_LINES = 10
+_STATE_STYLES = {"running": "green", "finished": "green", "paused": "yellow", "interrupted": "yellow", "failed": "red"}
 
 
-async def show_progress(run: Run, console: Console) -> None:
-    if console.is_terminal:
-        with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
-            while True:
-                live.update(progress_view(run.status()), refresh=True)
-                await trio.sleep(0.5)
+async def show_progress(run: "Run", console: Console) -> None:
+    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
+        while True:
+            live.update(progress_view(run.status()), refresh=True)
+            await trio.sleep(0.5)
+
+
+async def log_progress(run: "Run") -> None:
     while True:
         await trio.sleep(_SECONDS_BETWEEN_LINES)
         if run.state in ("running", "finishing"):
             status = run.status()
-            log.info("round %d: %s", status["round"], ", ".join(map(_brief, status["operators"].items())))
+            briefs = ", ".join(_brief(name, operator) for name, operator in status["operators"].items())
+            log.info("round %d: %s", status["round"], briefs, extra={"status": status})
 
 
-def progress_view(status: Status) -> Group:
-    table = _table("rows/s", "busy", "blocked", "done")
+def log_summary(status: "Status") -> None:
+    log.info("%s", _ending(status), extra={"status": status})
+
+
+def progress_view(status: "Status") -> Group:
+    table = _table("rows/s", "busy", "blocked", "inbox", "done")
+    bottleneck = status["bottleneck"] or {}
+    fed = {channel["target"] for channel in status["channels"] if not channel["feedback"]}
     for name, operator in status["operators"].items():
         done, total = operator["progress"] or (0, 0)
-        rate = operator["rate_out"] or operator["rate_in"]
-        shares = f"{operator['busy']:.0%}", f"{operator['blocked']:.0%}", f"{done / total:.0%}" if total else ""
-        table.add_row(*_counts(name, operator), f"{rate:,.0f}", *shares)
-    headline = f"{status['name']}: {status['state']}, round {status['round']}, {_elapsed(status)}"
-    reason = [Text(printable(status["reason"]), style="yellow")] if status["reason"] else []
-    return Group(Text(headline, style="bold"), *reason, table)
+        rate, inbox = operator["rate_in" if name in fed else "rate_out"], operator["inbox"]
+        fill = min(1, inbox["bytes"] / inbox["capacity"]) if name in fed else None
+        shares = map(_share, (operator["busy"], operator["blocked"], fill, done / total if total else None))
+        style = "bold" if name == bottleneck.get("operator") else None
+        table.add_row(*_counts(name, operator), f"{rate:,.{int(0 < rate < 10)}f}", *shares, style=style)
+    notes = [(status["reason"], "yellow"), (bottleneck.get("text"), "yellow" if bottleneck.get("holds_back") else "")]
+    return Group(_headline(status), *(Text(printable(note), style) for note, style in notes if note), table)
 
 
-def show_summary(status: Status, console: Console) -> None:
+def full_view(status: "Status") -> Group:
+    """The progress, then what the flow uses, and each operator's own counters."""
+    uses = [f"state {format_size(status['disk']['used'])}", f"{format_size(status['disk']['free'])} free"]
+    if status["memory"]:
+        memory = format_size(sum(size or 0 for size in status["memory"].values()))
+        uses = [f"memory {memory}", f"{len(status['workers'])} workers", *uses]
+    if status["checkpoint"]:
+        uses.insert(0, f"checkpoint {format_duration(max(0.0, status['time'] - status['checkpoint']))} ago")
+    return Group(progress_view(status), Text(), Text(", ".join(uses)), *_counters(status))
+
+
+def show_summary(status: "Status", console: Console) -> None:
     table = _table("busy")
     for name, operator in status["operators"].items():
         table.add_row(*_counts(name, operator), format_duration(operator["seconds"]["busy"]))
-    ending = "; run it again to resume" if status["state"] == "stopped" else ""
-    headline = f"{status['name']}: {status['state']} in round {status['round']}, after {_elapsed(status)}{ending}"
-    console.print(Text(headline, style="bold"), table)
+    console.print(Text(printable(_ending(status)), style="bold"), table)
+    for line in _counters(status):
+        console.print(line, soft_wrap=not console.is_terminal)
+
+
+def _headline(status: "Status") -> Text:
+    rest = f", round {status['round']}, {_elapsed(status)}"
+    if status["state"] == "resting" and status["next_round"]:
+        rest += f"; the next round starts in {format_duration(max(0.0, status['next_round'] - status['time']))}"
+    state = status["state"], _STATE_STYLES.get(status["state"], "")
+    return Text.assemble(printable(status["name"]), ": ", state, rest, style="bold")
+
+
+def _ending(status: "Status") -> str:
+    advice = "; run it again to resume" if status["state"] == "stopped" else ""
+    return f"{status['name']}: {status['state']} in round {status['round']}, after {_elapsed(status)}{advice}"
+
+
+def _counters(status: "Status") -> list[Text]:
+    lines = []
     for name, operator in status["operators"].items():
-        if counts := [f"{key} {value:,.10g}" for key, value in sorted(operator["counts"].items()) if value]:
-            console.print(Text(printable(f"{name}: {', '.join(counts)}"), style="dim"), soft_wrap=True)
+        if counts := [f"{key} {_figure(key, value)}" for key, value in sorted(operator["counts"].items()) if value]:
+            lines.append(Text.assemble(f"{name}: ", (printable(", ".join(counts)), "dim")))
+    return lines
+
+
+def _figure(name: str, value: float) -> str:
+    if name.endswith("bytes"):
+        return format_size(value)
+    return f"{value:,.0f}" if value == int(value) or abs(value) >= 100 else f"{value:.3g}"
 
 
 def _table(*more: str) -> Table:
-    table = Table("operator", "type", box=None, pad_edge=False)
+    table = Table("operator", "type", box=None, pad_edge=False, padding=(0, 1), collapse_padding=True)
     for heading in ("rows in", "rows out", "errors", *more):
         table.add_column(heading, justify="right", no_wrap=True)
     return table
 
 
-def _counts(name: str, operator: Status) -> list[str]:
-    return [name, operator["type"], *(f"{operator[key]:,}" for key in ("rows_in", "rows_out", "errors"))]
+def _counts(name: str, operator: "Status") -> list[str | Text]:
+    errors = Text(f"{operator['errors']:,}", "yellow" if operator["errors"] else "dim")
+    return [name, Text(operator["type"], "dim"), f"{operator['rows_in']:,}", f"{operator['rows_out']:,}", errors]
 
 
-def _brief(item: tuple[str, Status]) -> str:
-    name, operator = item
+def _share(share: float | None) -> Text:
+    return Text() if share is None else Text(f"{share:.0%}", "dim" if share < 0.005 else "")
+
+
+def _brief(name: str, operator: "Status") -> str:
     counts = [f"{operator[key]:,} {word}" for key, word in (("rows_in", "in"), ("rows_out", "out")) if operator[key]]
     errors = [f"{operator['errors']:,} errors"] if operator["errors"] else []
     return f"{name} {' / '.join(counts + errors) or 'waiting'}"
 
 
-def _elapsed(status: Status) -> str:
-    return format_duration(max(0.0, status["time"] - status["started"]))
+def _elapsed(status: "Status") -> str:
+    return format_duration(max(0.0, (status["ended"] or status["time"]) - status["started"]))

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -5,16 +7,28 @@ import typer
 from flow.cli.arguments import Assignments, Inputs, Nodes, Outputs, SpecFile, load
 
 
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
 def run(
     spec: SpecFile,
     fresh: Annotated[bool, typer.Option("--fresh", help="Erase this flow's state, and start over.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Mine the stored pages, and fetch nothing.")] = False,
+    stay: Annotated[bool, typer.Option("--stay", help="Keep the dashboard up after the run ends.")] = False,
+    log_format: Annotated[
+        LogFormat, typer.Option(help="With json, each line of the log is an object.")
+    ] = LogFormat.TEXT,
     assignments: Assignments = None,
     inputs: Inputs = None,
     nodes: Nodes = None,
     outputs: Outputs = None,
 ) -> None:
     """Run a spec or a program. An interrupted run resumes; after a finished one the next round starts."""
+    from flow.cli.logs import failures_as_json
     from flow.cli.session import run_in_terminal
 
-    run_in_terminal(load(spec, assignments, inputs, nodes, outputs), fresh=fresh, offline=offline)
+    json_logs = log_format is LogFormat.JSON
+    with failures_as_json() if json_logs else nullcontext():
+        run_in_terminal(load(spec, assignments, inputs, nodes, outputs), fresh, offline, stay, json_logs)

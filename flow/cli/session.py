@@ -1,15 +1,18 @@
-"""A run as the command line gives it: with signals, logs, progress and a closing summary."""
+"""A run as the command line gives it: with signals, logs, progress, the dashboard and a closing summary."""
 
 import logging
 import os
 import signal
 import sys
+from urllib.parse import urlencode
 
 import trio
 from rich.console import Console
 
 from flow.cli.logs import set_up_logging
-from flow.cli.progress import show_progress, show_summary
+from flow.cli.progress import log_progress, log_summary, show_progress, show_summary
+from flow.dashboard.serve import Dashboard, serve
+from flow.errors import FlowError
 from flow.runtime.actor import first_cause
 from flow.runtime.run import Run, open_run
 from flow.spec.compile import compile_spec
@@ -18,36 +21,93 @@ from flow.spec.spec import Spec
 log = logging.getLogger("flow")
 
 
-def run_in_terminal(spec: Spec, fresh: bool = False, offline: bool = False) -> None:
+def run_in_terminal(
+    spec: Spec, fresh: bool = False, offline: bool = False, stay: bool = False, json_logs: bool = False
+) -> None:
     console = Console(stderr=True)
-    set_up_logging(console)
+    set_up_logging(console, json_logs)
     # Operators compute in threads. By default each would keep the trio thread waiting 5 ms for every wake-up.
     sys.setswitchinterval(0.001)
     with open_run(compile_spec(spec), fresh, offline) as run:
         try:
-            trio.run(_attend, run, console)
+            trio.run(_Session(run, console, stay, json_logs).attend)
+        except ExceptionGroup as errors:
+            cause = first_cause(errors)
+            raise cause from cause.__cause__
+
+
+class _Session:
+    def __init__(self, run: Run, console: Console, stay: bool, json_logs: bool) -> None:
+        self._run = run
+        self._console = console
+        self._stay = stay
+        self._json_logs = json_logs
+        self._is_interactive = console.is_terminal and not json_logs
+        self._was_signalled = False
+
+    async def attend(self) -> None:
+        async with trio.open_nursery() as nursery:
+            await nursery.start(self._obey_signals)
+            dashboard: Dashboard = await nursery.start(serve, self._run)
+            self._announce(dashboard)
+            try:
+                await self._execute()
+            except FlowError as error:
+                if self._stays(dashboard):
+                    log.error("%s", error)
+                    await self._linger(dashboard)
+                raise
+            if self._stays(dashboard):
+                await self._linger(dashboard)
+            nursery.cancel_scope.cancel()
+
+    def _announce(self, dashboard: Dashboard) -> None:
+        token = self._run.graph.settings.dashboard_token
+        if dashboard.url and token and self._is_interactive and sys.stderr.isatty():
+            # Printed rather than logged, so that no handler can store it.
+            link = f"{dashboard.url}?{urlencode({'token': token.get_secret_value()})}"
+            self._console.print(f"the dashboard is at {link}", markup=False, highlight=False, soft_wrap=True)
+        elif dashboard.url:
+            log.info("the dashboard is at %s", dashboard.url)
+        elif self._stay:
+            log.warning("--stay does nothing, as the dashboard is turned off")
+
+    async def _execute(self) -> None:
+        try:
+            async with trio.open_nursery() as nursery:
+                if self._is_interactive:
+                    nursery.start_soon(show_progress, self._run, self._console)
+                else:
+                    nursery.start_soon(log_progress, self._run)
+                await self._run.execute()
+                nursery.cancel_scope.cancel()
         except ExceptionGroup as errors:
             cause = first_cause(errors)
             raise cause from cause.__cause__
         finally:
-            if run.is_restored:
-                show_summary(run.status(), console)
+            if self._run.is_restored and self._json_logs:
+                log_summary(self._run.status())
+            elif self._run.is_restored:
+                show_summary(self._run.status(), self._console)
 
+    def _stays(self, dashboard: Dashboard) -> bool:
+        """Whoever sent a signal, or typed `flow stop`, is waiting for the process to exit."""
+        was_told = self._run.control.stopping or self._run.control.finishing
+        return self._stay and bool(dashboard.url) and (dashboard.ended_the_run or not was_told)
 
-async def _attend(run: Run, console: Console) -> None:
-    async with trio.open_nursery() as nursery:
-        await nursery.start(_obey_signals, run, console)
-        nursery.start_soon(show_progress, run, console)
-        await run.execute()
-        nursery.cancel_scope.cancel()
+    async def _linger(self, dashboard: Dashboard) -> None:
+        log.info("the dashboard stays at %s until Ctrl-C or `flow stop`", dashboard.url)
+        while not (self._was_signalled or dashboard.dismissed.is_set() or self._run.store.folder.take_requests()):
+            await trio.sleep(0.2)
 
-
-async def _obey_signals(run: Run, console: Console, task_status: trio.TaskStatus[None]) -> None:
-    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-        task_status.started()
-        await anext(signals)
-        log.info("stopping after a checkpoint; a second signal exits at once")
-        run.stop()
-        number = await anext(signals)
-        console.show_cursor()
-        os._exit(128 + number)
+    async def _obey_signals(self, task_status: trio.TaskStatus[None]) -> None:
+        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            task_status.started()
+            await anext(signals)
+            self._was_signalled = True
+            if not self._run.outcome:
+                log.info("stopping after a checkpoint; a second signal exits at once")
+                self._run.stop()
+            number = await anext(signals)
+            self._console.show_cursor()
+            os._exit(128 + number)

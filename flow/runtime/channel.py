@@ -16,7 +16,6 @@ class Channel:
         self.edge = edge
         self.source = source
         self.target = target
-        self.rows = 0
         self._sent = source.node.plan.outputs[edge.output]
         self._schema = target.node.schemas[edge.port]
         self._required = target.node.plan.demands[edge.port].required
@@ -27,7 +26,6 @@ class Channel:
         return self.edge.feedback or self.target.inbox.has_room
 
     def send(self, batch: pl.DataFrame) -> None:
-        self.rows += self._sent.count(batch)
         if self.edge.feedback:
             self.target.loop.put(self._fit(batch))
         else:

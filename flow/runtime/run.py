@@ -43,6 +43,7 @@ class Run:
         self.graph = graph
         self.store = store
         self.started = time.time()
+        self.ended: float | None = None
         self.outcome: Outcome | None = None
         self.control = Control(offline)
         self.workers = _workers_for(graph.settings)
@@ -77,6 +78,7 @@ class Run:
             cause = self.control.failure or first_cause(errors)
             self.control.failure = cause if isinstance(cause, Exception) else None
             self.outcome = "failed"
+        self.ended = time.time()
         if self.outcome == "failed" and self.control.failure:
             raise self.control.failure
         if self.outcome == "finished" and self.reason:

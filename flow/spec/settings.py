@@ -2,10 +2,11 @@
 
 import os
 from importlib.util import find_spec
+from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from flow.errors import Problem, SpecError
 from flow.options import Duration, Options, Size, SpecPath, written
@@ -22,6 +23,8 @@ class Settings(Options):
     """The time between checkpoints, and so the most work that a kill can cost."""
     dashboard: bool | str = True
     """The dashboard's address. By default 127.0.0.1:8080 or the next free port; `false` turns it off."""
+    dashboard_token: SecretStr | None = None
+    """The password for the dashboard, which it needs on any address but loopback. Write it as "${FLOW_TOKEN}"."""
     workers: Annotated[int, Field(ge=1, le=1024)] | None = None
     """How many worker processes fetch and parse. By default, one for each core."""
     cluster: str | None = None
@@ -49,10 +52,26 @@ class Settings(Options):
             raise ValueError("a cluster needs Dask; install flow with its extra, flowmine[cluster]")
         return address or None
 
+    @model_validator(mode="after")
+    def _is_guarded(self) -> Self:
+        is_exposed = isinstance(self.dashboard, str) and not is_loopback(self.dashboard.rpartition(":")[0])
+        if is_exposed and not self.dashboard_token:
+            raise ValueError(
+                f'other machines can reach a dashboard on {self.dashboard}; add dashboard_token = "${{FLOW_TOKEN}}"'
+            )
+        return self
+
     @property
     def worker_count(self) -> int:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return self.workers or cores or 1
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def check_settings(spec: Spec, problems: list[Problem]) -> Settings:

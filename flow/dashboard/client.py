@@ -1,0 +1,46 @@
+"""How flow's own commands reach a running flow: through its private socket, whatever its dashboard's settings."""
+
+import json
+import socket
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from flow.dashboard.address import connect_privately
+from flow.errors import FlowError
+
+_SECONDS_TO_ANSWER = 30
+
+
+class Unreachable(FlowError):
+    """No flow is answering on this state."""
+
+
+class Refused(FlowError):
+    """The flow has no such operator or output."""
+
+
+def messages(state: Path, path: str, **query: object) -> Iterator[Any]:
+    """Each line of the answer as JSON, until the flow ends."""
+    with closing(HTTPConnection("localhost")) as connection:
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.settimeout(_SECONDS_TO_ANSWER)
+        try:
+            connect_privately(connection.sock, state)
+            connection.request("GET", f"{path}?{urlencode(query)}")
+            response = connection.getresponse()
+        except PermissionError:
+            raise Unreachable("the flow belongs to another user; run this command as that user") from None
+        except TimeoutError:
+            raise Unreachable(f"the flow has not answered in {_SECONDS_TO_ANSWER} seconds") from None
+        except (OSError, HTTPException):
+            raise Unreachable("this flow is not running; start it with `flow run`") from None
+        if response.status != 200:
+            raise Refused(response.read().decode())
+        with suppress(ConnectionError, HTTPException, json.JSONDecodeError):  # killed in mid-line
+            for line in response:
+                if line.strip():
+                    yield json.loads(line.removeprefix(b"data: "))

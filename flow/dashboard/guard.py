@@ -1,0 +1,95 @@
+"""Who may ask: not another site's page, and where there is a token, nobody without it."""
+
+import hmac
+import socket
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from flow.spec.settings import is_loopback
+
+PAGE = Path(__file__).with_name("page")
+
+_OPEN_PATHS = ("/healthz", "/page/base.css", "/page/icon.svg")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+class Guard:
+    def __init__(self, token: str | None) -> None:
+        self._token = token
+        # A browser keeps this in place of the token. Cookies ignore ports, so each token's has a name of its own.
+        self._pass = hmac.new(_encoded(token or ""), b"flow dashboard", "sha256").hexdigest()
+        self._cookie = f"flow-{self._pass[:4]}"
+
+    @web.middleware
+    async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if _is_private(request):
+            return await handler(request)
+        if _is_from_another_site(request):
+            raise web.HTTPForbidden(text="another site's page may not use this dashboard")
+        if self._token is None:
+            # A name that its owner points at 127.0.0.1 would make the owner's page same-origin.
+            if not is_loopback(_host_name(request.host)):
+                raise web.HTTPForbidden(text="without a dashboard_token, this dashboard answers only to localhost")
+        elif request.path == "/" and _same(request.query.get("token", ""), self._token):
+            return self._admit()
+        elif request.path not in _OPEN_PATHS and not self._is_admitted(request, self._token):
+            return _ask_for_token(request)
+        return await handler(request)
+
+    def _is_admitted(self, request: web.Request, token: str) -> bool:
+        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+        has_token = scheme.lower() == "bearer" and _same(given, token)
+        return has_token or _same(request.cookies.get(self._cookie, ""), self._pass)
+
+    def _admit(self) -> web.Response:
+        """The redirect takes the token out of the address bar."""
+        response = web.Response(status=303, headers={"Location": "./"})
+        response.set_cookie(self._cookie, self._pass, httponly=True, samesite="Lax")
+        return response
+
+
+def _is_private(request: web.Request) -> bool:
+    connection = request.get_extra_info("socket")
+    return connection is not None and connection.family == socket.AF_UNIX
+
+
+def _is_from_another_site(request: web.Request) -> bool:
+    headers = request.headers
+    if "Origin" in headers and headers["Origin"].partition("://")[2].lower() != request.host.lower():
+        return True
+    follows_link = request.method == "GET" and request.path == "/" and headers.get("Sec-Fetch-Dest") == "document"
+    return headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin") and not follows_link
+
+
+def _ask_for_token(request: web.Request) -> web.Response:
+    headers = {"WWW-Authenticate": "Bearer"}
+    if request.path != "/":
+        return web.Response(status=401, headers=headers, text="send the token as `Authorization: Bearer TOKEN`")
+    form = (PAGE / "token.html").read_text(encoding="utf-8")
+    form = form.replace(" hidden>", ">") if "token" in request.query else form
+    return web.Response(status=401, headers=headers, text=form, content_type="text/html")
+
+
+def _host_name(host: str) -> str:
+    name, _, port = host.rpartition(":")
+    return name if port.isdecimal() else host
+
+
+def _same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(_encoded(given), _encoded(expected))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")

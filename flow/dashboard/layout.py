@@ -1,0 +1,22 @@
+"""What each operator has declared. The page builds its panels from this, and knows no operator by name."""
+
+import inspect
+from dataclasses import dataclass
+
+from flow.operator import Counter, Table
+from flow.spec.graph import Node
+
+
+@dataclass(frozen=True)
+class Panel:
+    summary: str
+    counters: tuple[Counter, ...]
+    tables: tuple[Table, ...]
+    outputs: list[str]
+
+
+def describe(node: Node) -> Panel:
+    operator = node.operator
+    summary = " ".join(inspect.cleandoc(type(operator).__doc__ or "").partition("\n\n")[0].split())
+    outputs = sorted(node.plan.outputs, key=lambda output: output == "errors")
+    return Panel(summary.replace("`", ""), operator.counters, operator.tables, outputs)

@@ -1,0 +1,76 @@
+"""A sample of the rows that leave an operator. What the reader cannot take in time is skipped, and counted."""
+
+import asyncio
+import json
+import threading
+from contextlib import suppress
+
+import polars as pl
+from aiohttp import web
+
+from flow.dashboard.bridge import Bridge
+from flow.dashboard.cells import plain
+from flow.runtime.actor import Actor
+from flow.runtime.outlet import RECENT_ROWS
+
+_SECONDS_BETWEEN_MESSAGES = 0.25
+_MOST_BYTES_HELD = 16_000_000
+
+
+class Tap:
+    """Each message is a line of JSON: `{"rows": [...], "skipped": 0}`. The first has the output's last few rows."""
+
+    def __init__(self, actor: Actor, output: str, rate: int) -> None:
+        self._outlet = actor.outlet
+        self._output = output
+        self._rate = rate
+        self._lock = threading.Lock()
+        self._batches: list[pl.DataFrame] = []
+        self._allowance = float(rate)
+        self._bytes = 0.0
+        self._skipped = 0
+
+    async def stream(self, request: web.Request, bridge: Bridge, closed: asyncio.Event) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
+        try:
+            await bridge.call(self._attach)
+            with suppress(ConnectionError):
+                await response.prepare(request)
+                while True:
+                    is_last = closed.is_set()
+                    await response.write(await asyncio.to_thread(self._message))
+                    if is_last:
+                        break
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(closed.wait(), _SECONDS_BETWEEN_MESSAGES)
+        finally:
+            if not closed.is_set():
+                await bridge.call(self._outlet.taps.remove, self._offer)
+        return response
+
+    def _attach(self) -> None:
+        room = RECENT_ROWS
+        for batch in reversed(self._outlet.recent(self._output)):
+            self._batches.insert(0, batch.tail(room))
+            room -= self._batches[0].height
+        self._outlet.taps.append(self._offer)
+
+    def _offer(self, output: str, batch: pl.DataFrame) -> None:
+        """Called on the trio thread."""
+        if output != self._output:
+            return
+        with self._lock:
+            kept = batch.head(int(self._allowance) if self._bytes < _MOST_BYTES_HELD else 0)
+            self._allowance -= kept.height
+            self._skipped += batch.height - kept.height
+            if kept.height:
+                self._bytes += kept.estimated_size()
+                self._batches.append(kept)
+
+    def _message(self) -> bytes:
+        with self._lock:
+            batches, skipped = self._batches, self._skipped
+            self._batches, self._skipped, self._bytes = [], 0, 0
+            self._allowance = min(self._rate, self._allowance + self._rate * _SECONDS_BETWEEN_MESSAGES)
+        rows = [plain(row) for batch in batches for row in batch.iter_rows(named=True)]
+        return f"{json.dumps({'rows': rows, 'skipped': skipped})}\n".encode()
