@@ -29,7 +29,7 @@ class Matching(flow.Operator):
         plan.need(*left, port=left_port)
         plan.need(*right, *values, port=right_port)
         types = [
-            _common_type(plan.inputs[left_port].columns.get(a), plan.inputs[right_port].columns.get(b))
+            common_type(plan.inputs[left_port].columns.get(a), plan.inputs[right_port].columns.get(b))
             for a, b in zip(left, right, strict=True)
         ]
         self._left_keys, self._right_keys = (_keys(columns, types) for columns in (left, right))
@@ -92,7 +92,6 @@ class Matching(flow.Operator):
         return bool(self._waiting)
 
     def answer(self) -> None:
-        self._table = None
         for batch in self.match_waiting():
             self.emit(batch)
 
@@ -102,6 +101,7 @@ class Matching(flow.Operator):
 
     def match_waiting(self) -> Iterator[pl.DataFrame]:
         """The output for the rows that had to wait for the round's end."""
+        self._table = None
         if not self._waiting:
             return
         matches = first_matches(self.state, self._waiting, self._left_keys, self._keys, self.repeats_pair_off)
@@ -127,8 +127,10 @@ class Matching(flow.Operator):
         return pl.DataFrame(schema={new: schema.get(old, pl.Null) for old, new in self.fetched.items()})
 
 
-def _common_type(*types: pl.DataType | type[pl.DataType] | None) -> pl.DataType | None:
-    known = [pl.String if type in (pl.Categorical, pl.Enum) else type for type in types if type is not None]
+def common_type(*types: pl.DataType | type[pl.DataType] | None) -> pl.DataType | None:
+    known = [
+        pl.String if type in (pl.Categorical, pl.Enum) else type for type in types if type not in (None, pl.Unknown)
+    ]
     frames = [pl.DataFrame(schema={"key": type}) for type in known]
     return pl.concat(frames, how="vertical_relaxed").dtypes[0] if frames else None
 

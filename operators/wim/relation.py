@@ -20,9 +20,9 @@ Columns that are carried come only if something downstream wants them: pass on w
 cases emit just the ids and the new attributes, and the rest is inherited. Options name a new attribute by `NewName`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import polars as pl
 from pydantic import AfterValidator
@@ -63,6 +63,15 @@ class Attribute:
     """Set if its values are ids."""
 
 
+class Found(NamedTuple):
+    column: str
+    """The column that the attribute has or would get."""
+    route: Route
+    """The way to its owner, which is empty if the relation holds it."""
+    source: str
+    """The owner's name for it."""
+
+
 class Relation:
     def __init__(self, plan: flow.Plan, port: str = "input", kind: Kind | None = None) -> None:
         self.plan = plan
@@ -96,6 +105,11 @@ class Relation:
     def together(self) -> bool:
         """Whether each start's links are sure to arrive in one unbroken run, so that work can go list by list."""
         return self.kind == "link" and notes_of(self.shape).together
+
+    @property
+    def is_tuple(self) -> pl.Expr:
+        """False for padding."""
+        return pl.col("end").is_not_null() if self.kind == "link" else pl.lit(True)
 
     def identify(self) -> None:
         """Read `ids`, which must be integers, of any width."""
@@ -136,6 +150,21 @@ class Relation:
         expanded = [part for name in names for part in (pair if name == "link" else [name])]
         return [self.attribute(name, option, holding="value") for name in expanded]
 
+    def matched_with(self, right: "Relation", on: str, right_on: str | None) -> tuple[list[str], list[str]]:
+        """The columns by which this relation's tuples are matched with another's."""
+        option = "right_on" if right_on else "on"
+        ours, theirs = self.keys([on], "on"), right.keys([right_on or on], option)
+        if len(ours) != len(theirs):
+            self.plan.refuse("a link matches only another link; name its start or its end", option)
+        for a, b in zip(ours, theirs, strict=True):
+            if not comparable(a.type, b.type):
+                self.plan.refuse(
+                    f'"{a.name}" of "{self.label}" holds {describe(a.type)}, which never equal the '
+                    f'{describe(b.type)} in "{b.name}" of "{right.label}"',
+                    option,
+                )
+        return [key.column for key in ours], [key.column for key in theirs]
+
     def extended(self, columns: Columns | None = None, together: bool | None = None) -> flow.Shape:
         """The input's shape with new attributes, which shadow any of the same name. `together` is kept unless given."""
         shape, new = self.shape, columns or {}
@@ -152,29 +181,42 @@ class Relation:
 
     def resolve(self, name: str, option: str | None) -> str:
         """The column for an attribute, which is fetched first if it is inherited."""
-        if found := self.find(name):
-            column, route, source = found
-            if column not in self.shape.columns:
-                self.plan.rewire(self.port, fetch(self.plan, self.shape, route, {source: column}))
-            return column
-        if self.shape.open:
-            return name
-        self.plan.refuse(f'"{self.label}" has no attribute "{name}"{self._advice(name)}', option)
+        found = self.find(name)
+        if not found and not self.shape.open:
+            self.plan.refuse(f'"{self.label}" has no attribute "{name}"{self._advice(name)}', option)
+        column, route, source = found or (name, (), name)
+        if route and column not in self.shape.columns:
+            self.plan.rewire(self.port, fetch(self.plan, self.shape, route, {source: column}))
+        return column
 
-    def find(self, name: str) -> tuple[str, Route, str] | None:
-        """The column that an attribute has or would get, the way to its owner, and the owner's name for it."""
+    def find(self, name: str) -> Found | None:
+        """Where an attribute is, without fetching it."""
         if name in self.shape.columns:
-            return name, (), name
+            return Found(name, (), name)
         if name == "key":
             return self.find("id")
         for route in routes(self.plan, self.shape):
             if name in route[-1].owner.columns and name not in ("id", "start", "end"):
-                return (name if route[0].via == "id" else f"{route[0].via}.{name}"), route, name
+                return Found(name if route[0].via == "id" else f"{route[0].via}.{name}", route, name)
         via, _, rest = name.partition(".")
         if via in self.shape.columns and rest in ("id", "key"):
-            return via, (), via
+            return Found(via, (), via)
         forced = (route for route in routes(self.plan, self.shape, via) if rest in route[-1].owner.columns)
-        return next(((name, route, rest) for route in forced), None)
+        return next((Found(name, route, rest) for route in forced), None)
+
+    def names(self) -> list[str]:
+        """The attributes that it owns or inherits, as they are named without a side."""
+        lent = (name for route in routes(self.plan, self.shape) for name in route[-1].owner.columns)
+        names = [*self.shape.columns, *(name for name in lent if name not in BUILT_IN)]
+        return [name for name in dict.fromkeys(names) if "~" not in name and not self._is_fetched(name)]
+
+    def type_of(self, name: str) -> pl.DataType:
+        """An attribute's type, without fetching it."""
+        _, route, source = self.find(name) or (name, (), name)
+        return pl.Schema(route[-1].owner.columns)[source] if route else self._type(source)
+
+    def _is_fetched(self, column: str) -> bool:
+        return column in self.shape.on_request and "." in column
 
     def _type(self, column: str) -> pl.DataType:
         return pl.Schema(self.shape.columns).get(column, pl.Unknown())
@@ -184,16 +226,12 @@ class Relation:
             return "; a link is known by its start and end"
         if name == "link" and self.kind == "link":
             return " here, as that is a pair of ids; use start or end"
-        advice = suggest(name, [known for known in self._visible(name.partition(".")[0]) if "~" not in known])
+        side = name.partition(".")[0]
+        forced = [f"{side}.{known}" for route in routes(self.plan, self.shape, side) for known in route[-1].owner.usual]
+        advice = suggest(name, forced or self.names())
         if self.kind == "link" and not any(routes(self.plan, self.shape)):
             advice += "; for the attributes of its nodes, say which they are, with `nodes` in a spec or --nodes"
         return advice
-
-    def _visible(self, prefix: str) -> Iterator[str]:
-        yield from self.shape.columns
-        for route in routes(self.plan, self.shape):
-            forced = f"{prefix}." if route[0].via == prefix else ""
-            yield from (forced + name for name in route[-1].owner.columns if forced or name != "id")
 
 
 def node_shape(family: Family, columns: Columns) -> flow.Shape:
@@ -216,6 +254,12 @@ def holds(type: pl.DataType, holding: Holding) -> bool:
         "value": not type.is_nested(),
     }
     return fits[holding] or isinstance(type, pl.Unknown | pl.Null)
+
+
+def comparable(*types: pl.DataType) -> bool:
+    kinds: tuple[Holding, ...] = ("number", "text")
+    known = {type.base_type() for type in types} - {pl.Unknown, pl.Null}
+    return len(known) <= 1 or any(all(holds(type, kind) for type in types) for kind in kinds)
 
 
 def describe(type: pl.DataType) -> str:

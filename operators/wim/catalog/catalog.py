@@ -16,6 +16,14 @@ from operators.wim.catalog.entry import Entry
 NAME = re.compile(r"[^\W_][\w-]{0,59}")
 
 
+def check_name(name: str) -> str:
+    if not NAME.fullmatch(name):
+        raise ValueError(
+            'a stored relation\'s name begins with a letter or digit, and has up to 60 of those, "_" and "-"'
+        )
+    return name
+
+
 class Catalog:
     def __init__(self, folder: Path) -> None:
         """`folder` is the one that holds the programs."""

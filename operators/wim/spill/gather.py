@@ -15,6 +15,9 @@ def reorder(state: flow.State, spool: flow.Spool, rows: pl.Series) -> Iterator[p
     """The rows with these numbers, in blocks that fit in memory. A number may repeat, and a null gives nulls."""
     if not spool or rows.is_empty():
         return
+    if not rows.has_nulls() and (rows.tail(-1) > rows.head(-1)).all():
+        yield from _in_order(spool, rows)
+        return
     block = -(-len(rows) // parts_for(spool.bytes * len(rows) / len(spool)))
     if spool.bytes <= limits.MEMORY:
         everything = spool.scan().collect().rechunk()
@@ -30,6 +33,15 @@ def reorder(state: flow.State, spool: flow.Spool, rows: pl.Series) -> Iterator[p
         order = pl.Series(dtype=pl.UInt32).clear(size)
         order.scatter(picked[_PLACE] - number * block, pl.int_range(picked.height, dtype=pl.UInt32, eager=True))
         yield picked.drop(_PLACE).gather(order)
+
+
+def _in_order(spool: flow.Spool, rows: pl.Series) -> Iterator[pl.DataFrame]:
+    first = taken = 0
+    for batch in spool:
+        stop = rows.search_sorted(first + batch.height)
+        if stop > taken:
+            yield batch.gather(rows.slice(taken, stop - taken) - first)
+        first, taken = first + batch.height, stop
 
 
 def _picked(spool: flow.Spool, rows: pl.Series) -> Iterator[pl.DataFrame]:

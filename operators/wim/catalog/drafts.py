@@ -1,0 +1,128 @@
+"""How each of Materialize's three forms is planned."""
+
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+import flow
+from operators.wim.catalog.stored import Stored, stored_entry
+from operators.wim.catalog.version import Source, Version, new_family
+from operators.wim.constants import Constant, type_with_default
+from operators.wim.family import Family
+from operators.wim.relation import Attribute, Relation, link_shape, node_shape
+
+
+@dataclass(frozen=True)
+class Draft:
+    version: Version
+    shape: flow.Shape
+    columns: list[str]
+    """The input's columns that are stored."""
+    keys: list[str] = field(default_factory=list)
+    """The target's columns that match the input's ids."""
+    is_first: bool = True
+    """No version of this run comes before it."""
+
+
+@dataclass(frozen=True)
+class Addition:
+    attribute: str
+    name: str
+    default: Constant | None
+    may_overwrite: bool
+
+
+def plan_nodes(source: Relation, relation: str, attribute: str, name: str) -> Draft:
+    stored, family, author = source.attribute(attribute, "attribute"), new_family(relation), source.plan.flow
+    shape = _with_foreign_key(node_shape(family, {name: _known_type(source, stored)}), name, stored)
+    families = {"id": family.name} | ({name: stored.family.name} if stored.family else {})
+    version = Version(relation, "node", author, families, {name: author}, added=frozenset({name}))
+    return _remembering(source, version, shape, [stored.column])
+
+
+def plan_links(source: Relation, relation: str, start: str, end: str) -> Draft:
+    sides = {"start": source.attribute(start, "start", "number"), "end": source.attribute(end, "end", "number")}
+    families = {side: stored.family or Family.new(source.plan, stored.name) for side, stored in sides.items()}
+    shape = link_shape(families["start"], families["end"], {}, padded=True, together=True)
+    version = Version(relation, "link", source.plan.flow, {side: family.name for side, family in families.items()}, {})
+    return _remembering(source, version, shape, [stored.column for stored in sides.values()])
+
+
+def plan_attribute(source: Relation, relation: str, addition: Addition) -> Draft:
+    plan, name = source.plan, addition.name
+    if "target" not in plan.inputs:
+        plan.rewire("target", plan.insert(Stored, {"relation": relation}, {}))
+    before, target = _version_at(plan, relation), Relation(plan, "target")
+    is_ours = before.authors.get(name) == plan.flow and name not in before.added
+    if name in before.authors and not (is_ours or addition.may_overwrite):
+        plan.refuse(f'"{relation}" already has "{name}"; choose another name, or ask to overwrite it', "into")
+    keys = _keys(source, target, before)
+    stored = source.attribute(addition.attribute, "attribute")
+    _known_type(source, stored)
+    plan.need(*target.shape.usual, port="target")
+    shape = target.extended({name: type_with_default(plan, stored, addition.default)})
+    families = {column: family for column, family in before.families.items() if column != name}
+    version = replace(
+        before,
+        families=families | ({name: stored.family.name} if stored.family else {}),
+        authors=before.authors | {name: plan.flow},
+        added=before.added | {name},
+    )
+    before.successor = plan.name
+    return Draft(version, _with_foreign_key(shape, name, stored), [stored.column], keys, is_first=not before.origin)
+
+
+def _version_at(plan: flow.Plan, relation: str) -> Version:
+    shape = plan.inputs["target"]
+    version = Version.of(entry) if (entry := stored_entry(shape)) else _version_in(shape)
+    if not version or version.relation != relation or version.origin not in ("", shape.origin):
+        plan.refuse(f'its target must be the operator that stores or reads "{relation}"', "input.target")
+    if version.successor:
+        plan.refuse(f'"{version.successor}" already adds to "{shape.label}"; make that the target', "input.target")
+    return version
+
+
+def _version_in(shape: flow.Shape) -> Version | None:
+    """The version that an output is, or descends from."""
+    version = shape.notes.get("version")
+    return version if isinstance(version, Version) else None
+
+
+def _keys(source: Relation, target: Relation, version: Version) -> list[str]:
+    """Match by the target's own ids, or else by those of the tuples that it was made from."""
+    families = _families(source)
+    choices = [(_families(target), target.ids)]
+    if version.source:
+        # Links that were stored in reverse have the families of their source, so descent decides.
+        ancestor = _version_in(source.shape)
+        is_descendant = ancestor is not None and ancestor.relation == version.relation
+        choices.insert(int(is_descendant), (version.source.families, version.source.columns))
+    for theirs, keys in choices:
+        if [family.name for family in theirs] == [family.name for family in families]:
+            return keys
+    return source.plan.refuse(
+        f'"{source.label}" is not compatible with "{version.relation}": it descends neither from that relation nor '
+        f'from the tuples that this flow made it of; join its attribute onto "{version.relation}" first',
+        "input.input",
+    )
+
+
+def _families(relation: Relation) -> list[Family]:
+    return [relation.family()] if relation.kind == "node" else [relation.family("start"), relation.family("end")]
+
+
+def _remembering(source: Relation, version: Version, shape: flow.Shape, columns: list[str]) -> Draft:
+    source.plan.need(*source.ids)
+    hidden = {f"~{source.plan.name}.{name}": source.shape.columns[name] for name in source.ids}
+    version.source = Source(_families(source), list(hidden))
+    return Draft(version, replace(shape, columns={**shape.columns, **hidden}, on_request=frozenset(hidden)), columns)
+
+
+def _with_foreign_key(shape: flow.Shape, name: str, stored: Attribute) -> flow.Shape:
+    return stored.family.bind(shape, name) if stored.family else shape
+
+
+def _known_type(source: Relation, stored: Attribute) -> pl.DataType:
+    if isinstance(stored.type, pl.Unknown):
+        source.plan.refuse(f'"{source.label}" does not declare "{stored.name}", so it cannot be stored', "attribute")
+    return stored.type
