@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from operators.tokens import words
+from operators.wim.arrays import Ints, run_starts
 
 Hashes = NDArray[np.uint64]
 
@@ -25,7 +26,8 @@ def shingle_sets(texts: pl.Series, size: int = 5) -> pl.Series:
     # Zeros after each text keep a run from reaching into the next one.
     places = np.arange(len(text)) + text.astype(np.int64) * size
     padded = np.zeros(len(text) + (len(lists) + 1) * size, np.uint64)
-    padded[places] = _hash_words(lists.explode(empty_as_null=False))
+    codes, hashes = code_words(lists)
+    padded[places] = hashes[codes]
     runs = padded[:-size].copy()
     for shift in range(1, size):
         runs *= _ODD
@@ -35,7 +37,7 @@ def shingle_sets(texts: pl.Series, size: int = 5) -> pl.Series:
     firsts = np.cumsum(lengths + size) - lengths - size
     counts = np.where(lengths > 0, np.maximum(lengths - size + 1, 1), 0)
     sets = [_distinct(runs[first : first + count]) for first, count in zip(firsts, counts, strict=True)]
-    return pl.Series("shingles", [pl.Series(hashes) for hashes in sets], pl.List(pl.UInt64))
+    return pl.Series("shingles", [pl.Series(each) for each in sets], pl.List(pl.UInt64))
 
 
 def jaccard(left: pl.Series, right: pl.Series) -> NDArray[np.float64]:
@@ -52,17 +54,18 @@ def mix(values: Hashes) -> Hashes:
     return values ^ (values >> np.uint64(31))
 
 
-def _hash_words(tokens: pl.Series) -> Hashes:
-    coded = tokens.cast(pl.Categorical(pl.Categories.random()))
-    vocabulary = coded.unique()
-    digests = b"".join([blake2b(word, digest_size=8).digest() for word in vocabulary.cast(pl.String).cast(pl.Binary)])
-    hashes = np.zeros(len(vocabulary), np.uint64)
-    hashes[vocabulary.to_physical().to_numpy()] = np.frombuffer(digests, "<u8")
-    return hashes[coded.to_physical().to_numpy()]
+def code_words(lists: pl.Series) -> tuple[Ints, Hashes]:
+    """For lists of words, a small number for each word in turn, and the hash that each number stands for."""
+    coded = lists.explode(empty_as_null=False).cast(pl.Categorical(pl.Categories.random()))
+    vocabulary = coded.unique().to_frame("word").sort(pl.col("word").to_physical())["word"]
+    return coded.to_physical().to_numpy(), hash_texts(vocabulary.cast(pl.String))
+
+
+def hash_texts(texts: pl.Series) -> Hashes:
+    digests = [blake2b(text, digest_size=8).digest() for text in texts.cast(pl.Binary).to_list()]
+    return np.frombuffer(b"".join(digests), "<u8")
 
 
 def _distinct(hashes: Hashes) -> Hashes:
     hashes = np.sort(hashes)
-    fresh = np.ones(len(hashes), bool)
-    fresh[1:] = hashes[1:] != hashes[:-1]
-    return hashes[fresh]
+    return hashes[run_starts(hashes)]

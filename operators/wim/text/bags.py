@@ -1,0 +1,108 @@
+"""Texts as bags of hashed terms. A term is a word, a shingle or a whole text, as the method requires."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from operators.tokens import words
+from operators.wim.arrays import Ints, chunks, owners, run_starts
+from operators.wim.text.measure import WORD_METHODS, Measure
+from operators.wim.text.minhash import Banding
+from operators.wim.text.shingles import Hashes, code_words, hash_texts, shingle_sets
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_BYTES_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A row for each text. A matrix's column is a term's 63-bit hash, so texts compare without a vocabulary."""
+
+    ids: Ints
+    bags: csr_array
+    """How often each term occurs."""
+    prints: Hashes
+    """Equal for equal bags."""
+    bands: csr_array | None = None
+    """The LSH band keys, if the measure is banded."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def rows_from(self, first: int) -> Ints:
+        return np.arange(first, len(self))
+
+    @property
+    def keys(self) -> csr_array:
+        """What a text is looked up by."""
+        return self.bags if self.bands is None else self.bands
+
+
+def to_texts(ids: pl.Series, texts: pl.Series, measure: Measure) -> list[Texts]:
+    """The texts, in consecutive pieces."""
+    texts = texts.cast(pl.String).fill_null("")
+    pieces = [(ids[rows], texts[rows]) for rows in chunks(texts.str.len_bytes().to_numpy(), _BYTES_AT_ONCE)]
+    return in_threads(partial(_piece, measure), pieces)
+
+
+def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """For work that Polars, numpy and SciPy do without the interpreter's lock."""
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(function, items))
+
+
+def matrix(sizes: Ints, terms: Ints, counts: Ints | None = None) -> csr_array:
+    """Rows of the given sizes. Their terms must be sorted and distinct."""
+    bounds = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    counts = np.ones(len(terms), np.uint8) if counts is None else counts
+    return csr_array((counts, terms, bounds), shape=(len(sizes), np.iinfo(np.int64).max))
+
+
+def sizes_of(rows: csr_array) -> Ints:
+    return np.diff(rows.indptr)
+
+
+def _piece(measure: Measure, piece: tuple[pl.Series, pl.Series]) -> Texts:
+    ids, texts = piece
+    bands = None
+    if measure.method in WORD_METHODS:
+        bags = _word_bags(texts)
+    elif measure.method == "total":
+        bags = matrix((texts != "").to_numpy().astype(np.int64), _terms(hash_texts(texts.filter(texts != ""))))
+    else:
+        sets = shingle_sets(texts, measure.shingle_size)
+        sizes = sets.list.len().to_numpy()
+        bags = matrix(sizes, _terms(sets.explode(empty_as_null=False).to_numpy()))
+        if measure.banded:
+            keys = np.sort(Banding.for_similarity(measure.threshold).keys(sets)[sizes > 0])
+            bands = matrix((sizes > 0) * keys.shape[1], _terms(keys.ravel()))
+    return Texts(ids.cast(pl.Int64).to_numpy(), bags, _prints(bags), bands)
+
+
+def _word_bags(texts: pl.Series) -> csr_array:
+    lists = words(texts)
+    codes, hashes = code_words(lists)
+    order = np.argsort(hashes)
+    entries = np.sort(owners(lists.list.len().to_numpy()) << 32 | np.argsort(order)[codes])
+    firsts = np.flatnonzero(run_starts(entries))
+    counts = np.diff(firsts, append=len(entries)).astype(np.uint32)
+    entries = entries[firsts]
+    return matrix(np.bincount(entries >> 32, minlength=len(texts)), _terms(hashes[order])[entries & 0xFFFFFFFF], counts)
+
+
+def _terms(hashes: Hashes) -> Ints:
+    return (hashes >> np.uint64(1)).view(np.int64)
+
+
+def _prints(bags: csr_array) -> Hashes:
+    sums = np.zeros(bags.nnz + 1, np.uint64)
+    np.cumsum(bags.indices.view(np.uint64) * bags.data, out=sums[1:])
+    return np.diff(sums[bags.indptr])
