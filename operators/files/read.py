@@ -1,60 +1,97 @@
+from collections.abc import Generator
+from dataclasses import astuple
+from itertools import accumulate
+from os.path import relpath
 from pathlib import Path
 
 import polars as pl
 
 import flow
+from flow.errors import explain
+from operators.files.reading.options import ReadOptions
+from operators.files.reading.paths import Found, find_files
+from operators.files.reading.reader import Reader
+from operators.files.reading.source import Cursor, Piece
+from operators.files.reading.tables import SOURCES, Tables
 
 
 class Read(flow.Operator):
-    """Reads a file as one round."""
+    """Reads a file, a glob or a folder as one round, in the order of the files' names.
 
-    class Options(flow.Options):
-        path: flow.ExistingPath
-        """The file."""
-        format: str | None = None
-        """By default, what the extension says."""
-        number_rows: bool = False
-        """Give rows without an `id` one, counted from 1."""
+    CSV, TSV, JSON Lines, Parquet and SQLite give their columns, and text gives a row a line, as `text`. WARC, WET and
+    folders of HTML give the outputs of `crawl`. A malformed row goes to `errors`, with its file and line.
+    """
 
-    options: Options
-    ports = ()
+    Options = ReadOptions
+    options: ReadOptions
+    ports = (flow.Port("nodes", required=False, is_option=True),)
+    counters = (flow.Counter("skipped", "Captures in an archive that are not pages", by="reason"),)
 
     def plan(self, plan: flow.Plan) -> None:
-        rows = _load(self.options.path, self.options.format)
-        is_link = {"start", "end"} <= set(rows.columns)
-        numbered = "id" not in rows and not is_link
-        self._rows = rows.with_row_index("id", 1).cast({"id": pl.Int64}) if numbered else rows
-        hidden = frozenset({"id"} if numbered and not self.options.number_rows else ())
-        references = {} if is_link else {"id": f"{self.name}.main"}
-        plan.output("main", flow.Shape(self._rows.schema, hidden, references=references))
+        try:
+            found = find_files(self.options.path, self.options.format, plan.folder)
+            self._reader = self._reader_for(found)
+        except (flow.FlowError, OSError) as error:
+            plan.refuse(explain(error), "path")
+        self._reader.declare(plan)
+        self._bytes_before = [0, *accumulate(file.stat().st_size for file in found.files)]
+        # An SQLite file's latest changes may lie in its log.
+        logs = [Path(f"{file}-wal") for file in found.files if found.format == "sqlite"]
+        stats = {file: file.stat() for file in [*found.files, *(log for log in logs if _has_bytes(log))]}
+        plan.watch("path", [(relpath(file, found.root), stat.st_size, stat.st_mtime) for file, stat in stats.items()])
+        plan.files_read += found.files
+        self._pieces: Generator[Piece, None, None] | None = None
+
+    def restore(self) -> None:
+        self._cursor = Cursor(*self.state.get("cursor", ()))
+        self._rows: int = self.state.get("rows", 0)
+
+    def save(self) -> None:
+        self.state.put("cursor", astuple(self._cursor))
+        self.state.put("rows", self._rows)
 
     def start_round(self) -> None:
-        self.state.put("row", 0)
+        self.close()
+        self._cursor, self._rows = Cursor(), 0
+        for name in ("nodes", "starts", "links", "redirects"):
+            self.state.spool(name).clear()
+
+    def take(self, port: str, batch: pl.DataFrame) -> None:
+        self.state.spool("nodes").append(batch.select("id"))
 
     def work(self) -> bool:
-        row: int = self.state.get("row")
-        self.emit(self._rows.slice(row, 50_000).select(self.wanted()))
-        self.state.put("row", min(row + 50_000, self._rows.height))
-        return row + 50_000 < self._rows.height
+        self._pieces = self._pieces or self._reader.pieces(self._cursor)
+        piece, total = next(self._pieces, None), self._bytes_before[-1]
+        if piece is None:
+            self._cursor, self.progress = Cursor(len(self._bytes_before) - 1), (total, total)
+            return False
+        self._reader.emit(piece, self._rows + 1)
+        self._cursor, self._rows = piece.cursor, self._rows + piece.rows.height
+        self.progress = (self._bytes_before[piece.cursor.file] + piece.bytes_done, total)
+        return True
+
+    def end_round(self) -> None:
+        if not self._rows:
+            self.log.warning("%s gave no rows", self.options.path)
+
+    def answer(self) -> None:
+        self._reader.answer()
+
+    def export(self) -> None:
+        raise flow.FlowError(f'"{self.name}" keeps no results; its rows are in {self.options.path}')
+
+    def close(self) -> None:
+        self._pieces = None
+
+    def _reader_for(self, found: Found) -> Reader:
+        if found.format in SOURCES:
+            return Tables(self, SOURCES[found.format](found.files, self.options))
+        if self.options.nodes:
+            raise flow.FlowError(f'`nodes` is for a table of links; those of these pages are "{self.name}.links"')
+        from operators.files.reading.pages import Pages
+
+        return Pages(self, found, self.options.encoding)
 
 
-def _load(path: Path, format: str | None) -> pl.DataFrame:
-    if path.is_dir():
-        from crawler.page import parse_page
-
-        files = sorted(path.rglob("*.htm*"))
-        pages = [parse_page(f"http://folder/{file.relative_to(path)}", file.read_bytes(), "text/html") for file in files]
-        return pl.DataFrame(
-            {"url": [str(file.relative_to(path)) for file in files]}
-            | {name: [getattr(page, name) for page in pages] for name in ("title", "text", "html")}
-        )
-    match format or path.suffix[1:]:
-        case "csv":
-            return pl.read_csv(path, infer_schema_length=None)
-        case "tsv":
-            return pl.read_csv(path, separator="\t", infer_schema_length=None)
-        case "jsonl":
-            return pl.read_ndjson(path, infer_schema_length=None)
-        case "parquet":
-            return pl.read_parquet(path)
-    return pl.DataFrame({"text": path.read_text().splitlines()})
+def _has_bytes(file: Path) -> bool:
+    return file.exists() and file.stat().st_size > 0

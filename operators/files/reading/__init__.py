@@ -1,0 +1,1 @@
+"""The formats that `read` takes, and the steps of reading them."""

@@ -1,0 +1,126 @@
+"""The ways in which a column of text may be written, and which of them its values leave possible."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+import flow
+
+# No zero or plus in front, which mark a code or a telephone number, and few enough digits for 64 bits.
+_WHOLE = "(?:0|-?[1-9][0-9]{0,17}|-?[1-8][0-9]{18})"
+_SPACES = "\xa0\u202f"
+
+
+@dataclass(frozen=True)
+class Notation:
+    type: pl.DataType
+    pattern: str | None
+    """What every value matches. None is any text."""
+    mark: str | None = None
+    """The decimal mark, if it matters."""
+    regular: str | None = None
+    """The values that Polars' own reader reads rightly."""
+
+    def fits(self, text: pl.Expr) -> pl.Expr:
+        return text.str.strip_chars().str.contains(rf"\A(?:{self.pattern})\z").fill_null(True)
+
+    def parse(self, text: pl.Expr) -> pl.Expr:
+        if self.pattern is None:
+            return text
+        if self.type == pl.Boolean:
+            return text.str.strip_chars().str.to_lowercase() == "true"
+        digits = text.str.strip_chars()
+        if self.mark:
+            digits = digits.str.replace_all(f"[{_groupers(self.mark)}]", "").str.replace(",", ".", literal=True)
+        return digits.cast(self.type)
+
+
+def _groupers(mark: str) -> str:
+    return ("," if mark == "." else ".") + _SPACES
+
+
+def _fractions(mark: str) -> str:
+    return rf"{_WHOLE}|[-+]?(?:0|[1-9][0-9]*)?[{mark}][0-9]+(?:[eE][-+]?[0-9]+)?|-?[1-9][eE][-+][0-9]+|NaN|-?inf"
+
+
+def _grouped(mark: str) -> str:
+    return f"-?[1-9][0-9]{{0,2}}(?:[{_groupers(mark)}][0-9]{{3}}){{1,5}}"
+
+
+TEXT = Notation(pl.String(), None)
+_INTEGER = Notation(pl.Int64(), _WHOLE, regular=_WHOLE)
+_BOOLEAN = Notation(pl.Boolean(), "true|false|True|False|TRUE|FALSE", regular="true|false|True|False|TRUE|FALSE")
+_GROUPED = {mark: Notation(pl.Int64(), f"{_WHOLE}|{_grouped(mark)}", mark, _WHOLE) for mark in ".,"}
+_NUMBER = {
+    mark: Notation(
+        pl.Float64(),
+        f"{_fractions(mark)}|{_grouped(mark)}(?:[{mark}][0-9]+)?",
+        mark,
+        _fractions(mark) if mark == "." else _WHOLE,
+    )
+    for mark in ".,"
+}
+_NARROWEST_FIRST = [_INTEGER, _BOOLEAN, *_GROUPED.values(), *_NUMBER.values()]
+
+
+@dataclass
+class Evidence:
+    """What one column's values have shown so far."""
+
+    possible: list[Notation] = field(default_factory=lambda: _NARROWEST_FIRST)
+    has_values: bool = False
+    example: tuple[int, str] | None = None
+    """The first value that is no plain integer, with its line."""
+
+    def add(self, values: pl.Series, lines: pl.Series) -> None:
+        self.has_values |= values.null_count() < len(values)
+        if not self.possible:
+            return
+        fit = values.to_frame("value").select(
+            notation.fits(pl.col("value")).alias(str(number)) for number, notation in enumerate(self.possible)
+        )
+        if self.possible[0] is _INTEGER and len(odd := (~fit["0"]).arg_true()):
+            self.example = lines[odd[0]], values[odd[0]]
+        self.possible = [notation for notation, column in zip(self.possible, fit, strict=True) if column.all()]
+
+    @property
+    def uninformative(self) -> str | None:
+        """A pattern for values that could change nothing here. None is any text."""
+        if not self.has_values:
+            return ""
+        if not self.possible:
+            return None
+        return self.possible[0].regular if len(self.possible) == 1 else _WHOLE
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that these values prove. 1.234.567 proves none: it may be a version or an address."""
+        return self.possible[0].mark if self.possible in ([_NUMBER["."]], [_NUMBER[","]]) else None
+
+    def choose(self, decimal: str | None, proved: str | None, separator: str) -> Notation | None:
+        """None if the values read as two different numbers. `decimal` is the user's, `proved` is the file's."""
+        possible = [notation for notation in self.possible if not decimal or notation.mark in (None, decimal)]
+        if not possible or possible[0].mark is None:
+            return possible[0] if possible else TEXT
+        marks = {notation.mark for notation in possible}
+        mark = decimal or self.mark or proved
+        if mark is None and marks == {".", ","}:
+            has_points = _GROUPED[","] in possible
+            if has_points == (separator == ";") and not all(grouped in possible for grouped in _GROUPED.values()):
+                return None
+            mark = "." if has_points else ","
+        return next((notation for notation in possible if notation.mark == (mark or ".")), TEXT)
+
+    def doubt(self, file: object, column: str) -> flow.FlowError:
+        line, value = self.example or (1, "")
+        return flow.FlowError(
+            f'{file}:{line}: "{value}" in the column "{column}" may be a fraction or have thousands; '
+            f'set decimal = "." or decimal = ",", or keep it with types = {{"{column}" = "text"}}'
+        )
+
+
+def notation_for(type: pl.DataType, mark: str) -> Notation:
+    """The widest notation of a type."""
+    if type.is_numeric():
+        return _GROUPED[mark] if type.is_integer() else _NUMBER[mark]
+    return _BOOLEAN if type == pl.Boolean else TEXT

@@ -1,0 +1,5 @@
+"""Names in SQLite statements."""
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,1 @@
+"""The formats that `write` makes, and how a round reaches each."""
