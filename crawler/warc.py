@@ -113,7 +113,7 @@ def _read_head(stream: io.BufferedReader) -> Headers:
 
 def _capture(head: Headers, block: bytes) -> Capture | None:
     kind, url = _find(head, "warc-type"), (_find(head, "warc-target-uri") or "").strip("<>").replace(" ", "%20")
-    when = _date(_find(head, "warc-date"))
+    when = parse_date(_find(head, "warc-date"))
     if not url.lower().startswith(("http:", "https:", "file:", "ftp:")):
         return None  # DNS answers, and the crawler's own logs
     if kind in ("resource", "conversion"):
@@ -174,7 +174,8 @@ def _find(headers: Headers, name: str) -> str | None:
     return next((value for key, value in headers if key.lower() == name), None)
 
 
-def _date(text: str | None) -> datetime | None:
+def parse_date(text: str | None) -> datetime | None:
+    """In UTC, or None if it is not ISO 8601."""
     try:
         when = datetime.fromisoformat(text or "")
     except ValueError:

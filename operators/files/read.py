@@ -80,6 +80,9 @@ class Read(flow.Operator):
     def export(self) -> None:
         raise flow.FlowError(f'"{self.name}" keeps no results; its rows are in {self.options.path}')
 
+    def stop(self) -> None:
+        self.close()
+
     def close(self) -> None:
         self._pieces = None
 

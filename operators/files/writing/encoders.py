@@ -1,0 +1,96 @@
+"""The formats that are a header and then rows, end to end, so that a file of them can grow."""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import polars as pl
+
+import flow
+from operators.files.formats import Writable
+from operators.files.writing.values import defused, flattened, for_json
+
+
+@dataclass(frozen=True)
+class Encoder:
+    pack: Callable[[bytes], bytes]
+
+    def header(self, columns: Sequence[str]) -> bytes:
+        return self.pack(b"")
+
+    def encode(self, rows: pl.DataFrame) -> bytes:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Delimited(Encoder):
+    separator: str
+    escapes_formulas: bool
+
+    def header(self, columns: Sequence[str]) -> bytes:
+        return self.pack(self.header_line(columns))
+
+    def header_line(self, columns: Sequence[str]) -> bytes:
+        return self._lines(pl.DataFrame([list(columns)], orient="row")) if columns else b""
+
+    def encode(self, rows: pl.DataFrame) -> bytes:
+        return self.pack(self._lines(flattened(rows)))
+
+    def _lines(self, rows: pl.DataFrame) -> bytes:
+        if self.escapes_formulas:
+            rows = rows.with_columns(defused(pl.col(pl.String)))
+        lines = io.BytesIO()
+        # A lone null would make a blank line, which readers skip.
+        rows.write_csv(lines, include_header=False, separator=self.separator, null_value='""' * (rows.width == 1))
+        return lines.getvalue()
+
+
+class JsonLines(Encoder):
+    def encode(self, rows: pl.DataFrame) -> bytes:
+        lines = io.BytesIO()
+        for_json(rows).write_ndjson(lines)
+        return self.pack(lines.getvalue())
+
+
+class Warc(Encoder):
+    """Each record is compressed by itself, so that other tools can seek to it."""
+
+    def header(self, columns: Sequence[str]) -> bytes:
+        from crawler.warc import info_record
+
+        return self.pack(info_record({"software": f"flow/{version('flowmine')}", "format": "WARC File Format 1.0"}))
+
+    def encode(self, rows: pl.DataFrame) -> bytes:
+        return b"".join(self.pack(_page_record(row)) for row in rows.iter_rows(named=True))
+
+
+def encoder_for(format: Writable, pack: Callable[[bytes], bytes], escapes_formulas: bool = True) -> Encoder:
+    if format in ("csv", "tsv"):
+        return Delimited(pack, "," if format == "csv" else "\t", escapes_formulas)
+    return Warc(pack) if format == "warc" else JsonLines(pack)
+
+
+def warc_columns(shape: flow.Shape) -> list[str]:
+    """What a WARC is made from: the reply as it came if the rows have it, and otherwise their HTML or text."""
+    content = ["headers", "body"] if "body" in shape.columns else ["html", "text"]
+    columns = [name for name in ["url", "status", "fetched_at", *content] if shape.has(name)]
+    if "url" not in columns or not {"body", "html", "text"} & set(columns):
+        raise flow.FlowError('a WARC holds pages, so the rows need a "url", and a "body", "html" or "text"')
+    return columns
+
+
+def _page_record(row: dict[str, Any]) -> bytes:
+    from crawler.warc import Capture, parse_date, response_record
+
+    if (body := row.get("body")) is not None and not isinstance(body, str):
+        lines = (line.partition(":") for line in (row.get("headers") or "").split("\n") if line)
+        headers = tuple((name, value.strip()) for name, _, value in lines)
+    else:
+        kind, content = ("html", row["html"]) if row.get("html") else ("plain", body or row.get("text") or "")
+        headers, body = (("Content-Type", f"text/{kind}; charset=utf-8"),), str(content).encode()
+    url, when = str(row["url"] or ""), parse_date(str(row.get("fetched_at")))
+    url = url if "://" in url else f"file:///{url}"
+    capture = Capture(url, int(row.get("status") or 200), when, headers, body)
+    return response_record(capture, {"Flow-Round": str(row["round"])} if "round" in row else {})

@@ -1,0 +1,157 @@
+"""Text and WARC: files that grow as rows come."""
+
+import logging
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+import flow
+from operators.files.compression import DAMAGE, SUFFIXES, unpack
+from operators.files.writing.destination import Delivery, Destination, beside
+from operators.files.writing.encoders import Delimited, Encoder, Warc
+
+_CHUNK = 4_000_000
+
+
+class _Encoded(Destination):
+    def __init__(self, delivery: Delivery, state: flow.State, log: logging.Logger, encoder: Encoder) -> None:
+        super().__init__(delivery, state, log)
+        self.encoder = encoder
+
+    def header(self) -> bytes:
+        """An input whose columns are not known in advance has had them noted by now."""
+        return self.encoder.header(self.state.get("header") or self.delivery.schema.names())
+
+
+class Replacing(_Encoded):
+    """The first round grows in the target itself. A later one grows beside it, and is renamed over it."""
+
+    def add(self, rows: pl.DataFrame) -> None:
+        self._segment().append(self.encoder.encode(rows))
+
+    def finish(self) -> None:
+        self._segment()
+
+    def commit(self) -> Path:
+        file = self._segment().path
+        self.state.put("growing", None)
+        if not self.delivery.is_first:
+            return self.publish(file)
+        self.state.release(self.target)
+        return file
+
+    def stop(self) -> None:
+        if self.delivery.is_first and not self.target.exists() and self.delivery.schema:
+            self._segment()
+
+    def _segment(self) -> flow.Segment:
+        """Begun only when there is something to write, so a round that fails at once leaves an older file alone."""
+        file = self.target if self.delivery.is_first else beside(self.target)
+        if not self.state.get("growing"):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(b"")
+            self.state.output(file).append(self.header())
+            self.state.put("growing", os.path.relpath(file, self.delivery.folder))
+        return self.state.output(file)
+
+
+class Appending(_Encoded):
+    """A later round under `keep = "all"` waits in the state, and is added once it is committed.
+
+    The file is the user's between rounds, so it is never cut back: after a kill, the part already added is skipped.
+    """
+
+    def start(self) -> None:
+        if not (isinstance(self.encoder, Delimited) and _size(self.target)):
+            return
+        expected = self.encoder.header_line(self.state.get("header") or self.delivery.schema.names()).strip()
+        try:
+            with unpack(self.target) as file:
+                found = file.stream.read(len(expected) + 4).removeprefix(b"\xef\xbb\xbf")
+        except DAMAGE:
+            found = b""
+        if found[: len(expected) + 1].rstrip(b"\r\n") != expected:
+            raise flow.FlowError(
+                f'{self.target} no longer starts with the header {expected.decode()}, so keep = "all" cannot add to '
+                "it; put that header back, or move the file away"
+            )
+
+    def add(self, rows: pl.DataFrame) -> None:
+        self.state.segment("round").append(self.encoder.encode(rows))
+
+    def commit(self) -> None:
+        self.start()
+        self.target.parent.mkdir(parents=True, exist_ok=True)
+        with self.target.open("a+b") as file:
+            file.write(self._opening(file))
+            self.state.put("offset", file.tell())
+
+    def deliver(self) -> None:
+        segment, offset = self.state.segment("round"), self.state.get("offset")
+        chunks = (segment.read(start, min(_CHUNK, segment.size - start)) for start in range(0, segment.size, _CHUNK))
+        with self.target.open("a+b") as file:
+            is_intact = file.tell() >= offset
+            file.seek(offset)
+            for chunk in chunks:
+                there = file.read(len(chunk))
+                if not (is_intact and chunk.startswith(there)):
+                    self._deliver_apart(segment)
+                    return
+                file.write(chunk[len(there) :])
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _opening(self, file: BinaryIO) -> bytes:
+        """A header for a new file, and a line end for one that an editor saved without its last."""
+        if not file.tell():
+            return self.header()
+        if isinstance(self.encoder, Warc) or self.target.suffix.lower() in SUFFIXES:
+            return b""
+        file.seek(-1, os.SEEK_END)
+        return b"" if file.read(1) == b"\n" else b"\n"
+
+    def _deliver_apart(self, segment: flow.Segment) -> None:
+        apart = self.target.with_name(f"round-{self.delivery.round}-{self.target.name}")
+        with apart.open("wb") as file, segment.path.open("rb") as rows:
+            file.write(self.header())
+            shutil.copyfileobj(rows, file)
+        self.log.warning("%s was changed while a round was being added; that round is in %s", self.target, apart.name)
+
+
+class Printing(_Encoded):
+    """Standard output. It cannot be cut back, so rows since the last checkpoint come again after a kill."""
+
+    has_header = False
+
+    def exists(self) -> bool:
+        return False
+
+    def add(self, rows: pl.DataFrame) -> None:
+        self.finish()
+        _print(self.encoder.encode(rows))
+
+    def finish(self) -> None:
+        if not self.has_header and (header := self.header()):
+            _print(header)
+            self.has_header = True
+
+
+def _print(data: bytes) -> None:
+    try:
+        if buffer := getattr(sys.stdout, "buffer", None):
+            buffer.write(data)
+        else:  # a notebook
+            sys.stdout.write(data.decode(errors="replace"))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python would try to flush it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise flow.FlowError("the program that reads standard output has closed it") from None
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
