@@ -89,6 +89,7 @@ def _describe(error: ErrorDetails, path: list[str | int], model: type[BaseModel]
             cause += near
     # Values inside tables are not echoed: they may be passwords.
     echo = isinstance(error["input"], str | int | float) and option == path[0] and "@" not in str(error["input"])
+    echo &= not option.endswith("token")
     value = f" = {json.dumps(error['input'], ensure_ascii=False)[:200]}" if echo else ""
     return f": {option}{value}: {cause}"
 
