@@ -31,6 +31,7 @@ def flow_status(run: "Run") -> Status:
         "name": run.graph.name,
         "state": run.state,
         "reason": run.reason,
+        "paused": run.control.paused,
         "bottleneck": bottleneck and asdict(bottleneck),
         "time": time.time(),
         "started": run.started,

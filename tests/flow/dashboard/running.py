@@ -6,7 +6,9 @@ import re
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from http.client import HTTPConnection
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from queue import Queue
 from urllib.parse import urlsplit
 
@@ -88,6 +90,16 @@ def served(spec):
         finally:
             leave.set()
             thread.join()
+
+
+@contextmanager
+def files_served(folder):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()
 
 
 def with_plugins(folder):

@@ -1,0 +1,79 @@
+// A whole table, or an output's recent rows: to search, sort, page through, chart and download.
+
+import { address } from "./api.js";
+import { Chart } from "./chart.js";
+import { html, write } from "./dom.js";
+import { figure, label, number, title } from "./format.js";
+import { Grid } from "./grid.js";
+import { Pages } from "./pages.js";
+import { openRow } from "./row.js";
+
+const ROWS = 20;
+const TYPING_MS = 150;
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input")) return;
+  event.preventDefault();
+  document.querySelector(".browser input")?.focus();
+});
+
+export function browser(operator, source) {
+  const grid = new Grid({ open: (page, index) => openRow(source, page, index), sort });
+  const pages = new Pages({ operator, table: source.name, output: source.output, limit: ROWS }, grid, shown);
+  const search = html("input", { type: "search", placeholder: "Search ( / )", "aria-label": "Search the table", input: typed });
+  const downloads = [["CSV", "csv"], ["JSON Lines", "jsonl"]].map(([text, format]) => {
+    return { format, link: html("a", { class: "button", download: "", title: "Download every matching row" }, `↓ ${text}`) };
+  });
+  const turn = (text, rows) => html("button", { hidden: "", click: () => pages.change({ offset: offset + rows }) }, text);
+  const [range, previous, next, chart] = [html("span", {}), turn("Previous", -ROWS), turn("Next", ROWS), plot()];
+  let offset = 0;
+  let timer;
+
+  function typed() {
+    clearTimeout(timer);
+    timer = setTimeout(() => pages.change({ search: search.value, offset: 0 }), TYPING_MS);
+  }
+
+  /** Numbers go largest first, then the other way, then back to the operator's own order. */
+  function sort(column) {
+    const first = column.kind !== "text";
+    if (pages.query.sort !== column.name) pages.change({ sort: column.name, descending: first, offset: 0 });
+    else if (pages.query.descending === first) pages.change({ descending: !first, offset: 0 });
+    else pages.change({ sort: null, descending: null, offset: 0 });
+  }
+
+  function shown(page) {
+    const last = (offset = page.offset) + page.rows.length;
+    const among = page.matching < page.total ? ` that match, among ${number(page.total)}` : "";
+    const rows = source.output ? `The last ${last}, newest first` : `${number(offset + 1)}–${number(last)} of ${number(page.matching)}`;
+    write(range, last ? rows + among : "");
+    previous.hidden = next.hidden = page.matching <= ROWS;
+    previous.disabled = offset === 0;
+    next.disabled = last >= page.matching;
+    for (const { format, link } of downloads) link.href = address("download", { ...pages.query, format });
+    grid.markSorted(pages.query.sort, pages.query.descending);
+    chart.show(page.chart);
+  }
+
+  const tools = (...children) => html("div", { class: "tools" }, ...children);
+  const parts = [chart.element, tools(search, downloads.map(({ link }) => link)), grid.element, tools(range, previous, next)];
+  return { element: html("div", { class: "browser" }, parts), poll: () => pages.poll() };
+}
+
+function plot() {
+  const [heading, chart, axis] = [html("h3", {}), new Chart(), html("div", { class: "axis" })];
+  const element = html("section", { class: "plot", hidden: "" }, heading, chart.element, axis);
+
+  function show(points) {
+    element.hidden = !points?.rows.length;
+    if (element.hidden) return;
+    const [{ rows }, [x, y]] = [points, points.columns.map((column) => column.name)];
+    const top = figure(y, Math.max(...rows.map(([, value]) => value)));
+    const isFew = rows.length <= 20;
+    heading.replaceChildren(`${title(y)} by ${label(x)} `, html("span", { class: "muted" }, `up to ${top}`));
+    chart.bars(rows, (at, value) => `${label(x)} ${at}: ${figure(y, value)}`);
+    axis.classList.toggle("under-each", isFew);
+    axis.replaceChildren(...(isFew ? rows : [rows[0], rows.at(-1)]).map(([at]) => html("span", {}, String(at))));
+  }
+  return { element, show };
+}

@@ -1,0 +1,76 @@
+// An operator and a channel as the graph draws them.
+
+import { set, svg, write } from "./dom.js";
+import { percent, plural, rate, short } from "./format.js";
+import { rateOf } from "./rates.js";
+
+export const BOX = { width: 184, height: 88 };
+const [LEFT, RIGHT] = [12, BOX.width - 12];
+const GAUGE = 34;
+const FULL = 0.8;
+const PHASES = { closing: "closing", answering: "answering", done: "done", committed: "done", resting: "done" };
+
+const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+export function operatorShape(name, [x, y]) {
+  const text = (kind, x, y) => svg("text", { class: kind, x, y });
+  const bar = (kind) => svg("rect", { class: kind, x: LEFT, y: 71, height: 6, width: RIGHT - LEFT });
+  const [type, speed, share] = [text("minor end", RIGHT, 23), text("", LEFT, 44), text("minor end", RIGHT, 44)];
+  const [rows, errors] = [text("minor", LEFT, 62), text("minor end errors", RIGHT, 62)];
+  const [busy, blocked, tag, tip] = [bar("busy"), bar("blocked"), text("", BOX.width / 2, 3.5), svg("title", {})];
+  const element = svg(
+    "a",
+    { class: "node", href: `#${encodeURIComponent(name)}`, transform: `translate(${x},${y})` },
+    [tip, svg("rect", { class: "box", rx: 8, ...BOX }), svg("text", { class: "name", x: LEFT, y: 23 }, clipped(name, 13))],
+    [type, speed, share, rows, errors, bar("idle"), busy, blocked],
+    svg("g", { class: "tag" }, svg("rect", { x: BOX.width / 2 - 42, y: -8, width: 84, height: 16, rx: 8 }), tag),
+  );
+
+  function update(status) {
+    const operator = status.operators[name];
+    const [width, phase] = [RIGHT - LEFT, status.state === "starting" ? "" : PHASES[operator.phase]];
+    const activity = operator.blocked > operator.busy ? "blocked" : "busy";
+    const counts = [operator.rows_in && `${short(operator.rows_in)} in`, operator.rows_out && `${short(operator.rows_out)} out`];
+    write(type, clipped(operator.type, 11));
+    write(speed, phase || `${rate(rateOf(status, name))} rows/s`);
+    write(share, phase === "done" ? "" : `${percent(operator[activity])} ${activity}`);
+    write(rows, counts.filter(Boolean).slice(operator.errors ? -1 : 0).join(" · ") || "no rows yet");
+    write(errors, operator.errors ? `${short(operator.errors)} error${operator.errors > 1 ? "s" : ""}` : "");
+    write(tip, `${name}: ${["busy", "blocked", "idle"].map((key) => `${key} ${percent(operator[key])}`).join(", ")}`);
+    set(busy, { width: width * operator.busy });
+    set(blocked, { x: LEFT + width * operator.busy, width: width * operator.blocked });
+    write(tag, markOf(status, name) ?? "");
+    set(element, { "data-mark": markOf(status, name) });
+  }
+  return { element, update };
+}
+
+function markOf({ bottleneck }, name) {
+  if (bottleneck?.operator !== name) return null;
+  return bottleneck.holds_back.length ? "bottleneck" : "sets the pace";
+}
+
+export function channelShape(index, { path, middle }) {
+  const frame = { x: -GAUGE / 2, y: -4, height: 8, rx: 2 };
+  const [gauge, level] = [svg("rect", { class: "gauge", width: GAUGE, ...frame }), svg("rect", { class: "level", ...frame })];
+  const [label, tip] = [svg("text", { class: "minor", y: -9 }), svg("title", {})];
+  const element = svg(
+    "g",
+    { class: "channel" },
+    [tip, svg("path", { d: path, "marker-end": "url(#arrow)" })],
+    svg("g", { transform: `translate(${middle})` }, gauge, level, label),
+  );
+
+  function update(status) {
+    const { source, output, target, feedback, fill, rows } = status.channels[index];
+    const waiting = feedback ? `${short(status.operators[target].inbox.loop_rows)} queued` : `${percent(fill)} full`;
+    element.classList.toggle("is-loop", feedback);
+    element.classList.toggle("is-full", fill > FULL);
+    set(gauge, { display: feedback ? "none" : null });
+    set(level, { width: GAUGE * (fill ?? 0) });
+    set(label, { y: feedback ? 4 : -9 });
+    write(label, [output !== "main" && clipped(output, 14), feedback && waiting].filter(Boolean).join(" · "));
+    write(tip, `${source}.${output} to ${target}: ${plural(rows, "row")}, ${waiting}`);
+  }
+  return { element, update };
+}

@@ -1,0 +1,24 @@
+// A row of tabs, which the arrow keys move along.
+
+import { html, set } from "./dom.js";
+
+export function tabs(labels, attributes, chosen) {
+  const buttons = labels.map((label, index) => html("button", { role: "tab", click: () => choose(index) }, label));
+
+  function choose(index) {
+    buttons.forEach((button, at) => set(button, { "aria-selected": at === index, tabindex: at === index ? 0 : -1 }));
+    chosen(index);
+  }
+
+  function keydown(event) {
+    const at = buttons.indexOf(event.target);
+    const next = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: -1 }[event.key];
+    if (next === undefined || event.altKey) return;
+    event.preventDefault();
+    const index = (next + buttons.length) % buttons.length;
+    buttons[index].focus();
+    choose(index);
+  }
+
+  return { element: html("div", { role: "tablist", keydown, ...attributes }, buttons), buttons, choose };
+}

@@ -1,0 +1,72 @@
+// The row of vital signs.
+
+import { Chart } from "./chart.js";
+import { byId, html, meter, set, write } from "./dom.js";
+import { clock, duration, number, percent, plural, size, span, sum } from "./format.js";
+import { isOverdue } from "./verdict.js";
+
+const DONE = ["done", "committed", "resting"];
+const SIGNS = { Round: round, Errors: errors, Checkpoint: checkpoint, Memory: memory, Disk: disk, Workers: workers };
+
+export function vitals(flow) {
+  const tiles = Object.entries(SIGNS).map(([name, read]) => tile(name, read, flow));
+  byId("vitals").replaceChildren(...tiles.map(({ element }) => element));
+  return () => tiles.forEach(({ update }) => update());
+}
+
+function tile(name, read, flow) {
+  const [figure, beside, below, chart] = [html("strong", {}), html("div", {}), html("p", {}), new Chart()];
+  const element = html("div", { class: "card vital" }, html("h2", {}, name), figure, beside, below);
+
+  function update() {
+    const { value, note, share, trend, tone } = read(flow.status);
+    write(figure, value);
+    write(below, note);
+    set(element, { "data-tone": tone, title: note });
+    if (!trend) return beside.replaceChildren(share == null ? "" : meter(share));
+    const describe = (time, bytes) => `${size(bytes)} at ${clock(time, flow.status.time)}`;
+    chart.line(flow.history.map((point) => [point.time, point[trend]]), describe);
+    if (!beside.firstChild) beside.append(chart.element);
+  }
+  return { element, update };
+}
+
+function round(status) {
+  const [value, operators] = [number(status.round), Object.entries(status.operators)];
+  if (status.state === "starting") return { value, note: "starting" };
+  const open = operators.filter(([, operator]) => !DONE.includes(operator.phase));
+  if (!open.length) {
+    const next = status.next_round && !status.ended;
+    return { value, share: 1, note: next ? `the next in ${duration(status.next_round - status.time)}` : "done" };
+  }
+  const [name, { progress }] = open[0];
+  if (progress?.[1]) return { value, share: progress[0] / progress[1], note: `${name} is ${percent(progress[0] / progress[1])} done` };
+  const done = operators.length - open.length;
+  return { value, share: done / operators.length, note: `${done} of ${plural(operators.length, "operator")} done` };
+}
+
+function errors(status) {
+  const failing = Object.entries(status.operators).filter(([, operator]) => operator.errors);
+  const note = failing.length ? `in ${failing.map(([name]) => name).join(", ")}` : "in any operator";
+  return { value: number(sum(failing.map(([, operator]) => operator.errors))), note, tone: failing.length ? "warn" : null };
+}
+
+function checkpoint(status) {
+  const note = `made every ${span(status.checkpoint_every)}`;
+  if (!status.checkpoint) return { value: "none yet", note };
+  if (status.ended) return { value: clock(status.checkpoint, status.time), note: "the last one, in UTC" };
+  return { value: `${duration(status.time - status.checkpoint)} ago`, note, tone: isOverdue(status) ? "warn" : null };
+}
+
+function memory({ memory: { driver, workers } }) {
+  return { value: size(driver + workers), note: `${size(driver)} in the driver`, trend: "memory" };
+}
+
+function disk({ disk: { used, free } }) {
+  return { value: size(used), note: `${size(free)} free`, trend: "disk" };
+}
+
+function workers(status) {
+  const note = `${plural(sum(status.workers.map((worker) => worker.in_flight)), "call")} in flight`;
+  return { value: number(status.workers.length), note: status.workers.length ? note : "none is running" };
+}
