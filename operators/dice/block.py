@@ -1,0 +1,136 @@
+"""A block: up to a window of pages, as an index from each word to the pages that hold it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from operators.dice.arrays import Bits, Ids, Ints, Mask, sizes_of, spans, starts_of
+
+_CHUNK_CELLS = 250_000
+
+
+@dataclass(frozen=True)
+class Block:
+    words: Ids
+    """Ascending. A word's position here is its row."""
+    starts: Ints
+    """Where each row's run of `places` starts."""
+    places: NDArray[np.uint32]
+    """A page's place is its position in the block."""
+    width: int
+    """The number of places, some of which may be vacant."""
+    pages: int
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The pages that hold each row's word."""
+        return np.diff(self.starts)
+
+    def only(self, present: Mask) -> "Block":
+        """The block with every other place vacant."""
+        if present.all():
+            return self
+        kept = present[self.places]
+        starts = starts_of(kept.astype(np.int64))[self.starts]
+        return Block(self.words, starts, self.places[kept], self.width, int(present.sum()))
+
+    def find(self, ids: Ids) -> Ints:
+        """The row of each word, or -1. Ids are evenly spread, so their first bits nearly give the row."""
+        shift, first, words = self._directory
+        wanted = ids.ravel()
+        rows = first[(wanted >> shift).astype(np.int64)]
+        behind = np.flatnonzero(words[rows] < wanted)
+        while len(behind):
+            rows[behind] += 1
+            behind = behind[words[rows[behind]] < wanted[behind]]
+        return np.where(words[rows] == wanted, rows, -1).reshape(ids.shape)
+
+    def counts_at(self, rows: Ints) -> Ints:
+        return np.append(self.counts, 0)[rows]
+
+    def places_of(self, rows: Ints) -> Ints:
+        """The places that hold each of these rows' words, laid end to end."""
+        return self.places[spans(self.starts[rows], self.counts[rows])].astype(np.int64)
+
+    def bitmaps(self, rows: Ints) -> Bits:
+        cells = -(-self.width // 64)
+        bits = np.repeat(np.arange(len(rows)) * cells * 64, self.counts[rows]) + self.places_of(rows)
+        bitmaps = np.zeros(len(rows) * cells, np.uint64)
+        np.add.at(bitmaps, bits >> 6, np.uint64(1) << (bits & 63).view(np.uint64))
+        return bitmaps.reshape(len(rows), cells)
+
+    def holders(self, sets: Ids, rows: Ints) -> Iterator[tuple[Ints, Bits]]:
+        """Some sets' positions and the bitmaps of their pages, in chunks. Those with an absent word are left out."""
+        sizes = sizes_of(sets)
+        sizes[sum(column >= 0 for column in rows.T) < sizes] = 0
+        used = np.zeros(len(self.words) + 1, bool)
+        used[rows[sizes > 0]] = True
+        bitmaps = self.bitmaps(np.flatnonzero(used[:-1]))
+        bitmap_of = np.cumsum(used) - 1
+        step = max(1, _CHUNK_CELLS // bitmaps.shape[1])
+        for size in range(2, sets.shape[1] + 1):
+            of_size = np.flatnonzero(sizes == size)
+            for start in range(0, len(of_size), step):
+                chunk = of_size[start : start + step]
+                first, *others = bitmap_of[rows[chunk, :size]].T
+                held = bitmaps.take(first, axis=0)
+                for other in others:
+                    held &= bitmaps.take(other, axis=0)
+                yield chunk, held
+
+    @cached_property
+    def _directory(self) -> tuple[np.uint64, Ints, Ids]:
+        bits = len(self.words).bit_length() + 1
+        shift = np.uint64(64 - bits)
+        first = starts_of(np.bincount((self.words >> shift).astype(np.int64), minlength=1 << bits))
+        return shift, first, np.append(self.words, np.iinfo(np.uint64).max)
+
+
+def index_pages(words: pl.Series) -> tuple[Block, pl.Series]:
+    """The block of pages with these lists of distinct words, and the spelling of each of its rows."""
+    flat = words.explode().drop_nulls()
+    spellings = flat.unique()
+    ids = _word_ids(spellings)
+    order = np.argsort(ids)
+    spellings = spellings.gather(order)
+    rows = flat.replace_strict(spellings, pl.int_range(len(ids), eager=True), return_dtype=pl.Int64).to_numpy()
+    rows = rows.astype(np.int64, copy=False)
+    postings = np.sort(rows << 32 | np.repeat(np.arange(len(words)), words.list.len().to_numpy()))
+    starts = starts_of(np.bincount(rows, minlength=len(ids)))
+    return Block(ids[order], starts, postings.astype(np.uint32), len(words), len(words)), spellings
+
+
+def word_lists(block: Block, spellings: pl.Series) -> pl.Series:
+    """The words at each place: the reverse of `index_pages`."""
+    rows = np.repeat(np.arange(len(block.words)), block.counts)
+    lists = pl.DataFrame({"place": block.places, "words": spellings.gather(rows)}).group_by("place").agg("words")
+    places = pl.DataFrame({"place": np.arange(block.width, dtype=np.uint32)})
+    return places.join(lists, on="place", how="left", maintain_order="left")["words"].fill_null([])
+
+
+def tally(bits: Bits) -> Ints:
+    return np.asarray(np.bitwise_count(bits).sum(axis=1, dtype=np.uint32), np.int64)
+
+
+def listed(bits: Bits) -> tuple[Ints, Ints]:
+    """The bitmap and the place of every bit that is set, in that order."""
+    cells = np.flatnonzero(bits != 0)
+    found = np.flatnonzero(
+        np.unpackbits(bits.ravel()[cells].astype("<u8").view(np.uint8), bitorder="little").view(bool)
+    )
+    return np.divmod(cells[found >> 6] * 64 + (found & 63), bits.shape[1] * 64)
+
+
+def lowest_bit(cells: Bits) -> Ints:
+    return np.bitwise_count(~cells & (cells - np.uint64(1))).astype(np.int64)
+
+
+def _word_ids(spellings: pl.Series) -> Ids:
+    """Ids are stored, so they cannot come from Polars, whose hashes differ between its releases."""
+    digests = b"".join(blake2b(word, digest_size=8).digest() for word in spellings.cast(pl.Binary).to_list())
+    return np.frombuffer(digests, "<u8")

@@ -1,0 +1,83 @@
+"""From rows of input to pages in the ring, in a way that does not depend on how the rows were batched."""
+
+from collections import Counter
+from collections.abc import Callable
+from hashlib import blake2b
+
+import numpy as np
+import polars as pl
+
+from operators.dice.ring import MAX_POSTINGS, Entry, Ring
+from operators.tokens import words
+
+FIRST_REDRAW = 100
+
+_SLICE_BYTES = 4_000_000
+_SLICE_ROWS = 5_000
+
+
+def as_pages(batch: pl.DataFrame, content: pl.Series, position: int) -> pl.DataFrame:
+    """Rows of `key`, `url` and `content`. Merged crawls share ids, so a page is known by its URL if it has one."""
+    url, id = (pl.col(name).cast(pl.String) if name in batch else pl.lit(None, pl.String) for name in ("url", "id"))
+    row = (pl.int_range(pl.len()) + position).cast(pl.String)
+    key = pl.coalesce(pl.when(url != "").then("url " + url), pl.when(id != "").then("id " + id), "row " + row)
+    # SQLite's JSON functions end a text at a NUL.
+    key = key.str.replace_all("\0", "\ufffd", literal=True)
+    return batch.select(key=key, url=url, content=content.cast(pl.String).fill_null(""))
+
+
+def word_sets(text: pl.Series, stop_words: list[str]) -> pl.Series:
+    """Dropping repeats before the tokenizer runs saves over a third of the time."""
+    pieces = text.str.replace_all("\n", " ", literal=True).str.split(" ").list.unique()
+    distinct = words(pieces.list.join(" ")).list.unique()
+    return distinct.list.filter(~pl.element().is_in(stop_words)) if stop_words else distinct
+
+
+def room(ring: Ring, window: int) -> int:
+    """How many more pages the tail takes: a redraw comes at 100, 200, 400... pages, and then with every window."""
+    if ring.tail_postings >= MAX_POSTINGS:
+        return 0
+    stored = sum(shelved.width for shelved in ring.view.shelves.values())
+    due = min(max(FIRST_REDRAW, stored), window - stored) if stored < window else window
+    return due - ring.waiting
+
+
+def admit(ring: Ring, pages: pl.DataFrame, most: int, read: Callable[[pl.DataFrame], pl.Series]) -> Counter[str]:
+    """Take in the first few of these pages, up to the one that fills the tail. Says how many were of each kind.
+
+    `most` is the tail's room, and `read` gives the words of pages.
+    """
+    pages = _slice(pages)
+    known = ring.find(pages["key"].to_list())
+    digests = pl.Series([blake2b(text, digest_size=12).hexdigest() for text in pages["content"].cast(pl.Binary)])
+    stored = pl.Series([known[key].digest if key in known else "" for key in pages["key"]])
+    fresh = pages.with_columns(digest=digests).with_row_index("row").filter(digests != stored).head(most)
+    if fresh.height:
+        fresh = fresh.with_columns(words=read(fresh))
+        postings = ring.tail_postings + fresh["words"].list.len().to_numpy().astype(np.int64).cumsum()
+        fresh = fresh.head(int(np.searchsorted(postings, MAX_POSTINGS)) + 1)
+        ring.append(fresh)
+        if fresh.height == most or ring.tail_postings >= MAX_POSTINGS:
+            pages = pages.head(fresh["row"][-1] + 1)
+    return Counter(
+        _mark(ring, known.get(key), same) for key, same in zip(pages["key"], digests == stored, strict=False)
+    )
+
+
+def _slice(pages: pl.DataFrame) -> pl.DataFrame:
+    """A slice's worth of pages. It ends before a key comes again, so that the later page replaces the earlier."""
+    pages = pages.head(_SLICE_ROWS)
+    sizes = pages["content"].str.len_bytes().to_numpy().astype(np.int64).cumsum()
+    repeats = (~pages["key"].is_first_distinct()).arg_true()
+    return pages.head(min(int(np.searchsorted(sizes, _SLICE_BYTES)) + 1, *repeats.head(1), pages.height))
+
+
+def _mark(ring: Ring, before: Entry | None, same: bool) -> str:
+    if before is None:
+        return "new"
+    kind = "repeated" if ring.was_seen(before) else "unchanged" if same else "changed"
+    if same:
+        ring.see(before)
+    else:
+        ring.vacate(before)
+    return kind

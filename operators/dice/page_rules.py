@@ -1,0 +1,98 @@
+"""The default mode's two further rules, which take their words from pages."""
+
+import numpy as np
+
+from operators.dice.arrays import Bits, Ids, Ints, Random, below, starts_of
+from operators.dice.block import lowest_bit, tally
+from operators.dice.material import Material, PageWords
+
+_WITNESSES = 6
+"""How many of a set's pages are asked whether they hold a word."""
+_WORDS_TRIED = 12
+_WORDS_TRIED_ON_DULL = 64
+_DULL_LIFT = 2
+_CHUNK = 4096
+
+
+def two_rare_words_of_a_page(material: Material, count: int) -> Ids:
+    """The second is the best of a few, by whether other pages of the first hold it too."""
+    rare, block, random = material.rare, material.block, material.random
+    first = below(random, np.full(count, len(rare.ids)), skew=2)
+    rows = block.find(rare.ids[first])
+    witnesses = block.starts[rows, None] + below(random, np.tile(block.counts[rows, None], _WITNESSES))
+    places = block.places[witnesses].astype(np.int64)
+    return _extended(material, rare, rare.ids[first, None], rare.frequencies[first], places, tries=4, skew=2)
+
+
+def set_and_word_of_its_page(material: Material, count: int) -> Ids:
+    """The set need only meet `min_support`, so that a good set is reached even if all its subsets are dull."""
+    parents = material.interesting[material.sample(count, range(2, material.max_size))]
+    grown = _grown(material, material.rare, parents.sets, _WORDS_TRIED, skew=2)
+    if not _dull_pairs_matter(material):
+        return grown
+    from_dull = _from_dull_pairs(material)[: count // 2]
+    return np.vstack([from_dull, grown[: count - len(from_dull)]])
+
+
+def _dull_pairs_matter(material: Material) -> bool:
+    """Only common words make a dull pair that meets `min_support`, which caps the interest of a triple of them."""
+    return bool(material.bars[3] < np.log2(_DULL_LIFT * material.pages / _common(material)) / 3)
+
+
+def _common(material: Material) -> float:
+    return float(np.sqrt(material.min_support * material.pages / _DULL_LIFT))
+
+
+def _from_dull_pairs(material: Material) -> Ids:
+    """Random pairs of common words, each with a third. The most promising come first."""
+    rows = material.usable[material.frequencies[material.usable] >= _common(material) / 2]
+    if len(rows) < 3:
+        return np.zeros((0, material.max_size + 1), np.uint64)
+    common = PageWords.of(material.block, rows, material.frequencies)
+    pairs = np.zeros((min(material.room // 2, len(rows) ** 2), material.max_size), np.uint64)
+    pairs[:, :2] = material.random.choice(common.ids, (len(pairs), 2))
+    return _grown(material, common, pairs, _WORDS_TRIED_ON_DULL, skew=1)
+
+
+def _grown(material: Material, page_words: PageWords, sets: Ids, tries: int, skew: int) -> Ids:
+    block = material.block
+    counts, places = np.zeros(len(sets), np.int64), np.zeros((len(sets), _WITNESSES), np.int64)
+    for chunk, held in block.holders(sets, block.find(sets)):
+        found = counts[chunk] = tally(held)
+        places[chunk[found > 0]] = _some_places(material.random, held[found > 0])
+    held_here = np.flatnonzero(counts >= max(1, material.min_support * block.pages // material.pages))
+    support = counts[held_here] * material.pages // block.pages
+    return _extended(material, page_words, sets[held_here], support, places[held_here], tries, skew)
+
+
+def _some_places(random: Random, held: Bits) -> Ints:
+    """For each bitmap, a few of its bits: the next after a random position in a random cell that has any."""
+    occupied = held != 0
+    lengths = occupied.sum(axis=1)[:, None]
+    chosen = starts_of(lengths)[:-1, None] + below(random, np.tile(lengths, _WITNESSES))
+    cells = np.flatnonzero(occupied)[chosen]
+    values = held.ravel()[cells]
+    later = values & (~np.uint64(0) << random.integers(0, 64, cells.shape, np.uint64))
+    return np.asarray(cells % held.shape[1] * 64 + lowest_bit(np.where(later != 0, later, values)))
+
+
+def _extended(
+    material: Material, page_words: PageWords, sets: Ids, support: Ints, places: Ints, tries: int, skew: int
+) -> Ids:
+    """Each set with the most promising of a few words from its pages, if one has promise. The best come first."""
+    added, promise = np.zeros(len(sets), np.uint64), np.zeros(len(sets))
+    for start in range(0, len(sets), _CHUNK):
+        witnesses = places[start : start + _CHUNK]
+        turn = np.arange(tries) % _WITNESSES
+        words = page_words.drawn(material.random, witnesses[:, turn], skew)
+        owner, tried = np.nonzero(page_words.holds(words, witnesses[:, (turn + 1) % _WITNESSES]))
+        words, owner = words[owner, tried], owner + start
+        share = sum(page_words.holds(words, column[owner]) for column in places.T) / _WITNESSES
+        is_new = sum(column[owner] == page_words.ids[words] for column in sets.T) == 0
+        is_supported = share * support[owner] >= material.min_support / 2
+        score = is_new * is_supported * share**3 / page_words.frequencies[words]
+        np.maximum.at(promise, owner, score)
+        best = score == promise[owner]
+        np.maximum.at(added, owner[best], page_words.ids[words[best]])
+    order = np.argsort(-promise, kind="stable")[: np.count_nonzero(promise)]
+    return np.column_stack([sets[order], added[order]])

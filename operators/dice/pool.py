@@ -1,0 +1,107 @@
+"""The pool: the word sets that are being counted, and those that have been judged worth keeping."""
+
+import io
+from dataclasses import dataclass, fields
+
+import numpy as np
+import polars as pl
+
+from operators.dice.arrays import Bits, Floats, Ids, Ints, Mask, sizes_of
+from operators.dice.block import Block, lowest_bit, tally
+
+
+@dataclass
+class Pool:
+    """Parallel arrays, with a row for each set. Counts cover the pages that a set has met since it was last reset."""
+
+    sets: Ids
+    rule: Ints
+    """The rule that drew it, until it is first judged; then 0."""
+    interest: Floats
+    """As last judged, or minus infinity for a set that has not been found to meet `min_support`."""
+    visits: Ints
+    pages: Ints
+    count: Ints
+    word_counts: Ints
+    signature: Ids
+    """A hash of the pages that hold it."""
+    example: Ints
+    """The first page that held it: its block's number in the high half, and its place in the low."""
+
+    @classmethod
+    def of(cls, sets: Ids, rule: Ints) -> "Pool":
+        visits, pages, count, example = np.zeros((4, len(sets)), np.int64)
+        word_counts, signature = np.zeros(sets.shape, np.int64), np.zeros(len(sets), np.uint64)
+        return cls(sets, rule, np.full(len(sets), -np.inf), visits, pages, count, word_counts, signature, example)
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Pool":
+        rows = pl.read_ipc(data)
+        return cls(*(rows[field.name].to_numpy(writable=True) for field in fields(cls)))
+
+    def encode(self) -> memoryview:
+        buffer = io.BytesIO()
+        pl.DataFrame(vars(self)).write_ipc(buffer, compression="lz4")
+        return buffer.getbuffer()
+
+    def __len__(self) -> int:
+        return len(self.sets)
+
+    def __getitem__(self, chosen: Mask | Ints) -> "Pool":
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return Pool(*(array.take(rows, axis=0) for array in vars(self).values()))
+
+    def __add__(self, other: "Pool") -> "Pool":
+        return Pool(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def reset(self) -> "Pool":
+        """The same sets with nothing counted. They keep their interest until they are judged again."""
+        fresh = Pool.of(self.sets, self.rule)
+        fresh.interest = self.interest.copy()
+        return fresh
+
+    def count_in(self, number: int, block: Block, signed: bool) -> None:
+        """Add a block's pages to every set's counts."""
+        rows = block.find(self.sets)
+        self.visits += 1
+        self.pages += block.pages
+        self.word_counts += block.counts_at(rows)
+        for chunk, held in block.holders(self.sets, rows):
+            found = tally(held)
+            first = (found > 0) & (self.count[chunk] == 0)
+            self.example[chunk[first]] = number << 32 | _first_place(held, first)
+            self.count[chunk] += found
+            if signed:
+                self.signature[chunk] += _signature(held, number)
+
+    def measured(self, min_support: int) -> Floats:
+        """The interest by the counts so far."""
+        return interest(self.sets, np.where(self.count >= min_support, self.count, 0), self.word_counts, self.pages)
+
+    def best(self, most: int) -> Ints:
+        """The positions of the most interesting sets of each size, by size and then best first."""
+        order = np.flatnonzero(self.interest > -np.inf)
+        order = order[np.argsort(-self.interest[order], kind="stable")]
+        sizes = sizes_of(self.sets)[order]
+        return np.concatenate([order[sizes == size][:most] for size in range(2, self.sets.shape[1] + 1)])
+
+
+def interest(sets: Ids, count: Ints, word_counts: Ints, pages: Ints | int) -> Floats:
+    """log2(P(S) / the product of P(w)) / |S|. It is minus infinity where the count is 0."""
+    sizes = sizes_of(sets)
+    product = np.ones(len(sets))
+    for words, counts in zip(sets.T, word_counts.T, strict=True):
+        product *= np.where(words != 0, np.maximum(counts, 1), 1)
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log2(count * np.maximum(pages, 1.0) ** (sizes - 1) / product) / sizes)
+
+
+def _first_place(held: Bits, chosen: Mask) -> Ints:
+    rows = np.flatnonzero(chosen)
+    cells = (held != 0).argmax(axis=1)[rows]
+    return np.asarray(cells * 64 + lowest_bit(held[rows, cells]))
+
+
+def _signature(held: Bits, number: int) -> Ids:
+    weights = np.random.default_rng(number).integers(0, 1 << 64, 2 * held.shape[1], np.uint64) | np.uint64(1)
+    return np.asarray(np.einsum("ij,j->i", held.view(np.uint32), weights))
