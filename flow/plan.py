@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 import polars as pl
 
 from flow.errors import suggest
+from flow.registry import registered
 from flow.shape import Columns, Shape
 
 if TYPE_CHECKING:
@@ -80,6 +81,7 @@ class Plan:
     def need(self, *columns: str, port: str | None = None, option: str | None = None) -> None:
         """Read these columns, which `option` named. If one is missing, planning ends with a suggestion."""
         port = port or self._first_port
+        self.fetch(*columns, port=port)
         shape = self.inputs[port]
         missing = [column for column in columns if not shape.has(column)]
         for column in missing:
@@ -87,6 +89,17 @@ class Plan:
         if missing:
             raise Refused
         self.demands[port].required.update(dict.fromkeys(columns, option))
+
+    def fetch(self, *columns: str, port: str | None = None) -> None:
+        """Add to the input those of these columns that it lacks but can inherit through its ids. `need` does this.
+
+        The lookups are inserted by the functions `supply(plan, port, column)` registered under "flow.suppliers".
+        """
+        port = port or self._first_port
+        for column in columns:
+            for supplier in registered("suppliers").values():
+                if column not in self.inputs[port].columns and self.inputs[port].references:
+                    supplier.load()(self, port, column)
 
     def accept(self, *columns: str, port: str | None = None) -> None:
         """Read those of these columns that the input has."""

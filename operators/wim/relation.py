@@ -234,6 +234,15 @@ class Relation:
         return advice
 
 
+def supply(plan: flow.Plan, port: str, name: str) -> None:
+    """Give an inherited attribute, under the name asked for, to an operator that knows nothing of relations."""
+    shape = plan.inputs[port]
+    if "id" not in shape.columns and not {"start", "end"} <= shape.columns.keys():
+        return
+    if (found := Relation(plan, port).find(name)) and found.route:
+        plan.rewire(port, fetch(plan, shape, found.route, {found.source: name}))
+
+
 def node_shape(family: Family, columns: Columns) -> flow.Shape:
     """Tuples of `id` and these attributes, which inherit the rest from their family."""
     return family.bind(flow.Shape({"id": pl.Int64, **columns}), "id")
