@@ -1,0 +1,156 @@
+"""Step 4 of the default mode: from all that the layouts read to what is believed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import prod
+from typing import NamedTuple
+
+from operators.dipre.knowledge import Knowledge
+from operators.dipre.layouts import Layout
+from operators.dipre.listings import Trial, try_layout
+from operators.dipre.relation import Accepted, Belief, Evidence, Match, Relation, Verdict, shared_start, site_of
+from operators.dipre.values import Values, abbreviates, compatible, identity
+
+PROMOTE = 0.7
+"""The confidence at which a tuple becomes an example."""
+
+_TRUSTED = 0.5
+_FIRM_FLOOR, _LOOSE_FLOOR = 0.7, 0.25
+"""What is left of a tuple's confidence if its shape is unheard of: more where markup bounds every field."""
+
+_DISPUTED, _OUTVOTED = 0.75, 0.4
+
+
+class _Claim(NamedTuple):
+    confidence: float
+    layout: Layout
+    match: Match
+
+
+def judge(
+    relation: Relation,
+    born: Mapping[Layout, int],
+    matches: Mapping[Layout, Sequence[Match]],
+    before: Verdict,
+    iteration: int,
+) -> Verdict:
+    """Everything is weighed anew in each iteration, so a tuple or layout that was believed can be withdrawn."""
+    knowledge = Knowledge(relation, [belief for belief in before.beliefs.values() if belief.confidence >= PROMOTE])
+    claims, patterns, refusals = [], [], []
+    for layout, first in born.items():
+        trial = try_layout(layout, first, _trimmed(layout, matches[layout], knowledge), knowledge)
+        scoped = list(_scoped(layout, trial, first))
+        patterns += scoped
+        claims += _claims(trial, scoped, knowledge)
+        if not scoped:
+            refusals.append(f"the pattern {layout} {trial.refusal or _objection(trial)}")
+    by_tuple = defaultdict(list)
+    for claim in _winners(claims):
+        by_tuple[identity(claim.match.values)].append(claim)
+    beliefs = {key: _belief(found, before.beliefs.get(key), iteration) for key, found in by_tuple.items()}
+    for seed in relation.seeds:
+        read = beliefs.get(identity(seed))
+        beliefs[identity(seed)] = Belief(seed, 1.0, 0, read.evidence if read else ())
+    if knowledge.is_functional:
+        beliefs = _reconciled(beliefs, knowledge)
+    floor = min(relation.min_confidence, PROMOTE)
+    return Verdict({key: belief for key, belief in beliefs.items() if belief.confidence >= floor}, patterns, refusals)
+
+
+def _trimmed(layout: Layout, matches: Sequence[Match], knowledge: Knowledge) -> Iterator[Match]:
+    open_ended = layout.open_ended
+    for match in matches:
+        values = tuple(
+            knowledge.shapes[n].trim(value) if n in open_ended else value for n, value in enumerate(match.values)
+        )
+        yield match if values == match.values else match._replace(values=values)
+
+
+def _objection(trial: Trial) -> str:
+    tally = trial.tally
+    return (
+        f"agrees with {len(tally.agreeing)} known tuples, but contradicts {len(tally.contradicting)} and reads "
+        f"{len(tally.wrong)} wrong ones, or its values do not look like the examples"
+    )
+
+
+def _scoped(layout: Layout, trial: Trial, born: int) -> Iterator[Accepted]:
+    """The layout under each of the fewest URL prefixes that take in the pages where it is trusted, and no others."""
+    trust: defaultdict[str, float] = defaultdict(float)
+    for listing in trial.listings:
+        trust[listing.url] = max(trust[listing.url], listing.trust)
+    groups = [(layout.url_prefix, sorted(trust))]
+    while groups:
+        prefix, urls = groups.pop()
+        trusted = [trust[url] for url in urls if trust[url] >= _TRUSTED]
+        if trusted and len(trusted) == len(urls):
+            yield Accepted(
+                replace(layout, url_prefix=prefix), len(trial.tally.agreeing), sum(trusted) / len(urls), born
+            )
+        elif trusted:
+            shared, parts = len(shared_start(urls)), defaultdict(list)
+            for url in urls:
+                parts[url[: url.find("/", shared) + 1 or None]].append(url)
+            groups += parts.items()
+
+
+def _claims(trial: Trial, scoped: Sequence[Accepted], knowledge: Knowledge) -> Iterator[_Claim]:
+    layouts = {a.pattern.url_prefix: a.pattern for a in scoped if isinstance(a.pattern, Layout)}
+    lengths = sorted(set(map(len, layouts)), reverse=True)
+    for listing in trial.listings if layouts else ():
+        any_layout = next(iter(layouts.values()))
+        layout = next((layouts[listing.url[:n]] for n in lengths if listing.url[:n] in layouts), any_layout)
+        floor = _FIRM_FLOOR if layout.is_firm else _LOOSE_FLOOR
+        for match, fit in zip(listing.matches, listing.fits, strict=True):
+            if not knowledge.is_wrong(match.values):
+                yield _Claim(listing.trust * (floor + (1 - floor) * fit), layout, match)
+
+
+def _winners(claims: Sequence[_Claim]) -> Iterator[_Claim]:
+    """Of the layouts that read the same line, one wins: a trusted one that markup bounds, or else the surest."""
+    rivals = defaultdict(list)
+    for claim in claims:
+        rivals[claim.match.url, claim.match.position].append(claim)
+    for group in rivals.values():
+        best = max(group, key=lambda claim: (claim.confidence >= _TRUSTED and claim.layout.elements, claim.confidence))
+        yield from (claim for claim in group if claim.layout is best.layout)
+
+
+def _belief(claims: list[_Claim], before: Belief | None, iteration: int) -> Belief:
+    """Sites, and kinds of record within a site, are independent witnesses. Further pages of one kind are not."""
+    claims.sort(key=lambda claim: (-claim.confidence, claim.match))
+    claims = [claim for claim in claims if claim.confidence >= _TRUSTED] or claims[:1]
+    witnesses = {(site_of(claim.match.url), claim.layout.context): claim.confidence for claim in reversed(claims)}
+    [(spelling, _)] = Counter(claim.match.values for claim in claims).most_common(1)
+    confidence = 1 - prod(1 - confidence for confidence in sorted(witnesses.values()))
+    evidence = [Evidence(claim.layout, claim.match) for claim in claims]
+    return Belief(spelling, confidence, before.iteration if before else iteration, evidence)
+
+
+def _reconciled(beliefs: Mapping[Values, Belief], knowledge: Knowledge) -> dict[Values, Belief]:
+    """Where a key has several values, a shorter form joins the best one and a contradiction loses confidence."""
+    by_key = defaultdict(list)
+    for key, belief in beliefs.items():
+        by_key[knowledge.key(key)].append(belief)
+    reconciled = []
+    for rivals in by_key.values():
+        best, *others = sorted(
+            rivals, key=lambda belief: (*_standing(belief), belief.confidence, belief.values), reverse=True
+        )
+        pages = {evidence.match.url for evidence in best.evidence}
+        for other in others:
+            if other.iteration == 0 or any(evidence.match.url in pages for evidence in other.evidence):
+                reconciled.append(other)
+            elif all(map(abbreviates, best.values, other.values)) and other.confidence >= _TRUSTED:
+                confidence = max(best.confidence, other.confidence)
+                best = replace(best, confidence=confidence, evidence=[*best.evidence, *other.evidence])
+            else:
+                is_tied = _standing(other) == _standing(best) or all(map(compatible, best.values, other.values))
+                reconciled.append(replace(other, confidence=other.confidence * (_DISPUTED if is_tied else _OUTVOTED)))
+        reconciled.append(best)
+    return {identity(belief.values): belief for belief in reconciled}
+
+
+def _standing(belief: Belief) -> tuple[bool, bool, int]:
+    return belief.iteration == 0, belief.confidence >= _TRUSTED, len(belief.sites)

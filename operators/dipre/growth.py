@@ -1,0 +1,44 @@
+"""The loop: tuples to occurrences, occurrences to patterns, patterns to tuples, until nothing is new."""
+
+from typing import Any
+
+from operators.dipre.library import Library, Slices
+from operators.dipre.modes import Mode
+from operators.dipre.values import Values
+
+
+class Growth:
+    """A relation that is being grown. It can be given more pages and go on from where it is."""
+
+    def __init__(self, library: Library, mode: Mode, iterations: int) -> None:
+        self.verdict = mode.start()
+        self.occurrences: list[Any] = []
+        self.through = library.after
+        """The number of the last page that it has met."""
+        self._library = library
+        self._mode = mode
+        self._iterations = iterations
+        self._searched: dict[Values, None] = {}
+
+    def advance(self, through: int) -> Slices[None]:
+        """The new pages meet every known tuple and pattern, and whatever comes of that meets all the pages."""
+        yield from self._search(list(self._searched), self.through, through)
+        self.through = through
+        for _ in range(self._iterations):
+            before = self.verdict
+            examples = self._mode.examples(before, self._searched)
+            yield from self._search(examples, self._library.after, through)
+            self._searched |= dict.fromkeys(examples)
+            iteration = 1 + max((belief.iteration for belief in before.beliefs.values()), default=0)
+            patterns = self._mode.induce(self.occurrences, before, iteration)
+            yield
+            matches = yield from self._library.match(self._mode.match, patterns, through)
+            self.verdict = self._mode.judge(matches, before, iteration)
+            yield
+            if self.verdict.beliefs.keys() == before.beliefs.keys() and not self._mode.relax():
+                break
+        self._library.keep_only(patterns)
+
+    def _search(self, tuples: list[Values], after: int, through: int) -> Slices[None]:
+        found = yield from self._library.search(self._mode.search, tuples, after, through, self._mode.sample)
+        self.occurrences += sorted(found, key=lambda occurrence: occurrence.url)

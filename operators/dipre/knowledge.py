@@ -1,0 +1,85 @@
+"""The tuples that are trusted enough to be examples, arranged to be asked about new ones."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from enum import Enum, auto
+from math import prod
+
+from operators.dipre.relation import Belief, Match, Relation, site_of
+from operators.dipre.shapes import Shape
+from operators.dipre.values import Values, abbreviates, compatible, identity
+
+_SEVERAL = 0.1
+"""If more of the keys than this have several values side by side, the key does not determine the rest."""
+
+_ENOUGH_KEYS = 30
+
+
+class Testimony(Enum):
+    SILENT = auto()
+    AGREES = auto()
+    CONTRADICTS = auto()
+    WRONG = auto()
+
+
+class Knowledge:
+    def __init__(self, relation: Relation, examples: Collection[Belief]) -> None:
+        self._relation = relation
+        self._wrong = set(map(identity, relation.wrong))
+        self._by_key: defaultdict[Values, list[Belief]] = defaultdict(list)
+        self._sites: defaultdict[tuple[int, str], set[str]] = defaultdict(set)
+        for belief in examples:
+            self._by_key[self.key(identity(belief.values))].append(belief)
+            for field, value in enumerate(identity(belief.values)):
+                self._sites[field, value] |= belief.sites
+        self.shapes = [Shape({belief.values[field] for belief in examples}) for field in range(len(relation.fields))]
+        several = sum(map(_side_by_side, self._by_key.values()))
+        self.is_functional = several <= _SEVERAL * len(self._by_key) and not self._repeats(
+            map(identity, relation.seeds)
+        )
+        """Whether a key has one right value, as far as is known."""
+
+    def key(self, tuple_identity: Values) -> Values:
+        return tuple(tuple_identity[field] for field in self._relation.key)
+
+    def is_wrong(self, values: Values) -> bool:
+        return identity(values) in self._wrong
+
+    def fit(self, values: Values) -> float:
+        return prod(map(Shape.fit, self.shapes, values))
+
+    def testify(self, match: Match, born: int) -> tuple[Testimony, float]:
+        """What is known of a match without the help of its layout, which iteration `born` made, and how surely."""
+        if self.is_wrong(match.values):
+            return Testimony.WRONG, 1.0
+        known = [b for b in self._by_key.get(self.key(identity(match.values)), ()) if _is_independent(b, match, born)]
+        if same := [belief for belief in known if all(map(abbreviates, belief.values, match.values))]:
+            return Testimony.AGREES, max(belief.confidence for belief in same)
+        if known and not any(all(map(compatible, belief.values, match.values)) for belief in known):
+            return Testimony.CONTRADICTS, 1.0
+        return Testimony.SILENT, 0.0
+
+    def is_familiar(self, match: Match) -> bool:
+        own = {site_of(match.url)}
+        return any(not self._sites.get(value, own) <= own for value in enumerate(identity(match.values)))
+
+    def allows_several(self, listed: Collection[Values]) -> bool:
+        """Whether a second value for a key is to be expected in a list of these tuples."""
+        return not self.is_functional or (len(self._by_key) < _ENOUGH_KEYS and self._repeats(listed))
+
+    def _repeats(self, identities: Iterable[Values]) -> bool:
+        counts = Counter(map(self.key, set(identities)))
+        return sum(count > 1 for count in counts.values()) > _SEVERAL * len(counts)
+
+
+def _is_independent(belief: Belief, match: Match, born: int) -> bool:
+    if belief.iteration == 0 or belief.sites - {site_of(match.url)}:
+        return True
+    here = (match.url, match.position)
+    return belief.iteration < born and any((e.match.url, e.match.position) != here for e in belief.evidence)
+
+
+def _side_by_side(beliefs: list[Belief]) -> bool:
+    """Whether one page gives two of these tuples."""
+    pages = [{evidence.match.url for evidence in belief.evidence} for belief in beliefs]
+    return len(beliefs) > 1 and len(set().union(*pages)) < sum(map(len, pages))

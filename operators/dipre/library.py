@@ -1,0 +1,150 @@
+"""Steps 1 and 3 over the stored pages: choosing the pages, and sharing them out among the workers."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from zlib import crc32
+
+import polars as pl
+
+from crawler.page import Unreadable
+from operators.dipre.index import Query
+from operators.dipre.relation import Match, Pattern, Relation, shared_start, site_of
+from operators.dipre.store import Page, Store
+from operators.dipre.values import Values
+from operators.dipre.visits import Visit, make_visits
+
+T = TypeVar("T")
+Slices = Generator[None, None, T]
+"""A computation that pauses after each short piece of work."""
+
+Step = Callable[[str, str, Any], list[Any]]
+
+_PAGES_A_SLICE = 128
+_BYTES_A_JOB = 100_000
+_JOBS_A_SLICE = 4
+_TUPLES_A_QUERY = 5000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Layouts can be learnt from a part of the occurrences, which keeps the cost of learning apart from a site's size."""
+
+    pages_a_site: int
+    tuples_a_page: int
+
+
+@dataclass
+class _Read:
+    through: int
+    matches: list[Match] = field(default_factory=list)
+
+
+class Library:
+    """The pages that came after page number `after`. What a pattern has read from them is remembered."""
+
+    def __init__(
+        self, store: Store, after: int, relation: Relation, map: Callable[[Any, Iterable[Any]], list[Any]]
+    ) -> None:
+        self.store = store
+        self.after = after
+        self.unreadable: dict[str, str] = {}
+        """The reason for each page that could not be read."""
+        self._relation = relation
+        self._map = map
+        self._read: dict[Pattern, _Read] = {}
+
+    def search(
+        self, step: Step, tuples: Sequence[Values], after: int, through: int, sample: Sample | None
+    ) -> Slices[list[Any]]:
+        """The occurrences of the tuples on the pages in this range that the index points to."""
+        occurrences = []
+        for start in range(0, len(tuples) if after < through else 0, _TUPLES_A_QUERY):
+            sought = tuples[start : start + _TUPLES_A_QUERY]
+            query, by_site = Query(sought), defaultdict[str, list[tuple[Page, list[Values]]]](list)
+            for pages in self.store.pages(after, through):
+                for position, numbers in query.candidates(self.store.words(pages)):
+                    chosen = [sought[number] for number in numbers[: sample and sample.tuples_a_page]]
+                    by_site[site_of(pages[position].url)].append((pages[position], chosen))
+                for site, candidates in by_site.items() if sample else ():
+                    by_site[site] = heapq.nlargest(sample.pages_a_site, candidates, key=_promise)
+                yield
+            visited = yield from self._visit(step, [candidate for found in by_site.values() for candidate in found])
+            occurrences += [occurrence for _, found in visited for occurrence in found]
+        return occurrences
+
+    def match(self, step: Step, patterns: Collection[Pattern], through: int) -> Slices[dict[Any, list[Match]]]:
+        """All that each pattern reads, in an order that does not depend on how the pages came."""
+        self._read = {pattern: self._read.get(pattern) or _Read(self.after) for pattern in patterns} | self._read
+        behind = [pattern for pattern in patterns if self._read[pattern].through < through]
+        by_site = defaultdict(list)
+        for pattern in behind:
+            by_site[site_of(pattern.url_prefix)].append(pattern)
+        found = defaultdict(list)
+        after = min((self._read[pattern].through for pattern in behind), default=through)
+        for pages in self.store.pages(after, through, shared_start([pattern.url_prefix for pattern in behind])):
+            due = [(page, self._due(page, by_site)) for page in pages]
+            for sought, results in (yield from self._visit(step, [(page, sought) for page, sought in due if sought])):
+                for pattern, matches in zip(sought, results, strict=True):
+                    found[pattern] += matches
+        for pattern in behind:
+            matches = self._read[pattern].matches + self._well_formed(found[pattern])
+            self._read[pattern] = _Read(through, sorted(matches, key=lambda match: (match.url, match.position)))
+        return {pattern: self._read[pattern].matches for pattern in patterns}
+
+    def keep_only(self, patterns: Collection[Pattern]) -> None:
+        self._read = {pattern: read for pattern, read in self._read.items() if pattern in patterns}
+
+    def _due(self, page: Page, by_site: defaultdict[str, list[Pattern]]) -> list[Pattern]:
+        site = site_of(page.url)
+        near = [pattern for start, patterns in by_site.items() if site.startswith(start) for pattern in patterns]
+        return [p for p in near if page.url.startswith(p.url_prefix) and page.number > self._read[p].through]
+
+    def _visit(self, step: Step, due: Sequence[tuple[Page, list[T]]]) -> Slices[list[tuple[list[T], list[Any]]]]:
+        visited = []
+        for start in range(0, len(due), _PAGES_A_SLICE):
+            part = due[start : start + _PAGES_A_SLICE]
+            sources = self.store.sources([page for page, _ in part])
+            jobs = _jobs(
+                [Visit(page.url, source, sought) for (page, sought), source in zip(part, sources, strict=True)]
+            )
+            for first in range(0, len(jobs), _JOBS_A_SLICE):
+                now = jobs[first : first + _JOBS_A_SLICE]
+                for job, results in zip(now, self._map(make_visits, [(step, job) for job in now]), strict=True):
+                    for visit, result in zip(job, results, strict=True):
+                        if isinstance(result, Unreadable):
+                            self.unreadable[visit.url] = str(result)
+                        else:
+                            visited.append((list(visit.sought), result))
+                yield
+        return visited
+
+    def _well_formed(self, matches: list[Match]) -> list[Match]:
+        """Those that fit the user's expressions, which Polars matches in linear time whatever they are."""
+        for name, expression in self._relation.expressions.items():
+            number = self._relation.fields.index(name)
+            fits = pl.Series([match.values[number] for match in matches], dtype=pl.String).str.contains(
+                f"^(?:{expression})$"
+            )
+            matches = [match for match, fit in zip(matches, fits, strict=True) if fit]
+        return matches
+
+
+def _promise(candidate: tuple[Page, list[Values]]) -> tuple[int, int, str]:
+    """Pages with more tuples come first, and equals in an order that spreads over the site's folders."""
+    page, tuples = candidate
+    return len(tuples), crc32(page.url.removeprefix(site_of(page.url)).encode()), page.url
+
+
+def _jobs(visits: list[Visit[T]]) -> list[list[Visit[T]]]:
+    jobs: list[list[Visit[T]]] = []
+    size = _BYTES_A_JOB
+    for visit in visits:
+        if size >= _BYTES_A_JOB:
+            jobs.append([])
+            size = 0
+        jobs[-1].append(visit)
+        size += len(visit.packed)
+    return jobs

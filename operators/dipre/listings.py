@@ -1,0 +1,150 @@
+"""How far to trust each list that a layout reads, by what is known from elsewhere."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from operators.dipre.knowledge import Knowledge, Testimony
+from operators.dipre.layouts import Layout
+from operators.dipre.relation import Match, folder_of, shared_start
+from operators.dipre.values import Values, identity
+
+_WRONG_WEIGHT = 4
+_DOUBT = 0.25
+"""The contradiction assumed of every layout: two agreeing examples thus give a confidence of 0.9."""
+
+_MIN_RECORDS_FOR_ONE_EXAMPLE = 3
+_ASTRAY = 0.45
+"""What is left of the trust in a plain list far from the examples, which shares no value with any other."""
+
+
+@dataclass
+class Tally:
+    agreeing: dict[Values, float] = field(default_factory=dict)
+    """Each with its own confidence."""
+    contradicting: set[Values] = field(default_factory=set)
+    wrong: set[Values] = field(default_factory=set)
+
+    def add(self, other: "Tally") -> None:
+        self.agreeing |= other.agreeing
+        self.contradicting |= other.contradicting
+        self.wrong |= other.wrong
+
+    def confidence(self, prior: float, weight: float) -> float:
+        """The share of agreement, after `weight` imagined cases at the `prior` share."""
+        against = len(self.contradicting) + _WRONG_WEIGHT * len(self.wrong)
+        return (sum(self.agreeing.values()) + prior * weight) / (len(self.agreeing) + against + weight)
+
+
+@dataclass
+class Listing:
+    """The records of one list or table."""
+
+    matches: list[Match]
+    fits: list[float]
+    tally: Tally
+    familiar: int
+    """How many of the tuples that nothing vouches for have a value that is known from another site."""
+    trust: float = 0.0
+
+    @property
+    def url(self) -> str:
+        return self.matches[0].url
+
+    @property
+    def unvouched(self) -> int:
+        return max(0, len(self.matches) - len(self.tally.agreeing))
+
+
+@dataclass(frozen=True)
+class Trial:
+    listings: list[Listing]
+    tally: Tally
+    refusal: str | None
+
+
+def try_layout(layout: Layout, born: int, matches: Iterable[Match], knowledge: Knowledge) -> Trial:
+    """`born` is the iteration that made the layout. Tuples that it has found itself never vouch for it."""
+    grouped = defaultdict(list)
+    for match in matches:
+        grouped[match.url, match.listing].append(match)
+    listings = [_listing(records, born, knowledge) for records in grouped.values()]
+    tally = _pooled(listings)
+    refusal = _refusal(listings, tally)
+    if not refusal:
+        _set_trust(layout, listings, tally)
+    return Trial(listings, tally, refusal)
+
+
+def _listing(matches: list[Match], born: int, knowledge: Knowledge) -> Listing:
+    tally, familiar = Tally(), 0
+    for match in matches:
+        testimony, confidence = knowledge.testify(match, born)
+        if testimony is Testimony.AGREES:
+            tally.agreeing[identity(match.values)] = confidence
+            continue
+        if testimony is Testimony.WRONG:
+            tally.wrong.add(identity(match.values))
+        elif testimony is Testimony.CONTRADICTS:
+            tally.contradicting.add(identity(match.values))
+        familiar += knowledge.is_familiar(match)
+    if knowledge.allows_several({identity(match.values) for match in matches}):
+        tally.contradicting.clear()
+    return Listing(matches, [knowledge.fit(match.values) for match in matches], tally, familiar)
+
+
+def _pooled(listings: Iterable[Listing]) -> Tally:
+    tally = Tally()
+    for listing in listings:
+        tally.add(listing.tally)
+    return tally
+
+
+def _refusal(listings: Sequence[Listing], tally: Tally) -> str | None:
+    vouched = [listing for listing in listings if listing.tally.agreeing]
+    if not vouched:
+        return "reads no known tuple" + (f", and {len(tally.wrong)} of the wrong ones" if tally.wrong else "")
+    if len(tally.agreeing) == 1 and max(len(listing.matches) for listing in vouched) < _MIN_RECORDS_FOR_ONE_EXAMPLE:
+        return "reads only one known tuple, which is not in a list"
+    return None
+
+
+def _set_trust(layout: Layout, listings: Sequence[Listing], overall: Tally) -> None:
+    """A list is judged by its own tuples, then by its folder's, then by all that the layout reads."""
+    by_folder = defaultdict(list)
+    for listing in listings:
+        by_folder[folder_of(listing.url)].append(listing)
+    vouched = [listing for listing in listings if listing.tally.agreeing]
+    home = shared_start([_without_numbers(listing.url) for listing in vouched])
+    usual_share = sum(listing.familiar for listing in vouched) / (sum(listing.unvouched for listing in vouched) + 5)
+    is_alone = len(overall.agreeing) == 1
+    for neighbours in by_folder.values():
+        tally = _pooled(neighbours)
+        prior = (tally if tally.agreeing else overall).confidence(0.5, 2 * _DOUBT)
+        if not tally.agreeing:
+            prior = tally.confidence(prior, 1)
+        for listing in neighbours:
+            listing.trust = listing.tally.confidence(prior, 3) * _resemblance(listing, is_alone)
+            if not listing.tally.agreeing:
+                is_near = _without_numbers(listing.url).startswith(home) or layout.is_distinctive
+                listing.trust *= _kinship(listing, usual_share, is_near)
+
+
+def _resemblance(listing: Listing, is_alone: bool) -> float:
+    """The less there is to vouch for a list, the more its values must look like the known ones."""
+    needed = 0.75 if is_alone or not listing.tally.agreeing else 0.5
+    return min(1.0, fmean(listing.fits) / needed) ** 2
+
+
+def _kinship(listing: Listing, usual_share: float, is_near: bool) -> float:
+    """A list of something else can have the same layout and shapes, but it lacks the values that recur elsewhere."""
+    if listing.familiar >= max(1, usual_share * listing.unvouched / 4):
+        return 1.0
+    chance = float((1 - usual_share / 3) ** listing.unvouched)
+    return min(1.0, 0.3 + 2 * chance) * (1.0 if is_near else _ASTRAY)
+
+
+def _without_numbers(url: str) -> str:
+    return re.sub(r"\d+", "0", url)

@@ -1,0 +1,80 @@
+"""When two spellings are one value, and where values stand in a text."""
+
+import html
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+Values = tuple[str, ...]
+"""A tuple's fields, in the order of the examples' columns."""
+
+MAX_VALUE = 500
+
+_PLAIN = {
+    **dict.fromkeys("‘’‚‛`´", "'"),
+    **dict.fromkeys("“”„‟", '"'),
+    **dict.fromkeys("‐‑‒–—−", "-"),
+    "İ": "i",
+    "ς": "σ",
+}
+_FANCY = re.compile(f"[{''.join(_PLAIN)}]")
+_DECORATION = re.compile(r"""[\s\u0300-\u036f'"«»,:;!?]|(?<=[^\W\d])[-.]|[-.](?!\w)""")
+_FIRST_UNSPACED = "\u0e00"
+
+
+def clean(markup: str) -> str:
+    return " ".join(html.unescape(markup).split())
+
+
+def fold(text: str) -> str:
+    """Lower case, with plain quotes and dashes. Every character keeps its position."""
+    if text.isascii():
+        return text.lower().replace("`", "'")
+    return _FANCY.sub(lambda fancy: _PLAIN[fancy[0]], text).lower().replace("ς", "σ")
+
+
+@lru_cache(maxsize=50_000)
+def essence(value: str) -> str:
+    """What the spellings of a value share. "J. K. Rowling" is "JK Rowling", but 1.5 is not 15, nor C++ C."""
+    return _DECORATION.sub("", unicodedata.normalize("NFKD", fold(value))) or value
+
+
+def identity(values: Values) -> Values:
+    return tuple(map(essence, values))
+
+
+def abbreviates(one: str, other: str) -> bool:
+    """Whether they are one value, but for a word or two that one of them leaves out: "Verne" and "Jules Verne"."""
+    if essence(one) == essence(other):
+        return True
+    shorter, longer = sorted((_words(one), _words(other)), key=len)
+    return bool(shorter) and shorter < longer and len(longer - shorter) <= 2 and not re.search(r"\d", one + other)
+
+
+def compatible(one: str, other: str) -> bool:
+    """Whether they may be forms of one value: they share half of the shorter one's words."""
+    these, those = _words(one), _words(other)
+    return essence(one) == essence(other) or 2 * len(these & those) >= min(len(these), len(those)) > 0
+
+
+def _words(value: str) -> set[str]:
+    return set(map(essence, value.replace(".", ". ").split()))
+
+
+def mentions(text: str, phrases: Iterable[str], most: int | None = None) -> dict[str, list[int]]:
+    """Where each phrase starts as whole words, from one pass over the text. Each is given `most` times at most."""
+    from ahocorasick_rs import AhoCorasick
+
+    sought = list(set(phrases))
+    starts: defaultdict[str, list[int]] = defaultdict(list)
+    for number, start, end in AhoCorasick(sought).find_matches_as_indexes(text, overlapping=True):
+        if len(starts[sought[number]]) != most and not _in_word(text, start) and not _in_word(text, end):
+            starts[sought[number]].append(start)
+    return starts
+
+
+def _in_word(text: str, position: int) -> bool:
+    around = text[max(0, position - 1) : position + 1]
+    return len(around) == 2 and all((side.isalnum() or side == "_") and side < _FIRST_UNSPACED for side in around)

@@ -1,0 +1,62 @@
+"""What the workers do to stored pages. Neither this module nor the steps that it calls import Polars."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import zstandard
+from selectolax.lexbor import LexborHTMLParser
+
+from crawler.page import Unreadable
+from crawler.page import _parse as parse_tree
+from operators.dipre.layouts import Layout, match_layout
+from operators.dipre.occurrences import Occurrence, find_occurrences
+from operators.dipre.outline import Outline
+from operators.dipre.relation import Match
+from operators.dipre.values import Values, fold
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Visit(Generic[T]):
+    """Look for these tuples, or match these patterns, on one page."""
+
+    url: str
+    packed: bytes
+    sought: Sequence[T]
+
+
+def make_visits(job: tuple[Callable[[str, str, Any], list[T]], list[Visit[Any]]]) -> list[list[T] | Unreadable]:
+    step, visits = job
+    results: list[list[T] | Unreadable] = []
+    for visit in visits:
+        try:
+            results.append(step(visit.url, zstandard.decompress(visit.packed).decode(), visit.sought))
+        except Unreadable as reason:
+            results.append(reason)
+    return results
+
+
+def search_page(url: str, source: str, tuples: Sequence[Values]) -> list[Occurrence]:
+    """The index knows only that the words are on the page, so the phrases are checked before the tree is walked."""
+    tree = parse_tree(source.encode())
+    text = "".join(fold(tree.root.text() if tree.root else "").split())
+    squeezed = {value: "".join(fold(value).split()) for values in tuples for value in values}
+    present = [values for values in tuples if all(squeezed[value] in text for value in values)]
+    return find_occurrences(url, _outline(tree), present) if present else []
+
+
+def match_page(url: str, source: str, layouts: Sequence[Layout]) -> list[list[Match]]:
+    """Most of a site's pages lack a layout's class names or tags, which is far cheaper to see than to walk the tree."""
+    likely = [layout for layout in layouts if all(needle in source for needle in layout.needles)]
+    if likely:
+        tree = parse_tree(source.encode())
+        if likely := [layout for layout in likely if tree.css_first(layout.selector)]:
+            outline = _outline(tree)
+    return [match_layout(url, outline, layout) if layout in likely else [] for layout in layouts]
+
+
+def _outline(tree: LexborHTMLParser) -> Outline:
+    assert tree.root, "the parser always makes an html element"
+    return Outline(tree.root)
