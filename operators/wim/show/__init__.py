@@ -1,0 +1,1 @@
+"""Looking at stored relations: `flow show` and `flow search`."""

@@ -1,0 +1,76 @@
+"""`flow show` and `flow search`. Every command loads this module, so it imports nothing heavy at the top."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A stored relation, as `flow catalog` lists it.")]
+Folder = Annotated[Path, typer.Option(help="The folder of the programs that stored it.")]
+Columns = Annotated[str | None, typer.Option(metavar="A,B", help="Print only these attributes.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, with every value whole.")]
+
+
+def show(
+    name: Name,
+    rows: Annotated[int, typer.Option(min=1, help="How many rows to print.")] = 20,
+    columns: Columns = None,
+    sort: Annotated[str | None, typer.Option(metavar="ATTRIBUTE", help="Print the highest of this first.")] = None,
+    json: Json = False,
+    histogram: Annotated[str | None, typer.Option(metavar="ATTRIBUTE", help="Draw how its values spread.")] = None,
+    graph: Annotated[bool, typer.Option("--graph", help="Draw the best-linked nodes of a link relation.")] = False,
+    nodes: Annotated[int, typer.Option(min=1, max=500, help="How many nodes the graph has at most.")] = 40,
+    label: Annotated[str | None, typer.Option(metavar="ATTRIBUTE", help="What to call the graph's nodes by.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE.svg", help="Where to draw. By default, NAME.svg.")
+    ] = None,
+    folder: Folder = Path(),
+) -> None:
+    """Print a stored relation as a table, or draw a histogram or a link graph into an SVG file."""
+    if histogram and graph:
+        raise typer.BadParameter("a file holds one picture; leave out --graph", param_hint="--histogram")
+    if output and not (histogram or graph):
+        raise typer.BadParameter("say what to draw, with --histogram ATTRIBUTE or --graph", param_hint="--output")
+    if output and output.suffix.lower() != ".svg":
+        raise typer.BadParameter("pictures are SVG, so the name must end in .svg", param_hint="--output")
+
+    from operators.wim.catalog.catalog import Catalog
+    from operators.wim.show import pictures, tables
+
+    catalog = Catalog(folder.absolute())
+    entry = catalog.entry(name)
+    if histogram:
+        pictures.save(pictures.histogram_of(entry, histogram), output or Path(f"{name}.svg"))
+    elif graph:
+        pictures.save(pictures.graph_of(catalog, entry, nodes, label), output or Path(f"{name}.svg"))
+    else:
+        first = tables.first_rows(entry, rows, _names(columns), sort)
+        tables.print_rows(first, json, f"{first.height:,} of {entry.metadata.rows:,} {entry.metadata.kind}s")
+
+
+def search(
+    name: Name,
+    words: Annotated[list[str], typer.Argument(metavar="WORDS", help="What to look for.")],
+    attribute: Annotated[
+        str | None, typer.Option("--in", metavar="ATTRIBUTE", help="Where to look. By default, text or the only text.")
+    ] = None,
+    method: Annotated[Literal["bm25", "tfidf", "and", "or"], typer.Option(help="How to score a match.")] = "bm25",
+    top: Annotated[int, typer.Option(min=1, max=10**9, help="How many matches to print.")] = 10,
+    columns: Columns = None,
+    json: Json = False,
+    folder: Folder = Path(),
+) -> None:
+    """Print the nodes of a stored relation that best match some words. The first search builds its index."""
+    from operators.wim.catalog.catalog import Catalog
+    from operators.wim.show import hits, tables
+
+    entry = Catalog(folder.absolute()).entry(name)
+    searched, query = hits.text_attribute(entry, attribute), " ".join(words)
+    found = hits.best_matches(entry, searched, query, method, top, _names(columns))
+    if not json and searched in found.columns:
+        found = found.with_columns(hits.excerpt(searched, query))
+    tables.print_rows(found, json, "" if found.height else f"nothing in {name} matches")
+
+
+def _names(columns: str | None) -> list[str]:
+    return [name.strip() for name in columns.split(",")] if columns else []
