@@ -27,9 +27,9 @@ from benchmarks.measure import CACHE, ROOT, Command, Measurement, measure, megab
 PEERS = ROOT / "benchmarks" / "peers"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entrant:
-    """Each run has an empty folder of its own as its working directory."""
+    """Each run has an empty folder of its own as its working directory. One that is in several races runs once."""
 
     name: str
     command: Command
@@ -47,6 +47,8 @@ class Race:
     flow: Entrant
     peers: Sequence[Entrant]
     agree: Callable[[Any, Any], bool] = field(default=lambda ours, theirs: bool(ours == theirs))
+    target: float | None = None
+    """Replaces the target of a peer that is in other races too."""
 
 
 def peer(script: str | Path, *arguments: object) -> Command:
@@ -65,7 +67,8 @@ def _peers_python() -> Path:
     return python
 
 
-def _run(entrant: Entrant) -> tuple[Measurement, Any]:
+@cache
+def _run(entrant: Entrant, repeat: int) -> tuple[Measurement, Any]:
     with tempfile.TemporaryDirectory(dir=CACHE) as name:
         entrant.prepare(Path(name))
         return measure(entrant.command, Path(name)), entrant.answer(Path(name))
@@ -74,8 +77,8 @@ def _run(entrant: Entrant) -> tuple[Measurement, Any]:
 def _rows(race: Race, repeats: int, alone: bool) -> Iterator[list[str]]:
     entrants = [race.flow] if alone else [race.flow, *race.peers]
     runs: list[list[Measurement]] = [[] for _ in entrants]
-    for _ in range(repeats):
-        measurements, (ours, *theirs) = zip(*map(_run, entrants), strict=True)
+    for repeat in range(repeats):
+        measurements, (ours, *theirs) = zip(*(_run(entrant, repeat) for entrant in entrants), strict=True)
         for entrant, answer in zip(entrants[1:], theirs, strict=True):
             if not race.agree(ours, answer):
                 raise SystemExit(f"{race.work}: the answers of flow and {entrant.name} differ")
@@ -84,7 +87,8 @@ def _rows(race: Race, repeats: int, alone: bool) -> Iterator[list[str]]:
     medians = [[statistics.median(getattr(m, key) for m in run) for key in ("wall", "cpu", "memory")] for run in runs]
     for entrant, (wall, cpu, memory) in zip(entrants, medians, strict=True):
         is_flow, ratio = entrant is race.flow, wall / medians[0][0]
-        verdict = f"{entrant.target:g}×{' (missed)' * (ratio < entrant.target)}" if entrant.target else ""
+        target = None if is_flow else race.target or entrant.target
+        verdict = f"{target:g}×{' (missed)' * (ratio < target)}" if target else ""
         figures = [f"{wall:.1f} s", f"{cpu:.1f} s", megabytes(memory), "" if is_flow else f"{ratio:.2f}×", verdict]
         yield [race.work if is_flow else "", entrant.name, *figures]
 

@@ -22,13 +22,14 @@ def sites_folder() -> Path:
 
 
 @contextmanager
-def serve(folder: Path | None = None) -> Iterator[dict[str, str]]:
+def serve(folder: Path | None = None, access_log: Path | None = None) -> Iterator[dict[str, str]]:
     """Serve the sites, or any other folder of sites, on a free port. Gives each site's start URL by its name."""
     folder = folder or sites_folder()
     with socket.create_server(("127.0.1.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     seeds = _testweb("seeds", str(folder), PORT=port).split()
-    server = subprocess.Popen([SHARED / "testweb", "serve", folder], env={**os.environ, "PORT": port})
+    env = {"PORT": port, "ACCESS_LOG": str(access_log or "")}
+    server = subprocess.Popen([SHARED / "testweb", "serve", folder], env={**os.environ, **env})
     try:
         while not _is_listening(seeds[-1]):
             if server.poll() is not None:
@@ -46,13 +47,36 @@ def crawl_table(seeds: list[str], **options: object) -> str:
     return "[operators.web]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in options.items())
 
 
+def write_table(source: str, path: str | Path, columns: list[str] | None = None) -> str:
+    """The TOML for a `write` of one output."""
+    table = f'[operators.save_{source.replace(".", "_")}]\ntype = "write"\ninput = "{source}"\npath = "{path}"\n'
+    return table + (f"columns = {json.dumps(columns)}\n" if columns else "")
+
+
+MINERS = """
+[operators.words]
+type = "dice"
+input = "web"
+
+[operators.codes]
+type = "dipre"
+input = "web"
+seeds = [
+    {code = "22012", condition = "division_by_zero"},
+    {code = "23505", condition = "unique_violation"},
+    {code = "42P01", condition = "undefined_table"},
+]
+""" + (write_table("words", "words.parquet") + write_table("codes", "codes.csv"))
+"""Both miners with their default options. DIPRE grows PostgreSQL's table of error codes."""
+
+
 def pages_file() -> Path:
     """A Parquet file of the crawled pages' id, url, title and text."""
     path = CACHE / "testweb-pages.parquet"
     if not path.exists():
         with serve() as seeds, tempfile.TemporaryDirectory() as folder:
-            write = f'type = "write"\ninput = "web"\ncolumns = ["id", "url", "title", "text"]\npath = "{path}"\n'
-            Path(folder, "pages.toml").write_text(f"{crawl_table(list(seeds.values()))}[operators.save]\n{write}")
+            write = write_table("web", path, ["id", "url", "title", "text"])
+            Path(folder, "pages.toml").write_text(crawl_table(list(seeds.values())) + write)
             measure([*FLOW, "run", "pages.toml"], Path(folder))
     return path
 

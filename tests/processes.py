@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 from textwrap import dedent
 
+import psutil
+
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -53,3 +55,11 @@ def wait_for(condition, seconds=90):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return value
+
+
+def is_gone(process):
+    """For a psutil process. An orphan may stay a zombie, in a container without an init."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

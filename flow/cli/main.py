@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from flow.cli import check, graph, run, status, stop, tap, top
+from flow.cli import check, demo, graph, run, status, stop, tap, top
 from flow.errors import FlowError, SpecError
 from flow.registry import registered
 
@@ -23,6 +23,7 @@ app = typer.Typer(
 
 COMMANDS: list[Callable[..., None]] = [
     run.run,
+    demo.demo,
     check.check,
     graph.graph,
     status.status,

@@ -4,7 +4,6 @@ Calls go to actors and not through tasks, for two reasons. A fetch mostly waits,
 worker's few threads meanwhile. And Dask repeats a lost task at once, which would ask a host again before its delay.
 """
 
-import asyncio
 import itertools
 import logging
 import pickle

@@ -40,6 +40,11 @@ def save(batches: Iterable[pl.DataFrame], schema: Columns, path: Path, format: W
         raise flow.FlowError(f"{path} cannot be written: {explain(error)}") from None
 
 
+def columns_for(shape: flow.Shape, path: Path) -> list[str]:
+    """The columns of an output that belong in a file of this name."""
+    return warc_columns(shape) if str(path) != "-" and output_format(path) == "warc" else shape.usual
+
+
 def _save_file(batches: Iterable[pl.DataFrame], schema: pl.Schema, path: Path, format: Writable) -> None:
     check_writable(path)
     if format == "sqlite":

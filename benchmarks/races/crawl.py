@@ -1,0 +1,53 @@
+"""All of testweb: written to a file, then through both miners, then revisited unchanged."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.measure import CACHE, FLOW, measure
+from benchmarks.race import Entrant, Race, peer
+from benchmarks.testweb import MINERS, SHARED, crawl_table, serve, sites_folder, write_table
+
+RUN = [*FLOW, "run", "spec.toml"]
+
+
+def races(scale: float) -> Iterator[Race]:
+    with serve(_copies(round(scale))) as sites:
+        seeds = list(sites.values())
+        crawl = crawl_table(seeds) + write_table("web", "pages.jsonl", ["url", "title", "text"])
+
+        def first_round(folder: Path) -> None:
+            (folder / "spec.toml").write_text(crawl)
+            measure(RUN, folder)
+
+        plain = Entrant("flow", RUN, _urls, lambda folder: (folder / "spec.toml").write_text(crawl))
+        mining = Entrant("flow", RUN, _urls, lambda folder: (folder / "spec.toml").write_text(crawl + MINERS))
+        scrapy = Entrant("Scrapy", peer(SHARED / "peers" / "scrapy_crawl.py", "pages.jsonl", *seeds), _urls, target=4)
+        crawlee = Entrant("Crawlee", peer("crawlee_crawl.py", "pages.jsonl", *seeds), _urls)
+        yield Race("Crawl testweb; write url, title and text", plain, [scrapy, crawlee], _nearly_same)
+        yield Race("The same crawl through DICE and DIPRE", mining, [scrapy], _nearly_same, target=1.5)
+        again = Entrant("flow, second round", RUN, _urls, first_round)
+        yield Race("A second round, nothing changed", again, [plain], target=2)
+
+
+def _urls(folder: Path) -> set[str]:
+    return set(pl.scan_ndjson(folder / "pages.jsonl").select("url").collect()["url"])
+
+
+def _nearly_same(ours: set[str], theirs: set[str]) -> bool:
+    """flow also takes plain text and obeys `nofollow`, and crawlers differ in how they spell a few URLs."""
+    return len(ours & theirs) >= 0.995 * len(theirs)
+
+
+def _copies(count: int) -> Path:
+    """A folder in which each site stands that many times, as so many hosts."""
+    if count <= 1:
+        return sites_folder()
+    folder = CACHE / f"testweb-{count}"
+    for site in () if folder.exists() else sites_folder().iterdir():
+        for copy in (folder / f"{site.name}-{number}" for number in range(count)):
+            copy.mkdir(parents=True)
+            for entry in site.iterdir():
+                (copy / entry.name).symlink_to(entry)
+    return folder

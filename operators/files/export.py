@@ -1,0 +1,33 @@
+"""The `flow export` command. It stands with the file formats, which the runtime does not know."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flow.cli.arguments import Assignments, SpecFile, load
+from flow.errors import suggest
+
+
+def export(
+    spec: SpecFile,
+    name: Annotated[str, typer.Argument(metavar="NAME", help='An operator, or one of its outputs: "web.links".')],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="The file to write; its extension gives the format.")],
+    assignments: Assignments = None,
+) -> None:
+    """Write a miner's present results, or the stored pages, from a running or stopped flow."""
+    from flow.runtime.export import exported
+    from flow.spec.compile import compile_spec
+    from operators.files.save import columns_for, save
+
+    graph = compile_spec(load(spec, assignments))
+    operator, _, output = name.partition(".")
+    if operator not in graph.nodes:
+        raise typer.BadParameter(f'there is no operator "{operator}"{suggest(operator, graph.nodes)}')
+    outputs, output = graph.nodes[operator].plan.outputs, output or "main"
+    if output not in outputs:
+        raise typer.BadParameter(f'"{operator}" has no output "{output}"{suggest(output, outputs)}')
+    with exported(graph, operator, output, columns_for(outputs[output], path)) as rows:
+        save(rows, rows.scan().collect_schema(), path)
+        print(f"{len(rows):,} rows of {name} are in {path}", file=sys.stderr)

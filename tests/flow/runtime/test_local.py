@@ -1,0 +1,52 @@
+from functools import partial
+
+import psutil
+import pytest
+import trio
+
+from flow import WorkerLost
+from flow.runtime import local
+from flow.runtime.workers import choose, map_from_thread
+from tests.flow.runtime import calls
+
+
+@pytest.fixture
+async def workers(nursery):
+    pool = local.LocalWorkers(1)
+    await nursery.start(pool.serve)
+    return pool
+
+
+async def test_one_worker_runs_many_asyncio_calls_at_once(workers):
+    async with trio.open_nursery() as nursery:
+        for _ in range(50):
+            nursery.start_soon(workers.run, calls.meet, (50,), "host", None)
+    assert [(worker.in_flight, worker.done) for worker in workers.status()] == [(0, 50)]
+
+
+async def test_a_calls_exception_reaches_the_caller(workers):
+    with pytest.raises(TypeError, match="multiply"):
+        await workers.run(calls.square, ("text",), None, None)
+
+
+async def test_a_map_keeps_its_order_and_redoes_what_a_dead_worker_held(workers, tmp_path):
+    in_workers = partial(trio.to_thread.run_sync, map_from_thread, workers)
+    assert await in_workers(calls.die_once, [tmp_path / "marker"]) == ["survived"]
+    assert await in_workers(calls.square, range(20)) == [n * n for n in range(20)]
+
+
+@pytest.mark.parametrize(("timeout", "patience", "reason"), [(0.3, 100, "took over"), (None, 0.3, "silent")])
+async def test_a_hung_worker_is_killed_and_replaced(workers, monkeypatch, timeout, patience, reason):
+    first = await workers.run(calls.meet, (1,), None, None)
+    with monkeypatch.context() as patch, pytest.raises(WorkerLost, match=reason):
+        patch.setattr(local, "PATIENCE", patience)
+        await workers.run(calls.square, (1,), None, None)  # the next wait for a reply has the new patience
+        await workers.run(calls.hang, (), None, timeout)
+    assert not psutil.pid_exists(first)
+    assert await workers.run(calls.square, (3,), None, None) == 9
+
+
+def test_a_host_keeps_its_worker_unless_that_one_is_overloaded():
+    preferred = choose({"a": 0, "b": 0, "c": 0}, "example.org")
+    assert choose({"a": 8, "b": 8, "c": 8, preferred: 10}, "example.org") == preferred
+    assert choose({"a": 8, "b": 8, "c": 8, preferred: 20}, "example.org") != preferred
