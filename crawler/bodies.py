@@ -1,0 +1,100 @@
+"""Reading a body within a limit, and undoing its content encoding.
+
+aiohttp's own decompression has no total limit, and passes a gzip stream that is cut off as whole.
+"""
+
+import sys
+import zlib
+from collections.abc import Callable
+from tempfile import SpooledTemporaryFile
+
+import aiohttp
+import brotli
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+ACCEPTED_ENCODINGS = "gzip, deflate, br, zstd"
+
+_HELD_IN_MEMORY = 256 * 1024
+_GZIP_MAGIC, _ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_MOST_FRAMES = 1_000
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Damaged(Exception):
+    """The message says how."""
+
+
+async def read_body(response: aiohttp.ClientResponse, limit: int, cut: bool = False) -> bytes:
+    """The decoded body. Past `limit` bytes this raises `TooLarge`, or with `cut` gives a little more than the limit."""
+    if not cut and (response.content_length or 0) > limit:
+        raise TooLarge
+    body = await _read_raw(response.content, limit)
+    codings = ",".join(response.headers.getall("Content-Encoding", ())).lower().replace(",", " ").split()
+    for coding in reversed(codings):
+        # Servers also put "identity", "none" or a character set here.
+        if body and len(body) <= limit and coding in _DECODERS:
+            try:
+                body = _DECODERS[coding](body, limit + 1)
+            except (zlib.error, brotli.error, zstd.ZstdError):
+                raise Damaged(f"its body is not valid {coding}") from None
+    if len(body) > limit and not cut:
+        raise TooLarge
+    return body
+
+
+async def _read_raw(stream: aiohttp.StreamReader, limit: int) -> bytes:
+    if stream.is_eof():
+        return await stream.read()
+    # Hundreds of endless bodies can be under way at once, so what is large waits on disk.
+    with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
+        while held.tell() <= limit and (chunk := await stream.readany()):
+            held.write(chunk)
+        held.seek(0)
+        return held.read()
+
+
+def _gzip(data: bytes, most: int) -> bytes:
+    return _frames(data, most, lambda: zlib.decompressobj(zlib.MAX_WBITS | 32), _GZIP_MAGIC)
+
+
+def _deflate(data: bytes, most: int) -> bytes:
+    """The standard asks for a zlib wrapper, which many servers leave out."""
+    is_wrapped = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
+    return _frames(data, most, lambda: zlib.decompressobj(zlib.MAX_WBITS if is_wrapped else -zlib.MAX_WBITS), None)
+
+
+def _zstd(data: bytes, most: int) -> bytes:
+    return _frames(data, most, zstd.ZstdDecompressor, _ZSTD_MAGIC)
+
+
+def _frames(
+    data: bytes, most: int, start: "Callable[[], zlib._Decompress | zstd.ZstdDecompressor]", magic: bytes | None
+) -> bytes:
+    plain = bytearray()
+    for _ in range(_MOST_FRAMES):
+        decoder = start()
+        plain += decoder.decompress(data, most - len(plain))
+        data = decoder.unused_data
+        if len(plain) < most and not decoder.eof:
+            raise Damaged("its compressed body is cut off")
+        if len(plain) >= most or not (magic and data.startswith(magic)):
+            return bytes(plain)
+    raise Damaged(f"its compressed body has over {_MOST_FRAMES:,} frames")
+
+
+def _brotli(data: bytes, most: int) -> bytes:
+    decoder = brotli.Decompressor()
+    plain: bytes = decoder.process(data, output_buffer_limit=most)
+    if len(plain) < most and not decoder.is_finished():
+        raise Damaged("its compressed body is cut off")
+    return plain
+
+
+_DECODERS = {"gzip": _gzip, "x-gzip": _gzip, "deflate": _deflate, "br": _brotli, "zstd": _zstd}

@@ -1,0 +1,114 @@
+"""One host's pace: how long to wait between requests, when to back off and when to give up."""
+
+import random
+import time
+from dataclasses import dataclass, field
+
+from crawler.frontier import Entry
+from crawler.lease import Miss, Verdict
+
+MAX_CRAWL_DELAY = 300.0
+MAX_RETRY_AFTER = 600.0
+MAX_SLOWDOWN = 60.0
+SLOW = 5.0
+"""A host that takes this long to answer is given a delay even if none is set."""
+
+_LONGEST_BACKOFF = 16
+_STRIKES_IF_UNPROVEN, _STRIKES_IF_PROVEN = 5, 7
+_EPOCH = time.time() - time.monotonic()
+
+
+def now() -> float:
+    """Seconds since the epoch, on a clock that is not set back or forward while the process runs."""
+    return _EPOCH + time.monotonic()
+
+
+@dataclass(slots=True)
+class Host:
+    name: str
+    queued: int = 0
+    """Its URLs that this sweep has yet to settle, those in `out` among them."""
+    pages: int = 0
+    top: float = 0.0
+    """No URL that waits has a higher priority."""
+    crawl_delay: float = 0.0
+    latency: float = 0.0
+    slowdown: float = 0.0
+    """A delay that doubles when the host says it is busy, and wears off as it answers."""
+    strikes: float = 0.0
+    paused_until: float = 0.0
+    proven: bool = False
+    """It has given a page or another sound answer in this round."""
+    given_up: str | None = None
+    """Why it is asked no more in this round."""
+    given_up_as: str = ""
+    """The label under which its URLs are then counted as skipped."""
+    missed: bool = False
+    """It was given up at some time in this sweep, so what the sweep did not reach there may well exist."""
+
+    delay: float = 0.0
+    connections: int = 1
+    leases: int = 0
+    in_flight: int = 0
+    awaits_robots: bool = False
+    answered: float = 0.0
+    """When its last lease came back."""
+    struck: float = 0.0
+    out: dict[int, Entry] = field(default_factory=dict)
+    """Its URLs that are in a lease or are waiting for a retry."""
+
+    @property
+    def gap(self) -> float:
+        """A host gets at least as long to rest as it takes to answer."""
+        asked = max(self.delay, self.crawl_delay)
+        return max(asked, self.slowdown, min(self.latency, MAX_SLOWDOWN) if asked or self.latency > SLOW else 0.0)
+
+    @property
+    def due(self) -> float:
+        return 0.0 if self.given_up else max(self.answered + self.gap, self.paused_until)
+
+    @property
+    def slots(self) -> int:
+        return 1 if self.gap or self.strikes or self.awaits_robots else self.connections
+
+    def note_latency(self, seconds: float) -> None:
+        self.latency = (self.latency + seconds) / 2 if self.latency else seconds
+
+    def recover(self) -> None:
+        self.strikes, self.proven = 0.0, True
+        self.slowdown = self.slowdown * 0.8 if self.slowdown > 0.005 else 0.0
+
+    def strike(self, miss: Miss, is_retry: bool, sent: float, backoff: float) -> bool:
+        """Back off after a fault, and return whether it is time to give up."""
+        if miss.retry_after is not None:
+            self.pause(min(miss.retry_after, MAX_RETRY_AFTER))
+        if sent < self.struck:
+            return False  # requests that were in flight together fail as one
+        self.struck = now()
+        self.strikes += self._weight(miss.verdict, is_retry)
+        if miss.verdict is Verdict.BUSY:
+            self.slowdown = min(max(2 * self.gap, backoff / 10), MAX_SLOWDOWN, _LONGEST_BACKOFF * backoff)
+        if self.strikes >= 1 and not miss.retry_after:
+            self.pause(backed_off(backoff, int(self.strikes)))
+        return self.strikes >= (_STRIKES_IF_PROVEN if self.proven else _STRIKES_IF_UNPROVEN)
+
+    def pause(self, seconds: float) -> None:
+        """The jitter keeps hosts that share a server from all coming back at once."""
+        self.paused_until = max(self.paused_until, now() + seconds * random.uniform(1.0, 1.2))
+
+    def _weight(self, verdict: Verdict, is_retry: bool) -> float:
+        """On a host that works, an error more likely lies with one page, above all when that page fails again."""
+        if not self.proven or verdict in (Verdict.SILENT, Verdict.BUSY):
+            return 1.0
+        return 0.0 if is_retry else 1.0 if verdict is Verdict.LOGGED_OUT else 0.5
+
+
+STORED_FIELDS = (
+    *("name", "queued", "pages", "top", "crawl_delay", "latency", "slowdown", "strikes", "paused_until"),
+    *("proven", "given_up", "given_up_as", "missed"),
+)
+"""The first fields of a `Host`, in their order."""
+
+
+def backed_off(backoff: float, faults: int) -> float:
+    return backoff * min(2.0 ** min(faults - 1, 30), _LONGEST_BACKOFF)

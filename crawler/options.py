@@ -1,0 +1,165 @@
+"""The options of a crawl."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, SecretStr, field_validator
+
+import flow
+from crawler.urls import host_of, typed_url
+from flow.options import listed
+
+Positive = Annotated[int, Field(ge=1)]
+Patterns = Annotated[list[flow.Regex], BeforeValidator(listed, json_schema_input_type=str | list[str])]
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("it cannot hold a line break or another control character")
+    return text
+
+
+def _one_line_secret(secret: SecretStr) -> SecretStr:
+    return SecretStr(_one_line(secret.get_secret_value().strip()))
+
+
+def _token(name: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+        raise ValueError("a name cannot hold spaces, colons or other separators")
+    return name
+
+
+Line = Annotated[str, AfterValidator(_one_line)]
+Secrets = dict[Annotated[str, AfterValidator(_token)], Annotated[SecretStr, AfterValidator(_one_line_secret)]]
+
+
+class Login(flow.Options):
+    user: SecretStr = Field(validation_alias=AliasChoices("user", "username"))
+    """The user's name."""
+    password: SecretStr
+    """Best read from the environment, as "${PASSWORD}"."""
+
+
+class HostOptions(flow.Options):
+    delay: flow.Duration | None = None
+    """This host's own delay."""
+    connections: Annotated[Positive, Field(le=256)] | None = None
+    """This host's own number of connections."""
+    headers: Secrets = Field(default_factory=dict)
+    """Headers for each request to it."""
+    cookies: Secrets = Field(default_factory=dict)
+    """Cookies for it: a table by name, "name=value; …" as a browser shows them, or the path of a cookies.txt."""
+    cookies_file: flow.ExistingPath | None = None
+    """A cookies.txt, of which only this host's cookies are used."""
+    login: Login | None = None
+    """For basic authentication: {user = "…", password = "…"}, or "user:password"."""
+
+    @field_validator("login", mode="before")
+    @classmethod
+    def _split_login(cls, value: object) -> object:
+        if isinstance(value, str) and ":" in value:
+            return dict(zip(("user", "password"), value.split(":", 1), strict=True))
+        return value
+
+
+class CrawlOptions(flow.Options):
+    seeds: list[str] | str = Field(default_factory=list)
+    """Where the crawl starts: URLs of pages, sitemaps or feeds, or the path of a file that lists them."""
+    scope: Literal["host", "prefix", "domain", "any"] = "host"
+    """Which links are followed: those on a seed's host, under its folder, in its registered domain, or all."""
+    include: Patterns = Field(default_factory=list)
+    """Regular expressions. Given any, a URL other than a seed is fetched only if one is found in it."""
+    exclude: Patterns = Field(default_factory=list)
+    """Regular expressions. A URL other than a seed is not fetched if one is found in it."""
+    follow: str | None = None
+    """A CSS selector. Only links that it matches, or that are inside a match, are followed."""
+    sitemaps: bool | None = None
+    """Whether to read the sitemaps that robots.txt names. By default yes, unless `follow` or `max_depth` is set."""
+    max_pages: Positive | None = None
+    """The most pages in a round's snapshot."""
+    max_pages_per_host: Positive = 2_000_000
+    """The most pages from one host."""
+    max_depth: Annotated[int, Field(ge=0)] | None = None
+    """The most links from a seed to a page. Without it, a chain of over 2,000 links counts as a trap."""
+    max_time: Annotated[Annotated[flow.Duration, Field(gt=0)] | None, flow.Tuning] = None
+    """Ends a round's fetching after this long. The next round goes on with the frontier."""
+    delay: Annotated[flow.Duration, flow.Tuning] = flow.written("1s")
+    """The least time from the end of a host's answer to the next request to it."""
+    connections: Annotated[Positive, Field(le=256), flow.Tuning] = 1
+    """How many requests a host gets at once. A host with a delay gets one."""
+    revisit: Annotated[flow.Duration | None, flow.Tuning] = None
+    """The time from one round's start to the next one's. Without it, or `rounds`, a run has one round."""
+    rounds: Annotated[Positive | None, flow.Tuning] = None
+    """The run ends after this many rounds."""
+    max_loss: Annotated[float, Field(ge=0, le=1), flow.Tuning] = 0.5
+    """A round is withheld if its snapshot would shrink by more than this share."""
+    robots: bool = True
+    """Whether to obey robots.txt, Crawl-delay, nofollow, noindex and X-Robots-Tag."""
+    user_agent: Annotated[Line | None, flow.Tuning] = None
+    """The whole User-Agent header. By default it names flow, its version and `contact`."""
+    contact: Annotated[Line | None, flow.Tuning] = None
+    """A URL or an e-mail address at which the sites' owners can reach you."""
+    timeout: Annotated[flow.Duration, Field(gt=0), flow.Tuning] = flow.written("30s")
+    """The most time for one request, from its start to its last byte."""
+    max_size: Annotated[flow.Size, Field(gt=0), flow.Tuning] = flow.written("20MB")
+    """The largest body, after decompression."""
+    retries: Annotated[int, Field(ge=0), flow.Tuning] = 2
+    """How often a URL is asked for again after a fault that may pass."""
+    backoff: Annotated[flow.Duration, flow.Tuning] = flow.written("1s")
+    """The first pause after a fault. It doubles with each one that follows."""
+    max_outage: Annotated[flow.Duration, flow.Tuning] = flow.written("10m")
+    """How long to wait, without spending retries, when hosts that were answering all fall silent."""
+    allow_private: bool = False
+    """Whether to fetch from loopback, private and link-local addresses on hosts that no seed names."""
+    proxy: Annotated[SecretStr | None, flow.Tuning] = None
+    """The URL of an HTTP proxy for all requests. It may hold a user name and password."""
+    ca_file: Annotated[flow.ExistingPath | None, flow.Tuning] = None
+    """A PEM file of certificate authorities to trust besides the system's."""
+    hosts: Annotated[dict[str, HostOptions], flow.Tuning] = Field(default_factory=dict)
+    """A host's own `delay`, `connections`, `headers`, `cookies` (a table, or a cookies.txt) and `login`, by its name.
+
+    A name without a port stands for every port.
+    """
+
+    @property
+    def reads_sitemaps(self) -> bool:
+        return self.follow is None and self.max_depth is None if self.sitemaps is None else self.sitemaps
+
+    @field_validator("hosts", mode="before")
+    @classmethod
+    def _name_hosts(cls, hosts: object) -> object:
+        if not isinstance(hosts, dict):
+            return hosts
+        return {host_of(typed_url(str(name))): _with_cookies_file(own) for name, own in hosts.items()}
+
+    @field_validator("proxy")
+    @classmethod
+    def _is_proxy(cls, proxy: SecretStr | None) -> SecretStr | None:
+        if proxy is None or not (url := proxy.get_secret_value().strip()):
+            return None
+        url = url if "://" in url else f"http://{url}"
+        if not re.fullmatch(r"https?://(?:[^/\s]*@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?/?", url, re.IGNORECASE):
+            raise ValueError('expected an http or https proxy, such as "http://proxy.example:3128"')
+        return SecretStr(url)
+
+    @field_validator("follow")
+    @classmethod
+    def _is_selector(cls, selector: str | None) -> str | None:
+        if selector is not None:
+            from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+            try:
+                LexborHTMLParser("").css(selector)
+            except SelectolaxError:
+                raise ValueError('expected a CSS selector, such as "a.next" or "#content"') from None
+        return selector
+
+
+def _with_cookies_file(own: object) -> object:
+    if isinstance(own, dict) and isinstance(own.get("cookies"), str | Path):
+        if "=" in str(own["cookies"]):
+            pairs = (pair.partition("=") for pair in own["cookies"].split(";") if pair.strip())
+            return {**own, "cookies": {name.strip(): value for name, _, value in pairs}}
+        return {"cookies_file" if key == "cookies" else key: value for key, value in own.items()}
+    return own

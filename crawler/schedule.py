@@ -1,0 +1,139 @@
+"""The hosts of a sweep, and which of them is due next."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from operator import attrgetter
+
+from sortedcontainers import SortedList
+
+import flow
+from crawler.credentials import Credentials
+from crawler.frontier import Entry
+from crawler.host import MAX_RETRY_AFTER, STORED_FIELDS, Host, now
+from crawler.options import CrawlOptions
+from crawler.sql import many, select, unpacked
+
+_COLUMNS = ", ".join(STORED_FIELDS)
+_Key = tuple[float, float, str]
+
+
+class Schedule:
+    """Whoever changes a host calls `touch`, and the order is brought up to date before it is next read."""
+
+    def __init__(self, state: flow.State, options: CrawlOptions, credentials: Credentials, has_run: bool) -> None:
+        self.hosts: dict[str, Host] = {}
+        self.queued = 0
+        self._state = state
+        self._options = options
+        self._credentials = credentials
+        # The last process may have asked any host a moment ago, even one that it had no time to record.
+        self._unknown_until = now() if has_run else 0.0
+        self._touched: dict[str, Host] = {}
+        self._unsaved: dict[str, Host] = {}
+        self._waiting = SortedList()
+        self._ready = SortedList()
+        self._places: dict[str, tuple[SortedList, _Key]] = {}
+        self._urgent: dict[str, float] = {}
+        self._retries: list[tuple[float, int, str]] = []
+        state.sql(f"CREATE TABLE IF NOT EXISTS @hosts ({_COLUMNS}, PRIMARY KEY (name)) WITHOUT ROWID")
+        for row in select(state, _COLUMNS, "FROM @hosts"):
+            host = self._touched[row[0]] = self._enter(Host(*row))
+            host.paused_until = min(host.paused_until, now() + MAX_RETRY_AFTER)  # the clock may have been set back
+            self.queued += host.queued
+
+    def host(self, name: str) -> Host:
+        return self.hosts.get(name) or self._enter(Host(name))
+
+    def touch(self, host: Host) -> None:
+        self._touched[host.name] = self._unsaved[host.name] = host
+
+    def count(self, host: Host, queued: int, priority: float = 0.0) -> None:
+        """Note that the host's queue has grown or shrunk."""
+        host.queued += queued
+        host.top = max(host.top, priority)
+        self.queued += queued
+        self.touch(host)
+
+    def put_back(self, host: Host, entry: Entry, until: float = 0.0) -> None:
+        """Let a URL that was out be leased again, at once or after a wait."""
+        if until:
+            heapq.heappush(self._retries, (until, entry.id, host.name))
+        else:
+            del host.out[entry.id]
+            self.count(host, 0, entry.priority)
+
+    def available(self, host: Host) -> int:
+        return min(host.queued - len(host.out), self._options.max_pages_per_host - host.pages - host.in_flight)
+
+    def due_hosts(self, strict: bool) -> Iterator[Host]:
+        """Most urgent first, then longest due. If `strict`, they also wait for more urgent hosts that are not due."""
+        moment = now()
+        while self._retries and self._retries[0][0] <= moment:
+            _, id, name = heapq.heappop(self._retries)
+            self.put_back(self.hosts[name], self.hosts[name].out[id])
+        self._refile()
+        while self._waiting and self._waiting[0][0] <= moment:
+            due, _, name = self._waiting.pop(0)
+            self._place(name, self._ready, (-self.hosts[name].top, due, name))
+        bar = max(self._urgent.values(), default=0.0) if strict else 0.0
+        for _ in range(len(self._ready)):
+            if -self._ready[0][0] < bar:
+                return
+            _, _, name = self._ready.pop(0)
+            del self._places[name]
+            self.touch(self.hosts[name])
+            yield self.hosts[name]
+
+    def next_due(self) -> float:
+        """When a host that is resting or a URL that awaits a retry comes due."""
+        self._refile()
+        return min(times[0][0] if times else math.inf for times in (self._waiting, self._retries))
+
+    @property
+    def is_empty(self) -> bool:
+        self._refile()
+        return not (self._places or self._retries)
+
+    def begin_round(self, new_sweep: bool) -> None:
+        """Every host gets another chance. One that the last sweep had nothing to do with is forgotten."""
+        self._retries.clear()
+        for host in list(self.hosts.values()):
+            is_idle = not (host.queued or host.pages or host.proven or host.strikes or host.missed)
+            host.strikes, host.proven, host.given_up, host.out = 0.0, False, None, {}
+            if new_sweep:
+                self.count(host, -host.queued)
+                host.pages, host.top, host.missed = 0, 0.0, False
+            self.touch(host)
+            if new_sweep and is_idle and host.due < now():
+                del self.hosts[host.name], self._unsaved[host.name]
+                self._state.sql("DELETE FROM @hosts WHERE name = ?", (host.name,))
+
+    def save(self) -> None:
+        rows = many(map(attrgetter(*STORED_FIELDS), self._unsaved.values()))
+        self._state.sql(f"INSERT OR REPLACE INTO @hosts {unpacked(len(STORED_FIELDS))}", (rows,))
+        self._unsaved.clear()
+
+    def _enter(self, host: Host) -> Host:
+        own, options = self._credentials.own(host.name), self._options
+        host.delay = own.delay if own and own.delay is not None else options.delay
+        host.connections = (own and own.connections) or options.connections
+        host.answered = self._unknown_until
+        self.hosts[host.name] = host
+        return host
+
+    def _refile(self) -> None:
+        while self._touched:
+            name, host = self._touched.popitem()
+            if place := self._places.pop(name, None):
+                place[0].remove(place[1])
+            self._urgent.pop(name, None)
+            if self.available(host) > 0:
+                if host.top > 0 and not host.strikes:
+                    self._urgent[name] = host.top
+                if host.leases < host.slots:
+                    self._place(name, self._waiting, (host.due, 0.0, name))
+
+    def _place(self, name: str, order: SortedList, key: _Key) -> None:
+        order.add(key)
+        self._places[name] = order, key

@@ -1,0 +1,56 @@
+"""What was read from an answer, and the bytes in which that travels and is stored."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+
+import zstandard
+
+from crawler.lease import Recipe
+
+
+@dataclass(slots=True)
+class Summary:
+    """Its fields' names are part of the stored format."""
+
+    status: int
+    urls: list[str]
+    """Every link, the entries of a listing, or a redirect's target."""
+    anchors: list[str] | None = None
+    followed: list[str] | None = None
+    """Those of `urls` that may be crawled, unless all may."""
+    skipped: dict[str, int] = field(default_factory=dict)
+    """How many links were left out, by reason."""
+    headers: str = ""
+    content_type: str | None = None
+    title: str | None = None
+    text: str = ""
+    follow: str | None = None
+    obeyed: bool = True
+    problem: str | None = None
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(f"{self.title}\n{self.text}".encode()).hexdigest()[:24]
+
+    def suits(self, recipe: Recipe) -> bool:
+        has_anchors = self.anchors is not None or not self.urls
+        return (self.follow, self.obeyed) == (recipe.follow, recipe.obey) and (has_anchors or not recipe.anchors)
+
+    def pack(self) -> bytes:
+        """A line of JSON and then the text, compressed."""
+        fields = {name: getattr(self, name) for name in self.__slots__ if name != "text"}  # type: ignore[attr-defined]
+        return compress(json.dumps(fields).encode() + b"\n" + self.text.encode())
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Summary":
+        fields, _, text = decompress(packed).partition(b"\n")
+        return cls(**json.loads(fields), text=text.decode())
+
+
+def compress(data: bytes) -> bytes:
+    return zstandard.compress(data, 1)
+
+
+def decompress(data: bytes) -> bytes:
+    return zstandard.decompress(data)
