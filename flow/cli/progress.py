@@ -122,7 +122,7 @@ def _share(share: float | None) -> Text:
 
 def _brief(name: str, operator: "Status") -> str:
     counts = [f"{operator[key]:,} {word}" for key, word in (("rows_in", "in"), ("rows_out", "out")) if operator[key]]
-    errors = [f"{operator['errors']:,} errors"] if operator["errors"] else []
+    errors = [f"{operator['errors']:,} error{'s' * (operator['errors'] > 1)}"] if operator["errors"] else []
     return f"{name} {' / '.join(counts + errors) or 'waiting'}"
 
 

@@ -46,6 +46,8 @@ def for_page(frame: pl.DataFrame) -> dict[str, object]:
 def _kind(type: pl.DataType) -> str:
     if type == pl.Duration:
         return "duration"
+    if type.is_float():
+        return "fraction"
     return "number" if type.is_numeric() else "time" if type == pl.Datetime else "text"
 
 

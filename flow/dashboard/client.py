@@ -4,7 +4,7 @@ import json
 import socket
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -25,22 +25,26 @@ class Refused(FlowError):
 
 def messages(state: Path, path: str, **query: object) -> Iterator[Any]:
     """Each line of the answer as JSON, until the flow ends."""
-    with closing(HTTPConnection("localhost")) as connection:
-        connection.sock = socket.socket(socket.AF_UNIX)
-        connection.sock.settimeout(_SECONDS_TO_ANSWER)
-        try:
-            connect_privately(connection.sock, state)
-            connection.request("GET", f"{path}?{urlencode(query)}")
-            response = connection.getresponse()
-        except PermissionError:
-            raise Unreachable("the flow belongs to another user; run this command as that user") from None
-        except TimeoutError:
-            raise Unreachable(f"the flow has not answered in {_SECONDS_TO_ANSWER} seconds") from None
-        except (OSError, HTTPException):
-            raise Unreachable("this flow is not running; start it with `flow run`") from None
-        if response.status != 200:
-            raise Refused(response.read().decode())
-        with suppress(ConnectionError, HTTPException, json.JSONDecodeError):  # killed in mid-line
-            for line in response:
-                if line.strip():
-                    yield json.loads(line.removeprefix(b"data: "))
+    try:
+        with closing(HTTPConnection("localhost")) as connection:
+            response = _ask(connection, state, f"{path}?{urlencode(query)}")
+            with suppress(ConnectionError, HTTPException, json.JSONDecodeError):  # killed in mid-line
+                yield from (json.loads(line.removeprefix(b"data: ")) for line in response if line.strip())
+    except TimeoutError:
+        raise Unreachable(f"the flow has not answered for {_SECONDS_TO_ANSWER} seconds") from None
+
+
+def _ask(connection: HTTPConnection, state: Path, target: str) -> HTTPResponse:
+    connection.sock = socket.socket(socket.AF_UNIX)
+    connection.sock.settimeout(_SECONDS_TO_ANSWER)
+    try:
+        connect_privately(connection.sock, state)
+        connection.request("GET", target)
+        response = connection.getresponse()
+    except PermissionError:
+        raise Unreachable("the flow belongs to another user; run this command as that user") from None
+    except (FileNotFoundError, ConnectionError, HTTPException):
+        raise Unreachable("this flow is not running; start it with `flow run`") from None
+    if response.status != 200:
+        raise Refused(response.read().decode())
+    return response

@@ -1,7 +1,6 @@
 """What the charts draw: each of the last few minutes' seconds, and before them the whole run, ever more thinly."""
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from flow.runtime.status import Status
@@ -30,15 +29,12 @@ class Point:
 
 class History:
     def __init__(self) -> None:
-        self.listener: Callable[[Status], object] | None = None
         self._recent: deque[Point] = deque(maxlen=POINTS)
         self._whole: list[Point] = []
         self._recorded = 0
         self._stride = 1
 
     def record(self, status: Status) -> None:
-        if self.listener:
-            self.listener(status)
         if status["state"] == "starting" or status["ended"]:
             return
         self._recent.append(Point.of(status))

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import cast
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from flow.dashboard import cells
 from flow.dashboard.bridge import Bridge
@@ -84,26 +85,17 @@ class Routes:
         return web.json_response(await self._bridge.call(obey))
 
     async def _table(self, request: web.Request) -> web.Response:
-        try:
-            return web.json_response(text=await self._tables.page(self._source(request), _view(request)))
-        except TableFailed as error:
-            raise web.HTTPInternalServerError(text=str(error)) from None
+        return web.json_response(text=await self._tables.page(self._source(request), _view(request)))
 
     async def _detail(self, request: web.Request) -> web.Response:
-        try:
-            frame = await self._tables.detail(request.query.get("page", ""), _number(request, "row", 0))
-        except TableFailed as error:
-            raise web.HTTPInternalServerError(text=str(error)) from None
+        frame = await self._tables.detail(request.query.get("page", ""), _number(request, "row", 0))
         if frame is None:
             raise web.HTTPGone(text="the table has moved on; open the row again")
         return web.json_response({"total": frame.height, **cells.for_page(frame.head(_MOST_ROWS))})
 
     async def _download(self, request: web.Request) -> web.StreamResponse:
         source, ending = self._source(request), _choice(request, "format", cells.FORMATS, "csv")
-        try:
-            frame = await self._tables.whole(source, _view(request))
-        except TableFailed as error:
-            raise web.HTTPInternalServerError(text=str(error)) from None
+        frame = await self._tables.whole(source, _view(request))
         name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{source.operator}-{source.name}")
         content_type, encode = cells.FORMATS[ending]
         response = web.StreamResponse(
@@ -134,6 +126,14 @@ class Routes:
         tables = {table.name: table for table in actor.operator.tables}
         name = _choice(request, "table", tables)
         return Source(actor.name, name, tables[name])
+
+
+@web.middleware
+async def explain_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except TableFailed as error:
+        raise web.HTTPInternalServerError(text=str(error)) from None
 
 
 def _view(request: web.Request) -> View:

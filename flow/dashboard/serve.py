@@ -2,7 +2,7 @@
 
 import logging
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -13,6 +13,7 @@ import trio
 from flow.dashboard.address import listen, listening_privately, url_of
 from flow.dashboard.history import History
 from flow.runtime.run import Run
+from flow.runtime.status import Status
 
 if TYPE_CHECKING:
     from flow.dashboard.server import Server
@@ -31,6 +32,8 @@ class Dashboard:
     url: str | None
     """None with `dashboard = false`. It never holds the token."""
     history: History = field(default_factory=History)
+    listener: Callable[[Status], None] | None = None
+    """The server, once it runs, which is handed each second's status."""
     ended_the_run: bool = False
     """A viewer asked for the run to finish or stop."""
     dismissed: trio.Event = field(default_factory=trio.Event)
@@ -68,7 +71,10 @@ async def serve(run: Run, task_status: trio.TaskStatus[Dashboard] = trio.TASK_ST
 
 async def _sample(dashboard: Dashboard) -> None:
     while True:
-        dashboard.history.record(dashboard.run.status())
+        status = dashboard.run.status()
+        dashboard.history.record(status)
+        if dashboard.listener:
+            dashboard.listener(status)
         await trio.sleep(_SECONDS_BETWEEN_SAMPLES)
 
 

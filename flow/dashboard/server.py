@@ -4,22 +4,26 @@ import asyncio
 import logging
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 import trio
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from flow.dashboard.bridge import Bridge
 from flow.dashboard.events import Events
 from flow.dashboard.guard import Guard, add_headers
-from flow.dashboard.routes import Routes
+from flow.dashboard.routes import Routes, explain_failures
 from flow.dashboard.serve import Dashboard
+from flow.runtime.status import Status
 
 _SECONDS_FOR_FAREWELL = 1.0
 
+log = logging.getLogger("flow.dashboard")
 # aiohttp reports a malformed request by quoting it, and a request may hold the token.
-_silent = logging.Logger("flow.dashboard.requests", logging.CRITICAL)
+log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 
 class Server:
@@ -34,16 +38,17 @@ class Server:
         """Runs under trio, until cancelled."""
         thread = threading.Thread(target=self._run_loop, name="dashboard", daemon=True)
         thread.start()
-        history, soon = self._dashboard.history, self._loop.call_soon_threadsafe
-        history.listener = lambda status: soon(self._events.publish, status)
+        self._dashboard.listener = partial(self._hand_over, self._events.publish)
         try:
             await trio.sleep_forever()
         finally:
-            history.listener = None
-            with suppress(RuntimeError):  # the loop has failed, and its thread has said why
-                soon(self._events.close, self._dashboard.run.status())
+            self._hand_over(self._events.close, self._dashboard.run.status())
             with trio.CancelScope(shield=True):
                 await trio.to_thread.run_sync(thread.join, 3 * _SECONDS_FOR_FAREWELL)
+
+    def _hand_over(self, receive: Callable[[Status], None], status: Status) -> None:
+        with suppress(RuntimeError):  # the loop has ended, which must not end the flow
+            self._loop.call_soon_threadsafe(receive, status)
 
     def _run_loop(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
@@ -51,11 +56,11 @@ class Server:
 
     async def _serve(self) -> None:
         token = self._dashboard.run.graph.settings.dashboard_token
-        app = web.Application(middlewares=[Guard(token.get_secret_value() if token else None).check])
+        app = web.Application(middlewares=[Guard(token.get_secret_value() if token else None).check, explain_failures])
         app.on_response_prepare.append(add_headers)
         app.add_routes(self._routes.all())
         runner = web.AppRunner(
-            app, access_log=None, logger=_silent, handler_cancellation=True, shutdown_timeout=_SECONDS_FOR_FAREWELL
+            app, access_log=None, logger=log, handler_cancellation=True, shutdown_timeout=_SECONDS_FOR_FAREWELL
         )
         await runner.setup()
         for listener in self._listeners:

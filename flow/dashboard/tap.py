@@ -32,8 +32,8 @@ class Tap:
 
     async def stream(self, request: web.Request, bridge: Bridge, closed: asyncio.Event) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
+        await bridge.call(self._attach)
         try:
-            await bridge.call(self._attach)
             with suppress(ConnectionError):
                 await response.prepare(request)
                 while True:

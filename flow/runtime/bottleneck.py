@@ -36,5 +36,5 @@ def find_bottleneck(shares: Mapping[str, Recent], edges: Sequence[Edge]) -> Bott
     if shares[name].busy < _SATURATED:
         return None
     if any(edge.target == name and not edge.feedback for edge in edges):
-        return Bottleneck(name, [], f'"{name}" is the bottleneck: {busy}, though nothing has to wait for it.')
+        return Bottleneck(name, [], f'"{name}" is the bottleneck: {busy}.')
     return Bottleneck(name, [], f'"{name}" sets the pace: {busy}, and all that follows keeps up.')

@@ -38,6 +38,7 @@ def flow_status(run: "Run") -> Status:
         "ended": run.ended,
         "checkpoint": run.checkpoints.last,
         "checkpoint_every": run.graph.settings.checkpoint,
+        "still_for": time.monotonic() - max(actor.last_turn for actor in run.actors.values()),
         "round": max(section.record.number for section in run.sections),
         "next_round": min((section.next_round for section in run.sections if section.next_round), default=None),
         "memory": {"driver": _memory(os.getpid()), "workers": sum(worker["memory"] or 0 for worker in workers)},

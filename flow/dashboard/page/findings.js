@@ -2,12 +2,12 @@
 
 import { byId, html, write } from "./dom.js";
 import { number } from "./format.js";
-import { Grid } from "./grid.js";
+import { Grid, isNumeric } from "./grid.js";
 import { Pages } from "./pages.js";
 import { openRow } from "./row.js";
 
 const ROWS = 7;
-const COLUMNS = 4;
+const WIDTHS = { number: 66, text: 130 };
 
 export function findings(flow) {
   const names = Object.keys(flow.status.operators).filter((name) => flow.layout[name].tables.length);
@@ -17,11 +17,21 @@ export function findings(flow) {
 }
 
 function card(operator, table) {
-  const grid = new Grid({ most: COLUMNS, open: (page, index) => openRow(table, page, index) });
+  const choose = (columns) => leading(columns, grid.element.clientWidth);
+  const grid = new Grid({ choose, open: (page, index) => openRow(table, page, index) });
   const all = html("a", { href: `#${encodeURIComponent(operator)}` });
   const heading = html("h2", {}, table.title, html("span", { class: "muted" }, operator));
   const pages = new Pages({ operator, table: table.name, limit: ROWS }, grid, (page) => {
     write(all, page.total > ROWS ? `All ${number(page.total)}` : "Open");
   });
   return { pages, element: html("div", { class: "card" }, html("div", { class: "heading" }, heading, all), grid.element) };
+}
+
+/** The first columns, as many as fit. Text that follows the figures is taken to be an aside. */
+function leading(columns, room) {
+  const end = columns.findIndex((column, at) => {
+    room -= isNumeric(column) ? WIDTHS.number : WIDTHS.text;
+    return at > 1 && (room < 0 || (!isNumeric(column) && isNumeric(columns[at - 1])));
+  });
+  return end < 0 ? columns : columns.slice(0, end);
 }

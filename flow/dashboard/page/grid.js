@@ -1,19 +1,20 @@
 // Rows as a table. It is updated in place, so the focus and the row under the pointer stay where they are.
 
 import { html, set, write } from "./dom.js";
-import { figure, label, span } from "./format.js";
+import { aligned, figure, label, span } from "./format.js";
 
-export function cell(column, value) {
+export function cell(column, value, format) {
   if (value == null) return html("span", { class: "muted" }, "–");
   if (Array.isArray(value)) return value.map((item) => html("span", { class: "chip" }, String(item)));
   if (typeof value === "boolean") return value ? "yes" : "no";
-  if (typeof value === "number") return column.kind === "duration" ? span(value) : figure(column.name, value);
+  if (typeof value === "number") return column.kind === "duration" ? span(value) : figure(column.name, value, format);
   if (column.kind === "time") return value.slice(0, 19).replace("T", " ");
   const isAddress = /^https?:\/\/[^\s…]+$/.test(value);
   return isAddress ? html("a", { href: value, target: "_blank", rel: "noreferrer" }, value) : value;
 }
 
-const alignment = (column) => (["number", "duration"].includes(column.kind) ? "number" : null);
+export const isNumeric = (column) => ["number", "fraction", "duration"].includes(column.kind);
+const alignment = (column) => (isNumeric(column) ? "number" : null);
 
 export class Grid {
   #head = html("tr", {});
@@ -24,7 +25,7 @@ export class Grid {
   #page;
   element = html("div", { class: "grid" }, this.#table, this.#note);
 
-  /** `open(page, index)` makes the rows clickable, `sort(column)` the headings; `most` limits the columns. */
+  /** `open(page, index)` makes the rows clickable, `sort(column)` the headings; `choose(columns)` gives those to show. */
   constructor(options = {}) {
     this.#options = options;
   }
@@ -34,18 +35,15 @@ export class Grid {
   }
 
   show(page, whenEmpty) {
-    const [before, columns] = [this.#page, page.columns.slice(0, this.#options.most)];
-    const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+    const columns = this.#options.choose?.(page.columns) ?? page.columns;
+    const formats = columns.map(({ kind }, at) => (kind === "fraction" ? aligned(page.rows.map((row) => row[at])) : undefined));
+    const box = (values) => (column, at) =>
+      html("td", { class: alignment(column) }, html("div", { dir: "auto" }, cell(column, values[at], formats[at])));
     this.#page = page;
-    if (!isSame(before?.columns, page.columns)) {
-      this.#head.replaceChildren(...columns.map((column) => this.#heading(column)));
-      this.#body.replaceChildren();
-    }
+    refill(this.#head, columns.map((column) => this.#heading(column)));
     while (this.#body.rows.length > page.rows.length) this.#body.lastChild.remove();
     page.rows.forEach((values, index) => {
-      const row = this.#body.rows[index] ?? this.#body.appendChild(this.#row(index));
-      if (row.firstChild && isSame(before.rows[index], values)) return;
-      row.replaceChildren(...columns.map((column, at) => html("td", { class: alignment(column) }, html("div", { dir: "auto" }, cell(column, values[at])))));
+      refill(this.#body.rows[index] ?? this.#body.appendChild(this.#row(index)), columns.map(box(values)));
     });
     this.#tell(page.rows.length ? null : whenEmpty, null);
   }
@@ -83,4 +81,9 @@ export class Grid {
     };
     return html("tr", { tabindex: 0, click, keydown });
   }
+}
+
+function refill(row, cells) {
+  const isSame = cells.length === row.cells.length && cells.every((cell, at) => cell.textContent === row.cells[at].textContent);
+  if (!isSame) row.replaceChildren(...cells);
 }

@@ -3,8 +3,10 @@
 import { browser } from "./browser.js";
 import { counters } from "./counters.js";
 import { byId, html, write } from "./dom.js";
-import { number, title } from "./format.js";
+import { label, number } from "./format.js";
 import { tabs } from "./tabs.js";
+
+const ALWAYS_SHOWN = [undefined, "main", "errors"];
 
 export function operators(flow) {
   const names = Object.keys(flow.status.operators);
@@ -31,8 +33,8 @@ export function operators(flow) {
 
 function panel(flow, operator) {
   const declared = flow.layout[operator];
-  const outputs = declared.outputs.map((output) => ({ output, title: output === "main" ? "Recent rows" : title(output) }));
-  const sources = [...declared.tables, ...outputs.map((source) => distinct(source, declared.tables))];
+  const recent = (output) => ({ output, title: { main: "Recent rows", errors: "Errors" }[output] ?? `Recent ${label(output)}` });
+  const sources = [...declared.tables, ...declared.outputs.map(recent)];
   const [figures, holder] = [counters(declared.counters), html("div", { role: "tabpanel" })];
   let shown;
   const bar = tabs(sources.map((source) => source.title), { class: "choices", "aria-label": "Tables" }, (index) => {
@@ -47,12 +49,9 @@ function panel(flow, operator) {
   return () => {
     const status = flow.status.operators[operator];
     figures.update(status);
+    // An output that nothing reads is often not produced at all.
+    sources.forEach(({ output }, at) => (bar.buttons[at].hidden = !ALWAYS_SHOWN.includes(output) && !status.outputs[output]));
     write(bar.buttons.at(-1), status.errors ? `Errors (${number(status.errors)})` : "Errors");
     shown.poll();
   };
-}
-
-/** An output is told from a table that has the same title. */
-function distinct(source, tables) {
-  return tables.some((table) => table.title === source.title) ? { ...source, title: `Recent ${source.output}` } : source;
 }

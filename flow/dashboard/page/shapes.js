@@ -2,7 +2,7 @@
 
 import { set, svg, write } from "./dom.js";
 import { percent, plural, rate, short } from "./format.js";
-import { rateOf } from "./rates.js";
+import { isFed, rateOf } from "./rates.js";
 
 export const BOX = { width: 184, height: 88 };
 const [LEFT, RIGHT] = [12, BOX.width - 12];
@@ -39,7 +39,7 @@ export function operatorShape(name, [x, y]) {
     write(tip, `${name}: ${["busy", "blocked", "idle"].map((key) => `${key} ${percent(operator[key])}`).join(", ")}`);
     set(busy, { width: width * operator.busy });
     set(blocked, { x: LEFT + width * operator.busy, width: width * operator.blocked });
-    write(tag, markOf(status, name) ?? "");
+    write(tag, isFed(status, name) ? "bottleneck" : "sets the pace");
     set(element, { "data-mark": markOf(status, name) });
   }
   return { element, update };
@@ -47,7 +47,7 @@ export function operatorShape(name, [x, y]) {
 
 function markOf({ bottleneck }, name) {
   if (bottleneck?.operator !== name) return null;
-  return bottleneck.holds_back.length ? "bottleneck" : "sets the pace";
+  return bottleneck.holds_back.length ? "blocking" : "busiest";
 }
 
 export function channelShape(index, { path, middle }) {

@@ -11,13 +11,14 @@ export function tabs(labels, attributes, chosen) {
   }
 
   function keydown(event) {
-    const at = buttons.indexOf(event.target);
+    const shown = buttons.filter((button) => !button.hidden);
+    const at = shown.indexOf(event.target);
     const next = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: -1 }[event.key];
     if (next === undefined || event.altKey) return;
     event.preventDefault();
-    const index = (next + buttons.length) % buttons.length;
-    buttons[index].focus();
-    choose(index);
+    const button = shown.at(next % shown.length);
+    button.focus();
+    button.click();
   }
 
   return { element: html("div", { role: "tablist", keydown, ...attributes }, buttons), buttons, choose };

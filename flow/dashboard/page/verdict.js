@@ -16,7 +16,7 @@ export function showVerdict(flow) {
   write(byId("explanation"), sentences.filter(Boolean).join(" "));
 }
 
-function judge({ status, history, connected }) {
+function judge({ status, connected }) {
   if (status?.ended) return [...ending(status), connected ? "" : "The process has exited; these are its last figures."];
   if (!connected) {
     const last = status && `These figures are from ${clock(status.time, status.time)} UTC.`;
@@ -36,7 +36,7 @@ function judge({ status, history, connected }) {
     case "resting":
       return [worry ? "warn" : "calm", "Resting", nextRound(status), worry];
   }
-  const trouble = worry ?? stall(history);
+  const trouble = worry ?? stall(status);
   if (trouble) return ["warn", "Needs a look", trouble, pace];
   return ["good", "Healthy", pace ?? "No operator holds the flow back: each has time to spare."];
 }
@@ -67,11 +67,10 @@ function lateCheckpoint(status) {
   if (isOverdue(status)) return `No checkpoint has been made for ${duration(status.time - status.checkpoint)}.`;
 }
 
-function stall(history) {
-  const moved = (point) => sum(Object.values(point.rows));
-  const last = history.at(-1);
-  const still = last ? last.time - history.find((point) => moved(point) === moved(last)).time : 0;
-  if (still > STALL_SECONDS) return `No row has moved for ${duration(still)}.`;
+/** An answer is one call, and may rightly take long. */
+function stall({ still_for: seconds, operators }) {
+  const isAnswering = Object.values(operators).some((operator) => operator.phase === "answering");
+  if (seconds > STALL_SECONDS && !isAnswering) return `Nothing has moved for ${duration(seconds)}.`;
 }
 
 const sentence = (text) => text?.replace(/^[a-z](?![\w-]*:)/, (first) => first.toUpperCase()).replace(/\.?$/, ".");

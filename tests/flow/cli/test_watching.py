@@ -100,6 +100,7 @@ def test_a_token_stays_out_of_logs_and_state_and_commands_do_without_it(flows):
     site = site_of(running)
     assert site.ask("/api/status").status == 401
     assert site.ask(f"/?token={TOKEN}").status == 303
+    assert site.ask("/", **{"Not a name": TOKEN}).status == 400
     wait_for(lambda: "unlucky" in running.log.read_text())
     assert status_of(flows)["state"] == "running"
     assert site.ask("/api/stop", "POST", Authorization=f"Bearer {TOKEN}").status == 200

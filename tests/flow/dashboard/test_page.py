@@ -81,7 +81,7 @@ def test_a_slow_operator_is_named_as_the_bottleneck(page, tmp_path):
         expect(page.locator("#explanation")).to_contain_text(
             re.compile('"tally" is the bottleneck: .* "source" spends')
         )
-        expect(page.locator("[data-mark=bottleneck] .name")).to_have_text("tally")
+        expect(page.locator("[data-mark=blocking] .name")).to_have_text("tally")
         expect(page.locator(".channel.is-full")).to_have_count(1)
 
 

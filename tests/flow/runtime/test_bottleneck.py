@@ -14,7 +14,7 @@ EDGES = [Edge(source, "main", target, "input") for source, target in ("ab", "bc"
         ({"a": 0.4, "b": 0.2, "d": 0.95}, {"a": 0.6}, "d", "is the bottleneck: it is busy 95%"),
         ({"a": 1.0, "b": 0.5, "c": 0.9}, {"b": 0.5}, "c", "is the bottleneck"),
         ({"a": 0.99, "b": 0.3}, {}, "a", "sets the pace"),
-        ({"a": 1.0, "b": 0.98}, {}, "b", "though nothing has to wait"),
+        ({"a": 1.0, "b": 0.98}, {}, "b", "is the bottleneck: it is busy 98% of the time."),
     ],
 )
 def test_waiting_is_traced_to_its_cause(busy, blocked, name, words):
