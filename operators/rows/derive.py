@@ -21,6 +21,7 @@ class Derive(Evaluating):
     options: Options
 
     def plan(self, plan: flow.Plan) -> None:
+        self.inherit(plan, *self.options.columns.values())
         shape = plan.input
         for name, sql in self.options.columns.items():
             if name == "end" and shape.padded:

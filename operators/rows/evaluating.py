@@ -1,5 +1,8 @@
 """What `filter` and `derive` share."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import polars as pl
 
 import flow
@@ -19,6 +22,15 @@ class Evaluating(Backlogged):
         self._expressions: dict[str, Expression] = {}
         self._unchecked: set[str] = set()
         self._seen: dict[str, pl.DataType] = {}
+
+    def inherit(self, plan: flow.Plan, *expressions: str) -> None:
+        """Fetch the columns that these name, and that the input has only through its ids."""
+        for sql in expressions if plan.input.references else ():
+            with suppress(ValueError):  # `check` reports it
+                while name := Expression(sql).check(replace(plan.input, open=True)).absent:
+                    plan.fetch(name)
+                    if name not in plan.input.columns:
+                        break
 
     def check(self, plan: flow.Plan, option: str, sql: str, shape: flow.Shape) -> Checked | None:
         """Prepare an expression for rows of this shape, or report what is wrong with it."""

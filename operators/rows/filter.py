@@ -14,6 +14,7 @@ class Filter(Evaluating):
     options: Options
 
     def plan(self, plan: flow.Plan) -> None:
+        self.inherit(plan, self.options.where)
         checked = self.check(plan, "where", self.options.where, plan.input)
         if checked and checked.type not in (None, pl.Boolean):
             plan.problem(f"where: it gives {checked.type}, not true or false; compare it with something", "where")
