@@ -21,7 +21,7 @@ class Node:
 
 def draw(title: str, subtitle: str, nodes: list[Node], links: list[tuple[int, int]]) -> Picture:
     """A link is a pair of places in `nodes`."""
-    radius = max(160, round(len(nodes) * 3.2))
+    radius = max(220, round(len(nodes) * 3.2))
     margin = min(_MARGIN, 60 + 7 * max(len(node.label) for node in nodes))
     side = max(2 * (radius + margin), 640)
     picture, centre = Picture(side, side + _HEADING, title, subtitle), complex(side / 2, side / 2 + _HEADING)

@@ -1,7 +1,7 @@
 """From a stored relation to what is drawn of it."""
 
-import os.path
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -87,5 +87,12 @@ def _names(nodes: Entry | None, ids: pl.Series, label: str | None) -> dict[int, 
         return {}
     rows = nodes.scan().filter(pl.col("id").is_in(ids.implode())).select("id", name=attribute).drop_nulls().collect()
     names = {id: cell(name, 300) for id, name in rows.rows()}
-    shared = os.path.commonprefix(list(names.values())).rfind("/") + 1
+    shared = sum(len(folder) + 1 for folder in _shared_folders(names.values()))
     return {id: (cell(name[shared:] or "/", _LONGEST_LABEL), name) for id, name in names.items() if name}
+
+
+def _shared_folders(urls: Iterable[str]) -> Iterator[str]:
+    for folders in zip(*(url.split("/")[:-1] for url in urls), strict=False):
+        if len(set(folders)) > 1:
+            return
+        yield folders[0]

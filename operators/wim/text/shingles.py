@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from operators.tokens import words
-from operators.wim.arrays import Ints, run_starts
+from operators.wim.arrays import Ints, owners, ranges, run_starts
 
 Hashes = NDArray[np.uint64]
 
@@ -36,8 +36,7 @@ def shingle_sets(texts: pl.Series, size: int = 5) -> pl.Series:
 
     firsts = np.cumsum(lengths + size) - lengths - size
     counts = np.where(lengths > 0, np.maximum(lengths - size + 1, 1), 0)
-    sets = [_distinct(runs[first : first + count]) for first, count in zip(firsts, counts, strict=True)]
-    return pl.Series("shingles", [pl.Series(each) for each in sets], pl.List(pl.UInt64))
+    return _as_lists([_distinct(runs[first : first + count]) for first, count in zip(firsts, counts, strict=True)])
 
 
 def jaccard(left: pl.Series, right: pl.Series) -> NDArray[np.float64]:
@@ -58,12 +57,28 @@ def code_words(lists: pl.Series) -> tuple[Ints, Hashes]:
     """For lists of words, a small number for each word in turn, and the hash that each number stands for."""
     coded = lists.explode(empty_as_null=False).cast(pl.Categorical(pl.Categories.random()))
     vocabulary = coded.unique().to_frame("word").sort(pl.col("word").to_physical())["word"]
-    return coded.to_physical().to_numpy(), hash_texts(vocabulary.cast(pl.String))
+    return coded.to_physical().to_numpy(), _hash_words(vocabulary.cast(pl.String))
 
 
 def hash_texts(texts: pl.Series) -> Hashes:
     digests = [blake2b(text, digest_size=8).digest() for text in texts.cast(pl.Binary).to_list()]
     return np.frombuffer(b"".join(digests), "<u8")
+
+
+def _hash_words(vocabulary: pl.Series) -> Hashes:
+    """Zobrist hashing: the sum of a random number for each byte at its place. Words are too many to digest singly."""
+    sizes = vocabulary.str.len_bytes().to_numpy().astype(np.int64)
+    letters = np.frombuffer(vocabulary.str.join("").item().encode(), np.uint8)
+    keys = mix(((ranges(np.ones_like(sizes), sizes) << 8 | letters).view(np.uint64)) * _ODD)
+    return mix(np.add.reduceat(keys, np.cumsum(sizes) - sizes))
+
+
+def _as_lists(sets: list[Hashes]) -> pl.Series:
+    """Polars is very slow to make a list column from separate arrays, so they are joined and grouped again."""
+    sizes = np.array([len(each) for each in sets], np.int64)
+    entries = pl.DataFrame({"text": owners(sizes), "shingles": np.concatenate([np.zeros(0, np.uint64), *sets])})
+    filled = entries.set_sorted("text").group_by("text", maintain_order=True).agg("shingles")["shingles"]
+    return filled.append(pl.Series([[]], dtype=filled.dtype)).gather(np.where(sizes > 0, np.cumsum(sizes > 0) - 1, -1))
 
 
 def _distinct(hashes: Hashes) -> Hashes:
