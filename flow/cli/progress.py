@@ -91,11 +91,15 @@ def _ending(status: "Status") -> str:
 
 
 def _counters(status: "Status") -> list[Text]:
-    lines = []
+    """A line for an operator's single counters, and one for each of its families, largest first."""
+    lines: dict[str, list[str]] = {}
     for name, operator in status["operators"].items():
-        if counts := [f"{key} {_figure(key, value)}" for key, value in sorted(operator["counts"].items()) if value]:
-            lines.append(Text.assemble(f"{name}: ", (printable(", ".join(counts)), "dim")))
-    return lines
+        counts = [(*key.partition(".")[::2], value) for key, value in operator["counts"].items() if value]
+        for counter, label, value in sorted(counts, key=lambda c: (bool(c[1]), c[0], -c[2])):
+            figure = _figure(counter, value)
+            heading, entry = (f"{name} {counter}", f"{label} ({figure})") if label else (name, f"{counter} {figure}")
+            lines.setdefault(heading, []).append(entry)
+    return [Text.assemble(f"{heading}: ", (printable(", ".join(line)), "dim")) for heading, line in lines.items()]
 
 
 def _figure(name: str, value: float) -> str:

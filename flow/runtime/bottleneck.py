@@ -1,13 +1,23 @@
 """Which operator holds a flow back, in words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from flow.runtime.meter import Recent
 from flow.spec.graph import Edge
 
 _NOTICEABLE_WAIT = 0.1
 _SATURATED = 0.7
+_SECONDS_BEHIND = 5
+
+
+@dataclass(frozen=True)
+class Load:
+    busy: float = 0.0
+    blocked: float = 0.0
+    rate_in: float = 0.0
+    backlog: int = 0
+    """The rows that it has been sent and has not got through."""
+    is_open_source: bool = False
 
 
 @dataclass(frozen=True)
@@ -18,23 +28,53 @@ class Bottleneck:
     text: str
 
 
-def find_bottleneck(shares: Mapping[str, Recent], edges: Sequence[Edge]) -> Bottleneck | None:
-    """Waiting spreads upstream, so the cause is a busy operator whose feeders are blocked. Else it is the busiest."""
-    waiting: dict[str, list[str]] = {}
-    for edge in edges:
-        if not edge.feedback and shares[edge.source].blocked >= _NOTICEABLE_WAIT:
-            waiting.setdefault(edge.target, []).append(edge.source)
-    causes = [name for name in waiting if shares[name].busy > max(shares[name].blocked, _NOTICEABLE_WAIT)]
-    # Of two that are about as busy, the later one is filling its inbox, and will block the other.
-    name = max(reversed(causes or list(shares)), key=lambda name: round(shares[name].busy, 1))
-    busy = f"it is busy {shares[name].busy:.0%} of the time"
-    if causes:
-        feeders = list(dict.fromkeys(waiting[name]))
-        feeder = max(feeders, key=lambda feeder: shares[feeder].blocked)
-        waits = f'"{feeder}" spends {shares[feeder].blocked:.0%} of its time waiting'
-        return Bottleneck(name, feeders, f'"{name}" is the bottleneck: {busy}, and {waits}.')
-    if shares[name].busy < _SATURATED:
+def find_bottleneck(loads: Mapping[str, Load], edges: Sequence[Edge]) -> Bottleneck | None:
+    """Being busy proves little, as a miner puts all its spare time to use. So the strongest evidence is tried first."""
+    return _blocking(loads, edges) or _falling_behind(loads) or _setting_the_pace(loads) or _still_working(loads)
+
+
+def _blocking(loads: Mapping[str, Load], edges: Sequence[Edge]) -> Bottleneck | None:
+    """Waiting spreads upstream, so its cause is an operator that has blocked feeders and is itself mostly working."""
+    waits = [edge for edge in edges if not edge.feedback and loads[edge.source].blocked >= _NOTICEABLE_WAIT]
+    targets = (edge.target for edge in waits)
+    causes = [name for name in targets if loads[name].busy > max(loads[name].blocked, _NOTICEABLE_WAIT)]
+    if not causes:
         return None
-    if any(edge.target == name and not edge.feedback for edge in edges):
-        return Bottleneck(name, [], f'"{name}" is the bottleneck: {busy}.')
-    return Bottleneck(name, [], f'"{name}" sets the pace: {busy}, and all that follows keeps up.')
+    name = max(causes, key=lambda name: (loads[name].backlog > 0, round(loads[name].busy, 1), loads[name].backlog))
+    feeders = list(dict.fromkeys(edge.source for edge in waits if edge.target == name))
+    feeder = max(feeders, key=lambda feeder: loads[feeder].blocked)
+    effect = f'"{feeder}" spends {loads[feeder].blocked:.0%} of its time waiting'
+    return Bottleneck(name, feeders, f"{_named(name, loads)}, and {effect}.")
+
+
+def _falling_behind(loads: Mapping[str, Load]) -> Bottleneck | None:
+    behind = (name for name, load in loads.items() if load.backlog > max(1, _SECONDS_BEHIND * load.rate_in))
+    if name := _saturated(behind, loads):
+        return Bottleneck(name, [], f"{_named(name, loads)}, and {loads[name].backlog:,} rows wait for it.")
+    return None
+
+
+def _setting_the_pace(loads: Mapping[str, Load]) -> Bottleneck | None:
+    sources = [name for name, load in loads.items() if load.is_open_source]
+    if not sources:
+        return None
+    name = max(sources, key=lambda name: loads[name].busy)
+    text = f'"{name}" sets the pace, and all that follows it keeps up.'
+    if other := _saturated((other for other in loads if other not in sources), loads):
+        text += f' The busiest of those is "{other}", at {loads[other].busy:.0%}.'
+    return Bottleneck(name, [], text)
+
+
+def _still_working(loads: Mapping[str, Load]) -> Bottleneck | None:
+    name = _saturated(loads, loads)
+    return Bottleneck(name, [], f"{_named(name, loads)}.") if name else None
+
+
+def _saturated(names: Iterable[str], loads: Mapping[str, Load]) -> str | None:
+    """The busiest of these, if it has little time to spare."""
+    busiest = max(names, key=lambda name: loads[name].busy, default=None)
+    return busiest if busiest and loads[busiest].busy >= _SATURATED else None
+
+
+def _named(name: str, loads: Mapping[str, Load]) -> str:
+    return f'"{name}" is the bottleneck: it is busy {loads[name].busy:.0%} of the time'

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from flow.runtime.actor import Actor
-from flow.runtime.bottleneck import find_bottleneck
+from flow.runtime.bottleneck import Load, find_bottleneck
 from flow.runtime.channel import Channel
 from flow.runtime.meter import Recent
+from flow.runtime.position import Phase
 
 if TYPE_CHECKING:
     from flow.runtime.run import Run
@@ -25,7 +26,8 @@ AT_REST = Recent(busy=0.0, idle=1.0, blocked=0.0, rate_in=0.0, rate_out=0.0)
 def flow_status(run: "Run") -> Status:
     """Call this on the trio thread. The result is JSON, and shares nothing with the flow."""
     recent = {name: AT_REST if run.outcome else actor.meter.recent() for name, actor in run.actors.items()}
-    bottleneck = find_bottleneck(recent, run.graph.edges) if run.state in ("running", "finishing") else None
+    loads = {name: _load(actor, recent[name]) for name, actor in run.actors.items()}
+    bottleneck = find_bottleneck(loads, run.graph.edges) if run.state in ("running", "finishing") else None
     workers = [{**asdict(worker), "memory": _memory(worker.pid)} for worker in run.workers.status()]
     return {
         "name": run.graph.name,
@@ -69,9 +71,19 @@ def _channel_status(channel: Channel) -> Status:
     inbox = channel.target.inbox
     return {
         **asdict(channel.edge),
-        "rows": channel.source.meter.totals.outputs.get(channel.edge.output, 0),
+        "rows": _rows_sent(channel),
         "fill": None if channel.edge.feedback else min(1.0, inbox.bytes / inbox.capacity),
     }
+
+
+def _load(actor: Actor, recent: Recent) -> Load:
+    is_open, is_source = actor.position.phase is Phase.OPEN, all(edge.feedback for edge in actor.node.edges)
+    backlog = sum(map(_rows_sent, actor.inputs)) - actor.meter.totals.rows_in if is_open and not is_source else 0
+    return Load(recent.busy, recent.blocked, recent.rate_in, backlog, is_open and is_source)
+
+
+def _rows_sent(channel: Channel) -> int:
+    return channel.source.meter.totals.outputs.get(channel.edge.output, 0)
 
 
 def _memory(pid: int | None) -> int | None:

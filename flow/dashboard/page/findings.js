@@ -1,13 +1,13 @@
 // What the flow has found: the top of each operator's first table.
 
 import { byId, html, write } from "./dom.js";
-import { number } from "./format.js";
+import { number, sum } from "./format.js";
 import { Grid, isNumeric } from "./grid.js";
 import { Pages } from "./pages.js";
 import { openRow } from "./row.js";
 
 const ROWS = 7;
-const WIDTHS = { number: 66, text: 130 };
+const [LETTER, PADDING, TEXT] = [7, 28, 140]; // pixels
 
 export function findings(flow) {
   const names = Object.keys(flow.status.operators).filter((name) => flow.layout[name].tables.length);
@@ -23,6 +23,7 @@ function card(operator, table) {
   const heading = html("h2", {}, table.title, html("span", { class: "muted" }, operator));
   const pages = new Pages({ operator, table: table.name, limit: ROWS }, grid, (page) => {
     write(all, page.total > ROWS ? `All ${number(page.total)}` : "Open");
+    shareWidth(grid.element.querySelectorAll("th"), page);
   });
   return { pages, element: html("div", { class: "card" }, html("div", { class: "heading" }, heading, all), grid.element) };
 }
@@ -30,8 +31,15 @@ function card(operator, table) {
 /** The first columns, as many as fit. Text that follows the figures is taken to be an aside. */
 function leading(columns, room) {
   const end = columns.findIndex((column, at) => {
-    room -= isNumeric(column) ? WIDTHS.number : WIDTHS.text;
+    room -= isNumeric(column) ? PADDING + LETTER * column.name.length : TEXT;
     return at > 1 && (room < 0 || (!isNumeric(column) && isNumeric(columns[at - 1])));
   });
   return end < 0 ? columns : columns.slice(0, end);
+}
+
+/** Columns of text share the room by how long their values are, within reason. */
+function shareWidth(headings, { columns, rows }) {
+  const longest = (at) => Math.max(8, ...rows.map((row) => Math.min(32, String(row[at]).length)));
+  const needs = [...headings].map((_, at) => (isNumeric(columns[at]) ? 0 : longest(at)));
+  headings.forEach((heading, at) => (heading.style.width = needs[at] ? `${(90 * needs[at]) / sum(needs)}%` : ""));
 }

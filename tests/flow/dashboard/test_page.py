@@ -1,5 +1,6 @@
 """The page in a real browser."""
 
+import html
 import re
 import shutil
 from itertools import combinations
@@ -7,6 +8,7 @@ from itertools import combinations
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from flow.spec.spec import Spec
 from tests.flow.dashboard.plugins import MARKUP, Numbers
 from tests.flow.dashboard.running import files_served, numbers_spec, served, site_of, with_plugins
 from tests.processes import wait_for
@@ -131,6 +133,22 @@ def test_markup_is_shown_as_text(page, finished):
     expect(page.locator("#panel td")).to_have_text([MARKUP, "-1", "=1+1", str(2**62 + 1), "javascript:alert(1)", "–"])
     assert page.locator("main img, main b, dialog img, dialog b, td a").count() == 0
     assert page.title() == "numbers · finished · flow"
+
+
+def test_a_crawled_page_titled_with_markup_is_shown_as_text(page, tmp_path):
+    (tmp_path / "index.html").write_text(f"<title>{html.escape(MARKUP)}</title>Hello")
+    with files_served(tmp_path) as seed:
+        spec = Spec.empty("crawl", tmp_path, dashboard="127.0.0.1:0", workers=1)
+        spec.add("web", "crawl", seeds=[seed], delay="0s")
+        spec.add("save", "write", input="web", path="pages.csv", columns=["url", "title"])
+        with served(spec) as site:
+            site.until("finished")
+            page.goto(site.url)
+            expect(page.locator("#findings")).to_contain_text(seed.split("/")[2])
+            page.get_by_role("tab", name="Recent rows").click()
+            expect(page.get_by_role("cell", name=MARKUP, exact=True)).to_be_visible()
+            expect(page.get_by_role("link", name=seed)).to_have_attribute("rel", "noreferrer")
+    assert page.locator("main img, main b").count() == 0
 
 
 def test_a_plugins_panel_can_be_used_from_the_keyboard(page, finished):
