@@ -33,5 +33,9 @@ class Lookup(Matching):
             shape = family_of(plan, owner, old).bind(shape, columns[old])
         plan.output("main", shape, carries="left")
 
+    def restore(self) -> None:
+        super().restore()
+        self.fetched = {old: new for old, new in self.fetched.items() if new in self.wanted()}
+
     def combine(self, rows: pl.DataFrame, found: pl.Series, values: pl.DataFrame) -> pl.DataFrame:
         return rows.with_columns(values.get_columns())

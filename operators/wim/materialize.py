@@ -176,8 +176,8 @@ class Materialize(Matching):
         starts = self._links.scan().select("start").collect().to_series()
         if starts.n_unique() == starts.rle_id()[-1] + 1:
             return iter(self._links)
-        first_row = pl.int_range(pl.len(), dtype=pl.UInt32).min().over("start")
-        order = starts.to_frame().select(pl.arg_sort_by(first_row, maintain_order=True)).to_series()
+        first_row = pl.col("index").min().over("start")
+        order = starts.to_frame().with_row_index().select(pl.arg_sort_by(first_row, maintain_order=True)).to_series()
         return reorder(self.state, self._links, order)
 
     def commit_round(self) -> None:

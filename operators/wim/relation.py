@@ -175,7 +175,10 @@ class Relation:
         else:
             families |= {side: self.family(side).name for side in ("start", "end")}
         shape = replace(
-            shape, columns={**shape.columns, **new}, on_request=shape.on_request - set(new), references=references
+            shape,
+            columns={**shape.columns, **new},
+            on_request=shape.on_request - {*new, *self.ids},
+            references=references,
         )
         return with_notes(shape, families=families, together=self.together if together is None else together)
 

@@ -8,7 +8,7 @@ import polars as pl
 
 import flow
 from operators.wim.aggregate import Aggregate
-from operators.wim.family import Family, family_of
+from operators.wim.family import Family
 from operators.wim.matching import common_type
 from operators.wim.relation import Relation, comparable, link_shape, node_shape
 
@@ -92,7 +92,9 @@ def _of_kind(left: Relation, right: Relation, on: str, key: str) -> tuple[Relati
         plan.refuse(f'in a union with nodes, the key of "{links.label}" must be start or end', option)
     named = right.attribute(key, "right_on", holding="integer")
     distinct = plan.insert(Aggregate, {"function": "count", "by": key, "into": "times"}, {"input": right.shape.origin})
-    options = {"column": named.column, "ends": left.family("end") if left.kind == "link" else None}
+    ends = left.family("end") if left.kind == "link" else None
+    options = {"column": named.column, "family": named.family or Family.new(plan), "ends": ends}
+    del plan.demands[right.port]  # what was asked of the other kind
     plan.rewire(right.port, plan.insert(Named, options, {"input": distinct.origin}))
     converted = Relation(plan, right.port)
     converted.label = right.label
@@ -105,6 +107,8 @@ class Named(flow.Operator):
     class Options(flow.Options):
         column: str
         """The column of ids."""
+        family: Family
+        """Their family."""
         ends: Family | None
         """The family of the ends, if starts are wanted."""
 
@@ -112,7 +116,7 @@ class Named(flow.Operator):
 
     def plan(self, plan: flow.Plan) -> None:
         plan.need(self.options.column)
-        family, ends = family_of(plan, plan.input, self.options.column), self.options.ends
+        family, ends = self.options.family, self.options.ends
         plan.output("main", link_shape(family, ends, {}, padded=True) if ends else node_shape(family, {}))
 
     def take(self, port: str, batch: pl.DataFrame) -> None:

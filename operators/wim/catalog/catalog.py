@@ -13,13 +13,13 @@ from pathlib import Path
 from flow.errors import FlowError, suggest
 from operators.wim.catalog.entry import Entry
 
-NAME = re.compile(r"[^\W_][\w-]{0,59}")
+NAME = re.compile(r"[^\W_][\w.-]{0,59}")
 
 
 def check_name(name: str) -> str:
     if not NAME.fullmatch(name):
         raise ValueError(
-            'a stored relation\'s name begins with a letter or digit, and has up to 60 of those, "_" and "-"'
+            'a stored relation\'s name begins with a letter or digit, and has up to 60 of those, "_", "." and "-"'
         )
     return name
 
@@ -38,8 +38,11 @@ class Catalog:
     def entry(self, name: str) -> Entry:
         if entry := self.find(name):
             return entry
+        raise FlowError(self.absence(name))
+
+    def absence(self, name: str) -> str:
         advice = suggest(name, self.names()) or "; a program in this folder stores one with Materialize"
-        raise FlowError(f'there is no stored relation "{name}" in {self.folder}{advice}')
+        return f'there is no stored relation "{name}" in {self.folder}{advice}'
 
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.parquet"
@@ -49,6 +52,10 @@ class Catalog:
         family = entry.metadata.families.get(column, "")
         nodes = self.find(family.partition("@")[0])
         return nodes if nodes and nodes.metadata.families.get("id") == family else None
+
+    def drop(self, name: str) -> None:
+        self.path(name).unlink()
+        shutil.rmtree(self.folder / "indexes" / name, ignore_errors=True)
 
     def drop_old_indexes(self, name: str) -> None:
         if (entry := self.find(name)) and entry.indexes.is_dir():

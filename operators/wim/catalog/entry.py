@@ -49,6 +49,7 @@ class Entry:
         try:
             with path.open("rb") as file:  # opened once, as a new version may replace it at any moment
                 text = pl.read_parquet_metadata(file)[METADATA_KEY]
+                file.seek(0)
                 columns = pl.Schema(pl.read_parquet_schema(file))
             if _Versioned.model_validate_json(text).format > FORMAT:
                 raise FlowError(f"{path} was written by a newer flow; upgrade to read it")

@@ -1,0 +1,1 @@
+"""The .wim language, which compiles to the same spec as TOML."""
