@@ -1,7 +1,7 @@
 """From a page's bytes to its title, the text that a reader sees, and its links."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate
 
@@ -72,10 +72,12 @@ def parse_page(
     links: bool = True,
     anchors: bool = True,
     follow: str | None = None,
+    trim: Callable[[LexborNode], LexborNode] | None = None,
 ) -> Page:
     """Read an HTML or text page that came from `url`, an absolute http or https URL. Raises `Unreadable`.
 
     Links cost about a third of the time, and their anchors much of that. `follow` is a CSS selector for `Links.chosen`.
+    `trim` may remove parts of the body, and returns the element whose text is wanted.
     """
     source = decode(body, content_type)
     if not is_html(body, content_type):
@@ -86,7 +88,7 @@ def parse_page(
     if links:
         page.links = find_links(tree, url, anchors, follow)
     if tree.body:
-        page.text = _visible_text(tree.body, has_pre="<pre" in source or "<PRE" in source)
+        page.text = _visible_text(trim(tree.body) if trim else tree.body, has_pre="<pre" in source or "<PRE" in source)
     return page
 
 
