@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from flow.api.builder import Flow as Flow
+    from flow.api.running import Results as Results
+    from flow.api.running import Running as Running
+    from flow.api.stream import Stream as Stream
     from flow.errors import FlowError as FlowError
     from flow.errors import SpecError as SpecError
     from flow.errors import Withheld as Withheld
@@ -35,6 +39,9 @@ if TYPE_CHECKING:
     from flow.testing import run_operator as run_operator
 
 _EXPORTS = {
+    "flow.api.builder": ("Flow",),
+    "flow.api.running": ("Results", "Running"),
+    "flow.api.stream": ("Stream",),
     "flow.errors": ("FlowError", "SpecError", "Withheld", "WorkerLost"),
     "flow.operator": ("Counter", "Live", "LiveOperator", "Operator", "Port", "Round", "Table"),
     "flow.options": ("Duration", "ExistingPath", "Names", "Options", "Regex", "Size", "SpecPath", "Tuning", "written"),

@@ -21,6 +21,8 @@ class Feed(Operator):
         rounds: list[pl.DataFrame]
         batch_rows: int = 100_000
         shape: Any = None
+        digest: int | None = None
+        """Of the rows, so that other rows count as an edit."""
 
     options: Options
     ports = ()
@@ -55,11 +57,13 @@ class Collect(Operator):
     class Options(Options):
         receive: Annotated[Callable[[int, pl.DataFrame], None], Tuning]
         columns: list[str] | None = None
+        keep_padding: bool = True
 
     options: Options
 
     def plan(self, plan: Plan) -> None:
         plan.need(*self.options.columns or plan.input.usual)
+        self._drops_padding = plan.input.padded and not self.options.keep_padding
 
     def restore(self) -> None:
         self._rows = self.state.spool("rows", self.context.inputs["input"])
@@ -68,7 +72,7 @@ class Collect(Operator):
         self._rows.clear()
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        self._rows.append(batch)
+        self._rows.append(batch.drop_nulls("end") if self._drops_padding else batch)
 
     def after_round(self) -> None:
         self.options.receive(self.round.number, self._rows.scan().collect())

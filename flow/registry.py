@@ -4,12 +4,15 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING
 
+from flow.packages import claim_packages
+
 if TYPE_CHECKING:
     from flow.operator import Operator
 
 
 @cache
 def registered(group: str) -> dict[str, EntryPoint]:
+    claim_packages()
     return {point.name: point for point in sorted(entry_points(group=f"flow.{group}"), key=lambda point: point.name)}
 
 

@@ -31,6 +31,9 @@ class Performer:
     """Makes pickled calls, any number at once, and pickles each one's value and error. On Dask it is an actor."""
 
     def __init__(self) -> None:
+        from flow.packages import claim_packages  # a local worker can find flow only once it has the driver's path
+
+        claim_packages()
         self._computer = ThreadPoolExecutor(1)
         self._running: dict[int, asyncio.Future[object]] = {}
 

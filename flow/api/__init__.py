@@ -1,0 +1,1 @@
+"""Build, run and read flows from Python."""
