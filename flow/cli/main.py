@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from flow.cli import check, demo, graph, run, status, stop, tap, top
+from flow.cli import check, demo, graph, init, operators, run, schema, status, stop, tap, top
 from flow.errors import FlowError, SpecError
 from flow.registry import registered
 
@@ -24,7 +24,10 @@ app = typer.Typer(
 COMMANDS: list[Callable[..., None]] = [
     run.run,
     demo.demo,
+    init.init,
     check.check,
+    operators.operators,
+    schema.schema,
     graph.graph,
     status.status,
     top.top,

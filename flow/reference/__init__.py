@@ -1,0 +1,1 @@
+"""The reference page, the JSON Schema and the starter spec, all made from the options' declarations."""

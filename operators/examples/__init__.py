@@ -1,0 +1,1 @@
+"""An example of each built-in operator, which `flow operators` shows."""
