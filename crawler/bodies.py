@@ -35,17 +35,22 @@ async def read_body(response: aiohttp.ClientResponse, limit: int, cut: bool = Fa
     """The decoded body. Past `limit` bytes this raises `TooLarge`, or with `cut` gives a little more than the limit."""
     if not cut and (response.content_length or 0) > limit:
         raise TooLarge
-    body = await _read_raw(response.content, limit)
-    codings = ",".join(response.headers.getall("Content-Encoding", ())).lower().replace(",", " ").split()
-    for coding in reversed(codings):
+    raw = await _read_raw(response.content, limit)
+    body = decode_body(raw, ",".join(response.headers.getall("Content-Encoding", ())), limit)
+    if len(body) > limit and not cut:
+        raise TooLarge
+    return body
+
+
+def decode_body(body: bytes, content_encoding: str, limit: int) -> bytes:
+    """Stops a little past `limit` bytes. Raises `Damaged`."""
+    for coding in reversed(content_encoding.lower().replace(",", " ").split()):
         # Servers also put "identity", "none" or a character set here.
         if body and len(body) <= limit and coding in _DECODERS:
             try:
                 body = _DECODERS[coding](body, limit + 1)
             except (zlib.error, brotli.error, zstd.ZstdError):
                 raise Damaged(f"its body is not valid {coding}") from None
-    if len(body) > limit and not cut:
-        raise TooLarge
     return body
 
 
