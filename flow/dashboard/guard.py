@@ -2,14 +2,12 @@
 
 import hmac
 import socket
-from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from flow.dashboard import files
 from flow.spec.settings import is_loopback
-
-PAGE = Path(__file__).with_name("page")
 
 _OPEN_PATHS = ("/healthz", "/page/base.css", "/page/icon.svg")
 _HEADERS = {
@@ -77,7 +75,7 @@ def _ask_for_token(request: web.Request) -> web.Response:
     headers = {"WWW-Authenticate": "Bearer"}
     if request.path != "/":
         return web.Response(status=401, headers=headers, text="send the token as `Authorization: Bearer TOKEN`")
-    form = (PAGE / "token.html").read_text(encoding="utf-8")
+    form = files.texts()["token.html"]
     form = form.replace(" hidden>", ">") if "token" in request.query else form
     return web.Response(status=401, headers=headers, text=form, content_type="text/html")
 

@@ -10,12 +10,10 @@ from typing import cast
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from flow.dashboard import cells
+from flow.dashboard import cells, files
 from flow.dashboard.bridge import Bridge
 from flow.dashboard.events import Events
-from flow.dashboard.guard import PAGE
 from flow.dashboard.layout import describe
-from flow.dashboard.metrics import CONTENT_TYPE, exposition
 from flow.dashboard.serve import Action, Dashboard
 from flow.dashboard.tables import Source, TableFailed, Tables
 from flow.dashboard.tap import Tap
@@ -39,8 +37,8 @@ class Routes:
 
     def all(self) -> list[web.AbstractRouteDef]:
         return [
-            web.get("/", self._index),
-            web.static("/page", PAGE),
+            web.get("/", files.send),
+            web.get("/page/{name}", files.send),
             web.get("/healthz", self._health),
             web.get("/metrics", self._metrics),
             web.get("/api/status", self._status),
@@ -54,14 +52,13 @@ class Routes:
             web.post("/api/{action:pause|resume|finish|stop}", self._control),
         ]
 
-    async def _index(self, request: web.Request) -> web.StreamResponse:
-        return web.FileResponse(PAGE / "index.html")
-
     async def _health(self, request: web.Request) -> web.Response:
         state = await self._bridge.call(lambda: self._run.state)
         return web.json_response({"state": state}, status=503 if state == "failed" else 200)
 
     async def _metrics(self, request: web.Request) -> web.Response:
+        from flow.dashboard.metrics import CONTENT_TYPE, exposition
+
         body = exposition(await self._present(), self._run.graph)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
