@@ -46,7 +46,7 @@ class Relink(flow.Operator):
         start, end = links.family("start"), links.family("end")
         self._is_one_family = method == "transitivity" or start.name == end.name
         family = links.nodes() if self._is_one_family else end if method == "cocitation" else start
-        labels = {**links.labels, self.options.into: pl.Int64}
+        labels = {**links.labels, self.options.into: pl.Int64()}
         plan.output("main", link_shape(family, family, labels, padded=True), carries=links.port)
 
     def restore(self) -> None:
@@ -132,5 +132,5 @@ class Relink(flow.Operator):
 
     def _filled(self, rows: pl.DataFrame) -> pl.DataFrame:
         """With nulls for the labels that only the input's links have."""
-        schema = {**self.context.inputs["input"], "start": pl.Int64, "end": pl.Int64, self.options.into: pl.Int64}
+        schema = {**self.context.inputs["input"], **dict.fromkeys(["start", "end", self.options.into], pl.Int64())}
         return pl.concat([pl.DataFrame(schema=schema), rows], how="diagonal")

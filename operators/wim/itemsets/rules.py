@@ -27,7 +27,7 @@ class Rules:
 
     @cached_property
     def link_counts(self) -> Ints:
-        return self.lefts * (self.items.shape[1] - self.lefts)
+        return np.asarray(self.lefts * (self.items.shape[1] - self.lefts))
 
     def links(self, rows: slice) -> tuple[Ints, Ints, Ints]:
         """For each link, its rule's row and the columns of its start and its end."""

@@ -1,9 +1,13 @@
 """`flow show` and `flow search`. Every command loads this module, so it imports nothing heavy at the top."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+
+from flow.errors import FlowError
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A stored relation, as `flow catalog` lists it.")]
 Folder = Annotated[Path, typer.Option(help="The folder of the programs that stored it.")]
@@ -11,6 +15,16 @@ Columns = Annotated[str | None, typer.Option(metavar="A,B", help="Print only the
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, with every value whole.")]
 
 
+@contextmanager
+def _as_bad_call() -> Iterator[None]:
+    """What these commands cannot do comes of what they were asked, so they exit as for any bad argument."""
+    try:
+        yield
+    except FlowError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+@_as_bad_call()
 def show(
     name: Name,
     rows: Annotated[int, typer.Option(min=1, help="How many rows to print.")] = 20,
@@ -48,6 +62,7 @@ def show(
         tables.print_rows(first, json, f"{first.height:,} of {entry.metadata.rows:,} {entry.metadata.kind}s")
 
 
+@_as_bad_call()
 def search(
     name: Name,
     words: Annotated[list[str], typer.Argument(metavar="WORDS", help="What to look for.")],

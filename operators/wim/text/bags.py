@@ -67,7 +67,7 @@ def matrix(sizes: Ints, terms: Ints, counts: Ints | None = None) -> csr_array:
 
 
 def sizes_of(rows: csr_array) -> Ints:
-    return np.diff(rows.indptr)
+    return np.asarray(np.diff(rows.indptr))
 
 
 def _piece(measure: Measure, piece: tuple[pl.Series, pl.Series]) -> Texts:
@@ -105,4 +105,4 @@ def _terms(hashes: Hashes) -> Ints:
 def _prints(bags: csr_array) -> Hashes:
     sums = np.zeros(bags.nnz + 1, np.uint64)
     np.cumsum(bags.indices.view(np.uint64) * bags.data, out=sums[1:])
-    return np.diff(sums[bags.indptr])
+    return np.asarray(np.diff(sums[bags.indptr]))

@@ -62,7 +62,7 @@ class Matcher:
         for rows in chunks(np.diff(np.concatenate([[0], np.cumsum(counts)])[bounds]), _LINKS_AT_ONCE):
             span = slice(bounds[rows.start], bounds[rows.stop])
             documents = members[ranges(firsts[found.document[span]], counts[span])]
-            query, score = (np.repeat(values[span], counts[span]) for values in (found.query, found.score))
+            query, score = found.query[span].repeat(counts[span]), found.score[span].repeat(counts[span])
             yield Matches(found.rows[rows], query, documents, score)
 
     def estimate(self, queries: Texts, rows: Ints, most: int | None = None) -> float:
@@ -71,7 +71,7 @@ class Matcher:
             return 0
         sample = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE, replace=False))
         pieces = (piece for found in self.matches(queries, sample) for piece in self.with_copies(found, most))
-        counts = np.sort(np.concatenate([np.diff(piece.bounds) for piece in pieces])).clip(max=most)
+        counts = np.sort(np.concatenate([np.diff(piece.bounds) for piece in pieces])).clip(max=most or np.inf)
         return float(counts[:-_OUTLIERS].sum() / _SAMPLE * len(rows) / 2)
 
     def _match_block(self, queries: Texts, rows: Ints, among: Mask | None, wanted: Wanted | None) -> Iterator[Matches]:

@@ -62,7 +62,8 @@ def groups(matcher: Matcher) -> Ints:
         apart: Mask = group[query] != group[document]
         if not matcher.scoring.measure.symmetric:
             return apart
-        return apart & waiting[document] & ~(chosen[document] & (document < query))
+        is_tried: Mask = ~waiting[document] | (chosen[document] & (document < query))
+        return apart & ~is_tried
 
     stride = 1
     while waiting.any():

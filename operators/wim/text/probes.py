@@ -65,4 +65,4 @@ def _worth_skipping(skippable: Mask, frequency: Ints, rows: Ints) -> Mask:
 def _running(values: Floats, rows: Ints) -> Floats:
     """Running sums that start again with each row."""
     sums = np.concatenate([[0], np.cumsum(values)])
-    return sums[1:] - np.repeat(sums[rows[:-1]], np.diff(rows))
+    return np.asarray(sums[1:] - np.repeat(sums[rows[:-1]], np.diff(rows)))
