@@ -136,7 +136,8 @@ class Run:
             for section in self.sections:
                 section.begin_run()
         else:
-            log.info("resuming in round %d", max(section.record.number for section in ran_before))
+            last = max((section.record for section in ran_before), key=lambda record: record.number)
+            log.info("resuming %s round %d", "in" if last.is_open else "after", last.number)
             self._adapt_to_edits()
         for name, actor in self.actors.items():
             await actor.restore(self._edits.get(name, frozenset()) - {"type"})

@@ -28,6 +28,8 @@ class RoundRecord:
     withheld: str | None = None
     finished: bool = False
     """No operator wants another round in this run."""
+    owes_round: bool = False
+    """Another is to start at once, even if no operator is due."""
 
 
 class Section:
@@ -40,7 +42,6 @@ class Section:
         """While it rests: when it will start again, in seconds since the epoch."""
         self.threads = trio.CapacityLimiter(math.inf)
         self._control = control
-        self._owes_round = False
         for actor in actors:
             actor.section = self
             others_repeat = any(
@@ -65,14 +66,14 @@ class Section:
     def adapt(self) -> None:
         """After an edit: redo the open round, or else add one, in which a crawl that is not due fetches nothing."""
         self.record.finished, self.record.withheld = False, None
-        self._owes_round = not self.record.is_open
+        self.record.owes_round = not self.record.is_open
         for actor in self.actors:
             actor.position.kept = False
             if self.record.is_open:
                 actor.redo_round()
 
     async def run(self, checkpoints: "Checkpoints") -> None:
-        self._owes_round |= self._control.offline and not self.record.is_open
+        self.record.owes_round |= self._control.offline and not self.record.is_open
         while not self.record.finished:
             for actor in self.actors:
                 await actor.after_round()
@@ -96,12 +97,9 @@ class Section:
         while True:
             waits = {actor: wait for actor in self.actors if (wait := actor.due_in()) is not None}
             due = [actor for actor, wait in waits.items() if wait == 0]
-            if due or self._owes_round:
-                self._owes_round, self.next_round = False, None
-                return due
-            if not waits:
+            if due or self.record.owes_round or not waits:
                 self.next_round = None
-                return None
+                return due if due or self.record.owes_round else None
             wait = min(waits.values())
             if math.isfinite(wait):
                 if self.next_round is None:
