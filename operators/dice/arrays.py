@@ -1,7 +1,9 @@
 """The kinds of array that DICE works on, and operations on runs of unequal length."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 Ids = NDArray[np.uint64]
 """Word ids. A table of word sets has a row for each set, filled up at its end with zeros."""
@@ -31,6 +33,27 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
     """The positions of all these runs, laid end to end."""
     packed = starts_of(lengths)
     return np.repeat(starts - packed[:-1], lengths) + np.arange(packed[-1])
+
+
+def transposed(starts: Ints, values: Ints, width: int) -> tuple[Ints, Ints]:
+    """From runs of values under `width`, the starts and the contents of a run for each value: the runs that hold it."""
+    turned = csr_array((np.ones(len(values), bool), values, starts), shape=(len(starts) - 1, width)).tocsc()
+    return turned.indptr.astype(np.int64, copy=False), turned.indices.astype(np.int64, copy=False)
+
+
+def ids_of(texts: pl.Series) -> Ids:
+    """A hash of each text, none of which is empty. Ids are stored, so Polars cannot give them: its hashes differ between releases."""
+    lengths = texts.str.len_bytes().to_numpy().astype(np.int64)
+    text = np.frombuffer(texts.str.join("").item().encode(), np.uint8)
+    positions = spans(np.zeros_like(lengths), lengths)
+    return _mixed(np.add.reduceat(_mixed((positions << 8 | text).view(np.uint64)), starts_of(lengths)[:-1]))
+
+
+def _mixed(values: Ids) -> Ids:
+    """The finaliser of SplitMix64."""
+    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return values ^ values >> np.uint64(31)
 
 
 def ranks_in_runs(ordered: Ints | Ids) -> Ints:

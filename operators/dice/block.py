@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import blake2b
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from operators.dice.arrays import Bits, Ids, Ints, Mask, sizes_of, spans, starts_of
+from operators.dice.arrays import Bits, Ids, Ints, Mask, ids_of, sizes_of, spans, starts_of, transposed
 
 _CHUNK_CELLS = 250_000
 
@@ -95,22 +94,22 @@ def index_pages(words: pl.Series) -> tuple[Block, pl.Series]:
     """The block of pages with these lists of distinct words, and the spelling of each of its rows."""
     flat = words.explode().drop_nulls()
     spellings = flat.unique()
-    ids = _word_ids(spellings)
+    ids = ids_of(spellings)
     order = np.argsort(ids)
     spellings = spellings.gather(order)
     rows = flat.replace_strict(spellings, pl.int_range(len(ids), eager=True), return_dtype=pl.Int64).to_numpy()
-    rows = rows.astype(np.int64, copy=False)
-    postings = np.sort(rows << 32 | np.repeat(np.arange(len(words)), words.list.len().to_numpy()))
-    starts = starts_of(np.bincount(rows, minlength=len(ids)))
-    return Block(ids[order], starts, postings.astype(np.uint32), len(words), len(words)), spellings
+    starts, places = transposed(starts_of(words.list.len().to_numpy().astype(np.int64)), rows, len(ids))
+    return Block(ids[order], starts, places.astype(np.uint32), len(words), len(words)), spellings
 
 
 def word_lists(block: Block, spellings: pl.Series) -> pl.Series:
     """The words at each place: the reverse of `index_pages`."""
     rows = np.repeat(np.arange(len(block.words)), block.counts)
-    lists = pl.DataFrame({"place": block.places, "words": spellings.gather(rows)}).group_by("place").agg("words")
+    lists = pl.DataFrame({"place": block.places, "words": spellings.gather(rows)}).cast({"place": pl.UInt32})
     places = pl.DataFrame({"place": np.arange(block.width, dtype=np.uint32)})
-    return places.join(lists, on="place", how="left", maintain_order="left")["words"].fill_null([])
+    return places.join(lists.group_by("place").agg("words"), "place", "left", maintain_order="left")["words"].fill_null(
+        []
+    )
 
 
 def tally(bits: Bits) -> Ints:
@@ -128,9 +127,3 @@ def listed(bits: Bits) -> tuple[Ints, Ints]:
 
 def lowest_bit(cells: Bits) -> Ints:
     return np.bitwise_count(~cells & (cells - np.uint64(1))).astype(np.int64)
-
-
-def _word_ids(spellings: pl.Series) -> Ids:
-    """Ids are stored, so they cannot come from Polars, whose hashes differ between its releases."""
-    digests = b"".join(blake2b(word, digest_size=8).digest() for word in spellings.cast(pl.Binary).to_list())
-    return np.frombuffer(digests, "<u8")

@@ -21,7 +21,7 @@ _NAME = re.compile(
 
 
 def contents(pages: list[str]) -> list[str | None]:
-    """For each page's HTML, its text; or None if it is past a limit of the parser."""
+    """For each page's HTML, its text; or None if its tags are nested too deeply."""
     return [_content(html) for html in pages]
 
 

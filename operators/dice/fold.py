@@ -15,7 +15,7 @@ _SETS_A_WORD = 12
 
 
 def varied(ranked: Pool) -> Mask:
-    """Which of these sets, best first within each size, the pool should keep so that no clique floods it.
+    """Which of these sets, best first, the pool should keep so that no clique floods it.
 
     Of a size it keeps one set for the same pages, and a word's best few sets.
     """

@@ -7,6 +7,7 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
+from operators.dice.options import DiceOptions
 from operators.dice.ring import MAX_POSTINGS, Entry, Ring
 from operators.tokens import words
 
@@ -16,14 +17,16 @@ _SLICE_BYTES = 4_000_000
 _SLICE_ROWS = 5_000
 
 
-def as_pages(batch: pl.DataFrame, content: pl.Series, position: int) -> pl.DataFrame:
-    """Rows of `key`, `url` and `content`. Merged crawls share ids, so a page is known by its URL if it has one."""
+def as_pages(batch: pl.DataFrame, position: int, options: DiceOptions) -> pl.DataFrame:
+    """Rows of `key`, `url`, `content` and `is_html`. Merged crawls share ids, so a URL is the better key."""
     url, id = (pl.col(name).cast(pl.String) if name in batch else pl.lit(None, pl.String) for name in ("url", "id"))
     row = (pl.int_range(pl.len()) + position).cast(pl.String)
     key = pl.coalesce(pl.when(url != "").then("url " + url), pl.when(id != "").then("id " + id), "row " + row)
     # SQLite's JSON functions end a text at a NUL.
     key = key.str.replace_all("\0", "\ufffd", literal=True)
-    return batch.select(key=key, url=url, content=content.cast(pl.String).fill_null(""))
+    html = pl.col("html").cast(pl.String) if options.content_only else pl.lit(None, pl.String)
+    content = pl.coalesce(html, pl.col(options.column).cast(pl.String), pl.lit(""))
+    return batch.select(key=key, url=url, content=content, is_html=html.is_not_null())
 
 
 def word_sets(text: pl.Series, stop_words: list[str]) -> pl.Series:
@@ -37,7 +40,7 @@ def room(ring: Ring, window: int) -> int:
     """How many more pages the tail takes: a redraw comes at 100, 200, 400... pages, and then with every window."""
     if ring.tail_postings >= MAX_POSTINGS:
         return 0
-    stored = sum(shelved.width for shelved in ring.view.shelves.values())
+    stored = ring.view.width
     due = min(max(FIRST_REDRAW, stored), window - stored) if stored < window else window
     return due - ring.waiting
 

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from operators.dice.arrays import Bits, Floats, Ids, Ints, Random, below, sizes_of, starts_of
+from operators.dice.arrays import Bits, Ids, Ints, Random, below, sizes_of, starts_of, transposed
 from operators.dice.block import Block
 from operators.dice.pool import Pool
 
 _RARE_POSTINGS = 300_000
+_SLACK = 1.1
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,7 @@ class PageWords:
 
     @classmethod
     def of(cls, block: Block, rows: Ints, frequencies: Ints) -> "PageWords":
-        places = block.places_of(rows)
-        words = np.sort(places << 32 | np.repeat(np.arange(len(rows)), block.counts[rows])) & 0xFFFFFFFF
-        starts = starts_of(np.bincount(places, minlength=block.width))
+        starts, words = transposed(starts_of(block.counts[rows]), block.places_of(rows), block.width)
         return cls(block.words[rows], frequencies[rows], block.bitmaps(rows), words, starts)
 
     def drawn(self, random: Random, places: Ints, skew: int) -> Ints:
@@ -50,21 +49,11 @@ class Material:
     min_support: int
     interesting: Pool
     """By size, and then best first."""
-    bars: Floats
-    """By size, the interest that a set needs to stay in the pool."""
+    max_size: int
+    top: int
+    growing: bool
     room: int
     """How many sets all the rules together may draw."""
-
-    @cached_property
-    def rare(self) -> PageWords:
-        """The rarest of the usable words, rarest first."""
-        rows = self.usable[np.argsort(self.frequencies[self.usable], kind="stable")]
-        most = np.searchsorted(np.cumsum(self.block.counts[rows]), _RARE_POSTINGS) + 1
-        return PageWords.of(self.block, rows[:most], self.frequencies)
-
-    @property
-    def max_size(self) -> int:
-        return len(self.bars) - 1
 
     @cached_property
     def usable(self) -> Ints:
@@ -74,6 +63,18 @@ class Material:
     @cached_property
     def sizes(self) -> Ints:
         return sizes_of(self.interesting.sets)
+
+    def bar(self, size: int, rank: int) -> float:
+        """The interest that it takes to reach this rank."""
+        scores = self.interesting.interest[self.sizes == size]
+        return float(scores[rank - 1]) if len(scores) >= rank else -np.inf
+
+    def rare_words(self, rank: int) -> PageWords:
+        """The words, rarest first, that can be in a pair of this rank: one on n pages gets log2(pages / n) / 2 at most."""
+        rows = self.usable[self.frequencies[self.usable] * 4 ** self.bar(2, rank) <= self.pages * _SLACK]
+        rows = rows[np.argsort(self.frequencies[rows], kind="stable")]
+        most = np.searchsorted(np.cumsum(self.block.counts[rows]), _RARE_POSTINGS) + 1
+        return PageWords.of(self.block, rows[:most], self.frequencies)
 
     def random_words(self, count: int) -> Ids:
         return self.block.words[self.random.choice(self.usable, count)]

@@ -22,7 +22,7 @@ _EXPORT_LAPS = 3
 
 @dataclass
 class Cursor:
-    phase: Literal["growing", "tidying", "lapping", "resting"] = "growing"
+    phase: Literal["growing", "sealed", "tidying", "lapping", "resting"] = "growing"
     rows: int = 0
     """Of this round's input."""
     admitted: int = 0
@@ -73,8 +73,8 @@ class Miner:
         self.ring.start_round()
         self.cursor = Cursor()
 
-    def take(self, batch: pl.DataFrame, content: pl.Series) -> None:
-        self._arrived.append(intake.as_pages(batch, content, self.cursor.rows))
+    def take(self, batch: pl.DataFrame) -> None:
+        self._arrived.append(intake.as_pages(batch, self.cursor.rows, self._options))
         self.cursor.rows += batch.height
 
     def end_round(self) -> None:
@@ -89,12 +89,15 @@ class Miner:
         return self.cursor.phase != "resting"
 
     def step(self) -> Step:
-        if self.cursor.phase == "tidying":
-            return self._tidy()
-        if self.cursor.phase == "lapping":
-            return self._go_round()
-        room = intake.room(self.ring, self._options.window)
-        return self._admit(room) if room > 0 else self._redraw()
+        match self.cursor.phase:
+            case "growing":
+                room = intake.room(self.ring, self._options.window)
+                return self._admit(room) if room > 0 else self._seal()
+            case "sealed":
+                return self._redraw()
+            case "tidying":
+                return self._tidy()
+        return self._go_round()
 
     def provisional(self, top: int) -> pl.DataFrame:
         return provisional_table(self.search.pool, self.ring.view, self._options, top)
@@ -118,16 +121,21 @@ class Miner:
             self.cursor.admitted = 0
         return Step(pages=kinds)
 
+    def _seal(self) -> Step:
+        self.ring.seal()
+        self.cursor.phase = "sealed"
+        return Step()
+
     def _redraw(self) -> Step:
         """A ring smaller than a window is kept as one block, so that each of its redraws is a whole lap."""
-        ring = self.ring
-        ring.seal()
-        if sum(shelved.width for shelved in ring.view.shelves.values()) <= self._options.window:
-            while ring.tidy():
-                pass
+        ring = self.ring.view
+        if ring.width <= self._options.window:
             self.search.pool = self.search.pool.reset()
-        if ring.view.shelves:
-            self.search.visit(ring.view, max(ring.view.shelves), growing=True)
+            if self.ring.tidy():
+                return Step()
+        if ring.shelves:
+            self.search.visit(ring, max(ring.shelves), growing=True)
+        self.cursor.phase = "growing"
         return Step(has_news=True)
 
     def _tidy(self) -> Step:

@@ -60,10 +60,7 @@ class Dice(flow.Operator):
         self.progress = None
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        content = batch[self.options.column].cast(pl.String)
-        if self.options.content_only:
-            content = pl.select(pl.coalesce("<" + batch["html"].cast(pl.String), " " + content)).to_series()
-        self._miner.take(batch, content)
+        self._miner.take(batch)
 
     def work(self) -> bool:
         miner = self._miner
@@ -123,8 +120,7 @@ class Dice(flow.Operator):
     def _contents(self, pages: pl.DataFrame) -> pl.Series:
         from operators.dice.content import contents
 
-        is_html = pages["content"].str.starts_with("<")
-        text = pages["content"].str.slice(1)
+        text, is_html = pages["content"].clone(), pages["is_html"]
         html = text.filter(is_html)
         chunks = [html.slice(start, 25).to_list() for start in range(0, len(html), 25)]
         found = pl.Series([text for chunk in self.map(contents, chunks) for text in chunk], dtype=pl.String)

@@ -6,28 +6,36 @@ from operators.dice.arrays import Bits, Ids, Ints, Random, below, starts_of
 from operators.dice.block import lowest_bit, tally
 from operators.dice.material import Material, PageWords
 
+_PAIRS_TRIED = 8
 _WITNESSES = 6
 """How many of a set's pages are asked whether they hold a word."""
 _WORDS_TRIED = 12
 _WORDS_TRIED_ON_DULL = 64
+_DEPTH = 5
+"""A larger set can afford a commoner word than a top pair can."""
 _DULL_LIFT = 2
 _CHUNK = 4096
 
 
 def two_rare_words_of_a_page(material: Material, count: int) -> Ids:
-    """The second is the best of a few, by whether other pages of the first hold it too."""
-    rare, block, random = material.rare, material.block, material.random
-    first = below(random, np.full(count, len(rare.ids)), skew=2)
-    rows = block.find(rare.ids[first])
-    witnesses = block.starts[rows, None] + below(random, np.tile(block.counts[rows, None], _WITNESSES))
-    places = block.places[witnesses].astype(np.int64)
-    return _extended(material, rare, rare.ids[first, None], rare.frequencies[first], places, tries=4, skew=2)
+    """Many are tried, and those stay that another page of the first word holds too, if it has one in this block."""
+    rare, block, random = material.rare_words(material.top), material.block, material.random
+    if not len(rare.ids):
+        return np.zeros((0, 2), np.uint64)
+    rows = block.find(rare.ids)
+    first = below(random, np.full(_PAIRS_TRIED * count, len(rows)))
+    starts, counts = block.starts[rows][first], block.counts[rows][first]
+    one = below(random, counts)
+    other = (one + 1 + below(random, counts - 1)) % counts
+    second = rare.drawn(random, block.places[starts + one].astype(np.int64), skew=1)
+    stay = np.flatnonzero(rare.holds(second, block.places[starts + other].astype(np.int64)) & (first != second))[:count]
+    return np.column_stack([rare.ids[first[stay]], rare.ids[second[stay]]])
 
 
 def set_and_word_of_its_page(material: Material, count: int) -> Ids:
     """The set need only meet `min_support`, so that a good set is reached even if all its subsets are dull."""
     parents = material.interesting[material.sample(count, range(2, material.max_size))]
-    grown = _grown(material, material.rare, parents.sets, _WORDS_TRIED, skew=2)
+    grown = _grown(material, material.rare_words(_DEPTH * material.top), parents.sets, _WORDS_TRIED, skew=2)
     if not _dull_pairs_matter(material):
         return grown
     from_dull = _from_dull_pairs(material)[: count // 2]
@@ -36,7 +44,8 @@ def set_and_word_of_its_page(material: Material, count: int) -> Ids:
 
 def _dull_pairs_matter(material: Material) -> bool:
     """Only common words make a dull pair that meets `min_support`, which caps the interest of a triple of them."""
-    return bool(material.bars[3] < np.log2(_DULL_LIFT * material.pages / _common(material)) / 3)
+    cap = np.log2(_DULL_LIFT * material.pages / _common(material)) / 3
+    return not material.growing and bool(material.bar(3, material.top) < cap)
 
 
 def _common(material: Material) -> float:
@@ -55,7 +64,7 @@ def _from_dull_pairs(material: Material) -> Ids:
 
 
 def _grown(material: Material, page_words: PageWords, sets: Ids, tries: int, skew: int) -> Ids:
-    block = material.block
+    block, sets = material.block, sets if len(page_words.ids) else sets[:0]
     counts, places = np.zeros(len(sets), np.int64), np.zeros((len(sets), _WITNESSES), np.int64)
     for chunk, held in block.holders(sets, block.find(sets)):
         found = counts[chunk] = tally(held)

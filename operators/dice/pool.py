@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import polars as pl
 
-from operators.dice.arrays import Bits, Floats, Ids, Ints, Mask, sizes_of
+from operators.dice.arrays import Bits, Floats, Ids, Ints, Mask, keys_of, sizes_of
 from operators.dice.block import Block, lowest_bit, tally
 
 
@@ -77,6 +77,12 @@ class Pool:
     def measured(self, min_support: int) -> Floats:
         """The interest by the counts so far."""
         return interest(self.sets, np.where(self.count >= min_support, self.count, 0), self.word_counts, self.pages)
+
+    def ranked(self) -> "Pool":
+        """The sets that have an interest, best first. Ties go by the words, not by which was drawn first."""
+        rows = np.flatnonzero(self.interest > -np.inf)
+        rows = rows[np.argsort(keys_of(self.sets)[rows])]
+        return self[rows[np.argsort(-self.interest[rows], kind="stable")]]
 
     def best(self, most: int) -> Ints:
         """The positions of the most interesting sets of each size, by size and then best first."""

@@ -1,10 +1,12 @@
 """From the pool to a table."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from operators.dice.arrays import Ids, Ints, sizes_of
-from operators.dice.block import listed
+from operators.dice.arrays import Ids, Ints, ids_of, sizes_of
+from operators.dice.block import Block, listed
 from operators.dice.fold import leaders, rough_leaders, sampled
 from operators.dice.options import COLUMNS, DiceOptions
 from operators.dice.pool import Pool
@@ -19,6 +21,7 @@ def exact_table(pool: Pool, ring: View, options: DiceOptions) -> pl.DataFrame:
     for number, block in ring:
         pool.count_in(number, block, signed=False)
     pool.interest = pool.measured(options.min_support)
+    pool = pool.ranked()
     pool = pool[pool.best(len(pool) if options.folds else options.top)]
     samples = _survey(pool, ring)
     if options.folds:
@@ -41,19 +44,25 @@ def _survey(pool: Pool, ring: View) -> Ids:
     samples = np.zeros(0, np.uint64)
     shortest = np.full(len(pool), np.iinfo(np.int64).max)
     for number, block in ring:
-        lengths = ring.shelves[number].pages()["length"].to_numpy().astype(np.int64)
-        hashes = np.random.default_rng(number).integers(0, 1 << 32, block.width, np.uint64)
-        found, here = [samples], shortest.copy()
-        for chunk, held in block.holders(pool.sets, block.find(pool.sets)):
-            for start in range(0, len(chunk), _LISTED):
-                owners, places = listed(held[start : start + _LISTED])
-                owners = chunk[start + owners]
-                np.minimum.at(here, owners, lengths[places] << 32 | places)
-                found.append(sampled(owners.astype(np.uint64) << np.uint64(32) | hashes[places]))
-        is_shorter = here >> 32 < shortest >> 32
-        pool.example[is_shorter] = number << 32 | here[is_shorter] & 0xFFFFFFFF
-        samples, shortest = sampled(np.concatenate(found)), here
+        pages = ring.shelves[number].pages()
+        hashes = ids_of(pages["key"]) >> np.uint64(32)
+        ranks = pages["length"].to_numpy().astype(np.int64) << 32 | hashes.astype(np.int64)
+        found = [samples]
+        for owners, places in _holding(pool.sets, block):
+            np.minimum.at(shortest, owners, ranks[places])
+            is_shortest = ranks[places] == shortest[owners]
+            pool.example[owners[is_shortest]] = number << 32 | places[is_shortest]
+            found.append(sampled(owners.astype(np.uint64) << np.uint64(32) | hashes[places]))
+        samples = sampled(np.concatenate(found))
     return samples
+
+
+def _holding(sets: Ids, block: Block) -> Iterator[tuple[Ints, Ints]]:
+    """Each set's position beside each place that holds it, a few sets at a time."""
+    for chunk, held in block.holders(sets, block.find(sets)):
+        for start in range(0, len(chunk), _LISTED):
+            owners, places = listed(held[start : start + _LISTED])
+            yield chunk[start + owners], places
 
 
 def _table(pool: Pool, ring: View) -> pl.DataFrame:

@@ -53,6 +53,11 @@ class View:
     def pages(self) -> int:
         return sum(int(self.marks[number].present.sum()) for number in self.shelves)
 
+    @property
+    def width(self) -> int:
+        """The places, vacant or not."""
+        return sum(shelved.width for shelved in self.shelves.values())
+
     def block(self, number: int) -> Block:
         loaded = self._loaded
         if loaded is None or loaded[0] != number:

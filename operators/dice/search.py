@@ -56,7 +56,7 @@ class Search:
         block, pool = ring.block(number), self.pool
         is_judged = np.zeros(len(pool), bool) if growing else pool.visits >= len(ring.shelves)
         bars = self._bars(pool if growing else pool[is_judged])
-        drawn, asked = self._draw(ring, block, bars) if draw else (pool[np.zeros(0, np.int64)], {})
+        drawn, asked = self._draw(ring, block, growing) if draw else (pool[np.zeros(0, np.int64)], {})
         counting = pool[~is_judged] + drawn[~self._is_losing(drawn, ring, bars)]
         counting.count_in(number, block, signed=self.options.folds)
         is_due = np.full(len(counting), growing) | (counting.visits >= len(ring.shelves))
@@ -75,7 +75,7 @@ class Search:
                 bars[size] = np.partition(scores, -self.kept)[-self.kept]
         return bars
 
-    def _draw(self, ring: View, block: Block, bars: Floats) -> tuple[Pool, dict[int, int]]:
+    def _draw(self, ring: View, block: Block, growing: bool) -> tuple[Pool, dict[int, int]]:
         """New sets, and how many each rule was asked for. Every block of a lap gets its part of the free room."""
         options, pool = self.options, self.pool
         room = min(options.pool - len(pool), -(-2 * options.pool // len(ring.shelves)))
@@ -83,7 +83,18 @@ class Search:
         random = np.random.default_rng([options.seed % 2**64, self.redraws])
         frequencies = ring.frequencies.of(block.words)
         interesting = pool[pool.best(self.kept)]
-        material = Material(random, block, frequencies, ring.pages, options.min_support, interesting, bars, room)
+        material = Material(
+            random,
+            block,
+            frequencies,
+            ring.pages,
+            options.min_support,
+            interesting,
+            options.max_size,
+            min(options.top, self.kept),
+            growing,
+            room,
+        )
         if room <= 0 or len(material.usable) < 2:
             return pool[np.zeros(0, np.int64)], {}
         asked = dict(zip(self.yields, random.multinomial(room, self.shares()).tolist(), strict=True))
@@ -103,8 +114,8 @@ class Search:
         return np.asarray(self._ceiling(pool, ring) <= bars[sizes_of(pool.sets)])
 
     def _winners(self, judged: Pool) -> Pool:
+        judged = judged.ranked()
         if self.options.folds:
-            judged = judged[judged.best(len(judged))]
             judged = judged[varied(judged)]
         return judged[judged.best(self.kept)]
 

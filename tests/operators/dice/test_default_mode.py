@@ -1,0 +1,88 @@
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.dice_corpus import PLANTED, planted_triple
+from flow import run_operator
+from operators.dice.content import contents
+from operators.dice.shares import Yield, adaptive_shares
+from tests.operators.dice.corpus import assert_exact, frame, holders, topical
+
+
+def test_a_triple_whose_pairs_are_dull():
+    pages = planted_triple(seed=1, pages=2000)
+    held = holders(pages)
+    a, b, c = (held[word] for word in PLANTED)
+    for one, other in ((a, b), (a, c), (b, c)):
+        assert len(one & other) * pages.height == len(one) * len(other)
+    table = run_operator("dice", {"fold": False, "max_size": 3, "laps": 6}, pages)["main"]
+    assert table.filter(size=3)["words"][0].to_list() == PLANTED
+
+
+def test_rare_pairs_in_a_large_vocabulary():
+    draw = random.Random(0)
+    texts = [[] for _ in range(600)]
+    for number in range(4000):
+        for page in draw.sample(texts, 5):
+            page += [f"a{number}", f"b{number}"] if number < 50 else [f"w{number}"]
+    pages = frame([" ".join(words) for words in texts])
+    options = {"min_support": 5, "max_size": 2, "pool": 5000, "laps": 6}
+    found = {mode: run_operator("dice", {**options, "mode": mode}, pages)["main"] for mode in ("classic", "default")}
+    assert found["default"].height >= 45
+    assert found["classic"].height < 10
+
+
+@pytest.mark.parametrize("window", [5000, 200])
+@pytest.mark.parametrize("holding", [20, 150])
+def test_a_clique_is_shown_once(window, holding):
+    """Each of the footer's words is also on a few other pages, and missing from a few of its own."""
+    draw = random.Random(0)
+    footer = [f"footer{number}" for number in range(12)]
+    texts = topical(500 - holding)["text"].to_list() + [""] * holding
+    for word in footer:
+        for page in draw.sample(range(500 - holding, 500), holding * 97 // 100) + draw.sample(range(300), 2):
+            texts[page] += f" {word}"
+    draw.shuffle(texts)
+    pages, options = frame(texts), {"window": window, "pool": 10_000, "laps": 3, "min_support": 7}
+    folded, whole = (run_operator("dice", {**options, "fold": fold}, pages)["main"] for fold in (True, False))
+    is_footer = pl.col("words").list.eval(pl.element().is_in(footer)).list.all()
+    assert_exact(folded, pages)
+    assert folded.filter(is_footer)["size"].to_list() == [4]
+    assert whole.filter(is_footer).height > 200
+    assert {words[0].partition("x")[0] for words in folded["words"]} >= {f"t{topic}" for topic in range(12)}
+
+
+def test_a_word_of_every_page_does_not_displace_a_pair_and_the_example_is_no_index():
+    pages = frame(["the vice versa and all else"] + ["the vice versa"] * 10 + ["the"] * 30)
+    assert run_operator("dice", {}, pages)["main"].select("words", "url").rows() == [(["versa", "vice"], "site/1")]
+
+
+def test_shares_follow_pay_and_starve_no_rule_and_no_size():
+    yields = [Yield() for _ in range(4)]
+    for record, paid in zip(yields, ([0, 0], [1, 0], [0, 900], [0, 100]), strict=True):
+        record.record(1000, np.array(paid))
+    idle, only_pairs, good, poor = adaptive_shares(yields)
+    assert 0 < idle < poor < good < only_pairs
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<header>Site</header><nav>Menu</nav><p>What the page says</p><aside>Ads</aside><footer>Legal</footer>",
+        "<p>Site</p><div role=main><nav>On this page</nav>What the page says</div>",
+        '<div class="has-sidebar"><ul id=main-menu><li>Home</ul>What the page says</div><div class=navfooter>Up</div>',
+        '<div id=header>Site</div><article><header>What the</header><p class="unavailable">page says</article>',
+    ],
+)
+def test_content_without_its_surroundings(html):
+    assert contents([html])[0].split() == ["What", "the", "page", "says"]
+
+
+def test_content_only():
+    html = ["<nav>home about</nav><p>cats purr</p>"] * 10 + [None] * 10 + ["<div>" * 20_000]
+    pages = frame(["home about cats purr"] * 10 + ["plain file"] * 10 + ["deep"]).with_columns(html=pl.Series(html))
+    outcome = run_operator("dice", {"content_only": True, "fold": False}, pages)
+    assert outcome["main"].select("words", "pages").rows() == [(["cats", "purr"], 21), (["file", "plain"], 21)]
+    assert outcome["errors"]["row"].to_list() == ["url site/20"]

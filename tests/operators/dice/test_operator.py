@@ -1,0 +1,133 @@
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from flow import SpecError, run_operator
+from operators.dice import intake, ring
+from operators.dice.operator import Dice
+from tests.conformance import check_conformance
+from tests.operators.dice.corpus import assert_exact, best_interests, frame, topical
+
+SMALL = {"min_support": 5, "top": 20, "pool": 3000, "laps": 3}
+
+
+@pytest.mark.parametrize("mode", ["classic", "default"])
+def test_conformance(mode):
+    pages = frame(["red green blue", "red green", "one two", "one two red", "blue two"] * 6)
+    options = {"mode": mode, "min_support": 2, "laps": 4}
+    assert_exact(check_conformance("dice", options, pages)["main"], pages)
+
+
+def test_the_published_example():
+    """Three words that are each on 1% of the pages, and together on 0.1%."""
+    pages = frame(["a b c"] + ["a", "b", "c"] * 9 + [""] * 972)
+    table = run_operator("dice", {"min_support": 1, "mode": "classic"}, pages)["main"]
+    assert table.row(-1) == (["a", "b", "c"], 3, 1, 1000, pytest.approx(3.32, abs=0.005), "site/0")
+
+
+@pytest.mark.parametrize("mode", ["classic", "default"])
+@pytest.mark.parametrize("window", [5000, 130])
+def test_it_finds_the_true_best_sets(mode, window):
+    pages = topical(400)
+    options = {**SMALL, "mode": mode, "window": window, "fold": False, "top": 8, "laps": 8, "pool": 6000}
+    table = run_operator("dice", options, pages)["main"]
+    assert_exact(table, pages)
+    for size in (2, 3, 4):
+        assert table.filter(size=size)["interest"].to_list() == pytest.approx(best_interests(pages, size, 5, 8))
+
+
+@pytest.mark.parametrize("postings", [ring.MAX_POSTINGS, 700])
+def test_batching_and_restarts_change_nothing(monkeypatch, postings):
+    """The pool is too small to find everything, so any difference in the draws would show."""
+    for module in (ring, intake):
+        monkeypatch.setattr(module, "MAX_POSTINGS", postings)
+    first = topical(330, vocabulary=60)
+    rounds = [first, pl.concat([first.slice(60), topical(170, seed=1)])]
+    options = {**SMALL, "window": 150, "pool": 200, "laps": 1}
+
+    def run(options, **how):
+        return run_operator("dice", options, rounds, outputs=["main", "updates"], **how).rounds
+
+    plain, broken = run(options), run(options, batch_rows=47, restarts=16)
+    for output in plain:
+        for one, other in zip(plain[output], broken[output], strict=True):
+            assert_frame_equal(one, other)
+    assert_exact(plain["main"][1], rounds[1].unique("url", keep="last"))
+    assert not run({**options, "seed": -1})["main"][0].equals(plain["main"][0])
+
+
+def test_updates_follow_page_counts():
+    pages = topical(1000)
+    options = {**SMALL, "window": 600, "laps": 1, "max_size": 2, "fold": False}
+    updates = run_operator("dice", options, pages, outputs=["updates"], batch_rows=70)["updates"]
+    assert updates["pages"].unique(maintain_order=True).to_list()[:4] == [100, 200, 400, 600]
+    assert_exact(updates.filter(pages=200), pages.head(200))
+
+
+@pytest.mark.parametrize("key", [["url", "id"], ["id"], []])
+def test_pages_change_leave_and_return(key):
+    first = topical(300).with_row_index("id")
+    edited = first.with_columns(text=pl.when(pl.col("id") % 29 == 0).then(pl.lit("new words")).otherwise("text"))
+    rounds = [first, edited.filter(pl.col("id") % 10 != 3), first.reverse(), first.clear(), first.tail(90)]
+    rounds = [pages.select(*key, "text") for pages in rounds]
+    tables = run_operator("dice", {**SMALL, "window": 120, "laps": 2}, rounds).rounds["main"]
+    assert tables[3].is_empty()
+    for number in (0, 1, 2, 4):
+        assert_exact(tables[number], rounds[number])
+    assert ["new", "words"] in tables[1]["words"].to_list()
+
+
+def test_merged_crawls_share_ids_and_changed_is_not_trusted():
+    first, second = (topical(150, seed).with_columns(id=1, changed=False) for seed in (1, 2))
+    assert_exact(run_operator("dice", SMALL, [first, second])["main"], second)
+
+
+def test_the_pool_is_kept_between_rounds():
+    options = {**SMALL, "mode": "classic", "pool": 100, "laps": 1, "max_size": 2}
+    totals = [table["interest"].sum() for table in run_operator("dice", options, [topical(300)] * 5).rounds["main"]]
+    assert totals == sorted(totals)
+    assert totals[-1] > totals[0]
+
+
+def test_odd_pages_count_as_pages():
+    texts = [None, "", "Größe 東京", "größe\n東京"] * 3
+    pages = pl.DataFrame({"url": [None, "", "a\0b", "a\0c", *"12345678"], "text": texts})
+    [row] = run_operator("dice", {"min_support": 6}, pages)["main"].rows()
+    assert row[:5] == (["größe", "東京"], 2, 6, 12, 0.5)
+
+
+@pytest.mark.parametrize("texts", [[None] * 120, ["alone"] * 120, ["too few"] * 3])
+def test_an_empty_table_is_explained(texts, caplog):
+    assert run_operator("dice", {}, frame(texts))["main"].is_empty()
+    assert f"min_support = 10 of the {len(texts)} pages" in caplog.text
+
+
+def test_stop_words_from_a_list_or_a_file(tmp_path):
+    (tmp_path / "stop.txt").write_text("# not cats\r\nThe, Über\r\n", encoding="utf-16")
+    pages = frame(["the über cats purr"] * 10 + ["other"] * 10)
+    for stop_words in (["THE", "über"], "stop.txt"):
+        table = run_operator("dice", {"stop_words": stop_words, "fold": False}, pages, folder=tmp_path)["main"]
+        assert table["words"].to_list() == [["cats", "purr"]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"stop_words": "english"}, "is no file"), ({"content_only": True}, "html"), ({"column": "txt"}, 'mean "text"')],
+)
+def test_mistakes_are_refused_before_the_run(options, message):
+    with pytest.raises(SpecError, match=message):
+        run_operator("dice", options, frame(["a b"]))
+
+
+def test_the_dashboard_gets_the_best_sets_and_the_yields():
+    seen = {}
+
+    class Watched(Dice):
+        def commit_round(self):
+            seen.update({table.name: self.table(table.name) for table in self.tables}, counts=dict(self.counts))
+
+    table = run_operator(Watched, SMALL, topical(300))["main"]
+    assert sorted(seen["sets"]["words"]) == sorted(table["words"].list.join(" "))
+    assert seen["rules"]["rule"].to_list() == [1, 2, 3, 4, 5, 6, 7]
+    assert seen["rules"]["share"].sum() == pytest.approx(1)
+    assert seen["counts"].items() >= {"pages": 300, "lap": 3, "redraws": 5, "taken.new": 300}.items()
