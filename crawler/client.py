@@ -8,7 +8,6 @@ import ssl
 from contextlib import suppress
 from functools import cache
 from ipaddress import ip_address
-from weakref import WeakKeyDictionary
 
 import aiohttp
 from yarl import URL
@@ -22,8 +21,8 @@ MAX_HEADERS = 256
 _PRIVATE = "a private address, which no seed names; add it to the seeds, or set allow_private = true"
 
 # Guarded hosts have a pool of their own, so they never get a connection that was made for a trusted one.
-_sessions: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[tuple[bool, str | None], aiohttp.ClientSession]]
-_sessions = WeakKeyDictionary()
+_Pool = tuple[asyncio.AbstractEventLoop, bool, str | None]
+_sessions: dict[_Pool, tuple[aiohttp.ClientSession, asyncio.Task[None]]] = {}
 
 
 class PrivateAddress(OSError):
@@ -58,8 +57,8 @@ def guard_refusal(error: BaseException) -> str | None:
 
 
 def _session(guarded: bool, ca_certificates: str | None) -> aiohttp.ClientSession:
-    sessions = _sessions.setdefault(asyncio.get_running_loop(), {})
-    if (guarded, ca_certificates) not in sessions:
+    pool = (asyncio.get_running_loop(), guarded, ca_certificates)
+    if pool not in _sessions:
         _allow_many_sockets()
         connector = aiohttp.TCPConnector(
             limit=0,  # the driver limits what is in flight, so no request waits for a connection
@@ -67,7 +66,7 @@ def _session(guarded: bool, ca_certificates: str | None) -> aiohttp.ClientSessio
             ttl_dns_cache=300,
             socket_factory=_public_socket if guarded else None,
         )
-        sessions[guarded, ca_certificates] = aiohttp.ClientSession(
+        session = aiohttp.ClientSession(
             connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
@@ -76,7 +75,15 @@ def _session(guarded: bool, ca_certificates: str | None) -> aiohttp.ClientSessio
             max_field_size=MAX_HEADER_BYTES,
             max_headers=MAX_HEADERS,
         )
-    return sessions[guarded, ca_certificates]
+        _sessions[pool] = session, asyncio.create_task(_close_with_the_loop(pool))
+    return _sessions[pool][0]
+
+
+async def _close_with_the_loop(pool: _Pool) -> None:
+    try:
+        await asyncio.Event().wait()
+    finally:
+        await _sessions.pop(pool)[0].close()
 
 
 def _public_socket(address: aiohttp.AddrInfoType) -> socket.socket:

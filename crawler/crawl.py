@@ -64,7 +64,8 @@ class Crawl(flow.LiveOperator):
             plan.files_read.append(path)
             plan.watch("seeds", hashlib.sha256("\n".join(self._seeds).encode()).hexdigest())
         self._credentials = _checked(plan, "hosts", lambda: Credentials(options, self._seeds))
-        self._certificates = _checked(plan, "ca_file", lambda: options.ca_file and read_certificates(options.ca_file))
+        ca_file = options.ca_file
+        self._certificates = _checked(plan, "ca_file", lambda: read_certificates(ca_file)) if ca_file else None
 
     def restore(self) -> None:
         from crawler.books import Books

@@ -42,6 +42,8 @@ class Engine:
         self._progress = books.progress
         self._intake = Intake(books, seeds)
         self._settlement = Settlement(books, self._intake, self.snapshot)
+        self._last_step = 0.0
+        self._is_unparking = False
         self._reset_leasing()
 
     def start_round(self) -> None:
@@ -51,6 +53,7 @@ class Engine:
         books.store.drop_nothing()
         self.snapshot.links.clear()
         self._reset_leasing()
+        self._last_step = 0.0
         if not is_redone or progress.owes_sweep:
             progress.first_error = None
             books.errors.clear()
@@ -151,7 +154,6 @@ class Engine:
         books, outage = self.books, Outage(self.books.options, self.books.log)
         self._dispatch = Dispatch(books, self._settings, outage, is_steered=bool(self._operator.context.inputs))
         self._returns = Returns(books, self._dispatch, self._settlement, outage)
-        self._last_step: float | None = None
 
     def _begin_sweep(self, is_revisit: bool) -> None:
         progress = self._progress
@@ -194,8 +196,6 @@ class Engine:
             self._settlement.flush()
             return Orders(tickets)
         return Orders(tickets, dispatch.next_due(), is_over=self._is_exhausted)
-
-    _is_unparking = False
 
     def _unpark(self) -> None:
         books = self.books

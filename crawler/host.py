@@ -88,8 +88,8 @@ class Host:
         self.strikes += self._weight(miss.verdict, is_retry)
         if miss.verdict is Verdict.BUSY:
             self.slowdown = min(max(2 * self.gap, backoff / 10), MAX_SLOWDOWN, _LONGEST_BACKOFF * backoff)
-        if self.strikes >= 1 and not miss.retry_after:
-            self.pause(backed_off(backoff, int(self.strikes)))
+        if (self.strikes >= 1 or miss.verdict is not Verdict.BROKEN) and not miss.retry_after:
+            self.pause(backed_off(backoff, max(1, int(self.strikes))))
         return self.strikes >= (_STRIKES_IF_PROVEN if self.proven else _STRIKES_IF_UNPROVEN)
 
     def pause(self, seconds: float) -> None:
@@ -98,9 +98,9 @@ class Host:
 
     def _weight(self, verdict: Verdict, is_retry: bool) -> float:
         """On a host that works, an error more likely lies with one page, above all when that page fails again."""
-        if not self.proven or verdict in (Verdict.SILENT, Verdict.BUSY):
+        if not self.proven:
             return 1.0
-        return 0.0 if is_retry else 1.0 if verdict is Verdict.LOGGED_OUT else 0.5
+        return 0.0 if is_retry else 0.5 if verdict is Verdict.BROKEN else 1.0
 
 
 STORED_FIELDS = (

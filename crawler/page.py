@@ -82,9 +82,9 @@ def parse_page(
     source = decode(body, content_type)
     if not is_html(body, content_type):
         return Page(None, source, None)
-    tree = _parse(source.encode(errors="replace"))
+    tree = parse_tree(source.encode(errors="replace"))
     title = tree.css_first("title:not(svg *)")
-    page = Page(title and " ".join(title.text().replace(_BREAK, "").split()), "", source)
+    page = Page(" ".join(title.text().replace(_BREAK, "").split()) if title else None, "", source)
     if links:
         page.links = find_links(tree, url, anchors, follow)
     if tree.body:
@@ -92,10 +92,11 @@ def parse_page(
     return page
 
 
-def _parse(markup: bytes) -> LexborHTMLParser:
+def parse_tree(markup: bytes) -> LexborHTMLParser:
+    """The tree of UTF-8 markup, with a form feed before each tag of a block. Raises `Unreadable`."""
     _check_nesting(markup)
-    # A form feed marks each block's edges. It is white space to the parser, so the tree keeps its shape, and this
-    # costs a third of what it does to visit the blocks in the tree.
+    # A form feed is white space to the parser, so the tree keeps its shape. Marking the blocks in the tree instead
+    # costs three times as much.
     return LexborHTMLParser(_BLOCK_TAG.sub(b"\f<", markup), options=LexborDocumentOptions.WO_EVENTS)
 
 

@@ -81,11 +81,7 @@ class Returns:
             return
         books.counts["retries"] += 1
         books.frontier.update([entry], "tries")
-        # It waits a little longer than its host, so that other URLs show whether the fault is the host's.
-        until = max(
-            host.paused_until + books.options.backoff / 10, now() + backed_off(books.options.backoff, entry.tries)
-        )
-        books.schedule.put_back(host, entry, until)
+        books.schedule.put_back(host, entry, until=now() + backed_off(books.options.backoff, entry.tries))
 
     def _take_robots(self, ticket: Ticket, visit: Visit) -> None:
         host, url, result = ticket.host, ticket.lease.requests[0].url, visit.result

@@ -15,6 +15,7 @@ from crawler.options import CrawlOptions
 from crawler.sql import many, select, unpacked
 
 _COLUMNS = ", ".join(STORED_FIELDS)
+_RETRY_PUT_OFF = 0.05
 _Key = tuple[float, float, str]
 
 
@@ -69,9 +70,7 @@ class Schedule:
     def due_hosts(self, strict: bool) -> Iterator[Host]:
         """Most urgent first, then longest due. If `strict`, they also wait for more urgent hosts that are not due."""
         moment = now()
-        while self._retries and self._retries[0][0] <= moment:
-            _, id, name = heapq.heappop(self._retries)
-            self.put_back(self.hosts[name], self.hosts[name].out[id])
+        self._release_retries(moment)
         self._refile()
         while self._waiting and self._waiting[0][0] <= moment:
             due, _, name = self._waiting.pop(0)
@@ -121,6 +120,14 @@ class Schedule:
         host.answered = self._unknown_until
         self.hosts[host.name] = host
         return host
+
+    def _release_retries(self, moment: float) -> None:
+        """A failing host is asked for other URLs first, which shows whether the fault is its own or the page's."""
+        while self._retries and self._retries[0][0] <= moment:
+            _, id, name = heapq.heappop(self._retries)
+            host = self.hosts[name]
+            is_on_trial = host.strikes and not host.given_up and self.available(host) > 0
+            self.put_back(host, host.out[id], max(host.due, moment) + _RETRY_PUT_OFF if is_on_trial else 0.0)
 
     def _refile(self) -> None:
         while self._touched:

@@ -6,17 +6,17 @@ import flow
 
 PAGE_COLUMNS = pl.Schema(
     {
-        "id": pl.Int64,
-        "url": pl.String,
-        "status": pl.Int64,
+        "id": pl.Int64(),
+        "url": pl.String(),
+        "status": pl.Int64(),
         "fetched_at": pl.Datetime("us", "UTC"),
-        "changed": pl.Boolean,
-        "depth": pl.Int64,
-        "title": pl.String,
-        "text": pl.String,
-        "html": pl.String,
-        "headers": pl.String,
-        "body": pl.Binary,
+        "changed": pl.Boolean(),
+        "depth": pl.Int64(),
+        "title": pl.String(),
+        "text": pl.String(),
+        "html": pl.String(),
+        "headers": pl.String(),
+        "body": pl.Binary(),
     }
 )
 """`headers` has a "Name: value" line for each header, joined by line feeds. They describe `body`, which is stored

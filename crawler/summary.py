@@ -39,7 +39,7 @@ class Summary:
 
     def pack(self) -> bytes:
         """A line of JSON and then the text, compressed."""
-        fields = {name: getattr(self, name) for name in self.__slots__ if name != "text"}  # type: ignore[attr-defined]
+        fields = {name: getattr(self, name) for name in self.__slots__ if name != "text"}
         return compress(json.dumps(fields).encode() + b"\n" + self.text.encode())
 
     @classmethod

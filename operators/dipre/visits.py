@@ -7,8 +7,7 @@ from typing import Any, Generic, TypeVar
 import zstandard
 from selectolax.lexbor import LexborHTMLParser
 
-from crawler.page import Unreadable
-from crawler.page import _parse as parse_tree
+from crawler.page import Unreadable, parse_tree
 from operators.dipre.layouts import Layout, match_layout
 from operators.dipre.occurrences import Occurrence, find_occurrences
 from operators.dipre.outline import Outline

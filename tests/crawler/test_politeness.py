@@ -1,0 +1,219 @@
+"""Delays, backing off, robots.txt and sitemaps. Only lower bounds on time are checked, so load cannot fail a test."""
+
+import gzip
+import time
+from email.utils import formatdate
+
+import pytest
+
+from crawler import dispatch, host
+from crawler.lease import Miss, Verdict
+from tests.crawler.crawls import stop_when, until
+from tests.crawler.sites import Reply, in_turn, moved, page, reset
+
+
+def hub(size):
+    return {"/": page(*(f"/{n}" for n in range(size))), "*": page()}
+
+
+def sitemap(*urls, root="urlset", entry="url"):
+    return f"<{root}>" + "".join(f"<{entry}><loc>\n {url} </loc></{entry}>" for url in urls) + f"</{root}>"
+
+
+def test_no_request_beats_the_delay_across_connections_rounds_and_restarts(serve, crawl):
+    site, own = serve(hub(3) | {"/0": moved("/1"), "/2": in_turn(reset, page())}), serve({"/": page()})
+    options = {"delay": "60ms", "connections": 4, "hosts": {own.host: {"delay": "200ms"}}, "rounds": 2}
+    crawl(site, own, during=stop_when(lambda counts: counts["pages"]), **options)
+    crawl(site, own, **options)
+    assert min(site.gaps) >= 0.06 and min(own.gaps) >= 0.2
+
+
+def test_a_slow_host_with_a_long_queue_holds_up_no_other(serve, crawl):
+    slow = serve(hub(500) | {"*": lambda request: slow.closing.wait() and None})
+    others = [serve(hub(1)) for _ in range(20)]
+    crawl(slow, *others, timeout="5m", during=stop_when(lambda counts: counts["pages"] == 41))
+    assert len(slow.asked()) <= 2
+
+
+def test_the_timeout_starts_with_the_request_and_not_in_the_queue(serve, crawl):
+    site = serve(hub(25) | {"*": lambda request: time.sleep(0.1) or page()})
+    result = crawl(site, timeout="2s", retries=0)
+    assert len(result.paths) == 26 and site.hits[-1].at - site.hits[0].at > 2
+
+
+@pytest.mark.parametrize(
+    ("status", "retry_after", "pause"),
+    [(429, lambda: "1", 1), (503, lambda: formatdate(time.time() + 2, usegmt=True), 1), (429, lambda: None, 0.3)],
+)
+def test_a_busy_host_is_paused_and_its_url_is_kept(serve, crawl, status, retry_after, pause):
+    busy = in_turn(lambda request: Reply(status=status, headers={"Retry-After": retry_after()}), page())
+    site = serve(hub(2) | {"/0": busy})
+    result = crawl(site, backoff="300ms", retries=0)
+    assert (result.paths, result.errors) == (["/", "/0", "/1"], {})
+    assert site.gaps[2] >= pause
+
+
+def test_retry_after_has_a_cap_and_jitter():
+    hosts = [host.Host("a") for _ in range(5)]
+    for one in hosts:
+        one.strike(Miss(Verdict.BUSY, retry_after=1e9), is_retry=False, sent=host.now(), backoff=1)
+    pauses = [one.due - host.now() for one in hosts]
+    assert min(pauses) > 0.9 * host.MAX_RETRY_AFTER and max(pauses) <= 1.2 * host.MAX_RETRY_AFTER
+    assert max(pauses) - min(pauses) > 0.1
+
+
+def test_a_host_that_slows_down_gets_longer_rests_until_it_recovers(serve, crawl):
+    site = serve(hub(2) | {"/": lambda request: time.sleep(0.3) or page("/0")})
+    crawl(site, delay="1ms")
+    assert site.gaps[1] >= 0.6
+    one = host.Host("a", delay=1, latency=8, slowdown=16)
+    for _ in range(20):
+        one.note_latency(0.1)
+        one.recover()
+    assert one.gap == 1
+
+
+def test_a_failing_host_is_backed_off_and_recovers(serve, crawl):
+    site = serve(hub(6) | {"*": in_turn(reset, reset, reset, page())})
+    result = crawl(site, delay="1ms", backoff="50ms")
+    assert len(result.paths) == 7 and not result.errors
+    assert all(gap >= least for gap, least in zip(site.gaps[2:5], (0.05, 0.1, 0.2), strict=True))
+
+
+@pytest.mark.parametrize("fault", [reset, 500, 503])
+def test_a_dead_host_is_given_up_and_the_round_ends(serve, crawl, fault):
+    site = serve(hub(300) | {"*": fault})
+    result = crawl(site, backoff="2ms")
+    assert len(result.errors) == 300 and "given up for this round" in result.errors["/299"]
+    assert len(site.hits) < 50
+
+
+def test_a_few_broken_pages_do_not_cost_a_host_the_rest(serve, crawl):
+    result = crawl(serve(hub(20) | {f"/{n}": 500 for n in range(6)} | {"/7": reset, "/8": 503}))
+    assert len(result.paths) == 13 and len(result.errors) == 8
+
+
+def test_when_every_host_falls_silent_the_crawl_waits_and_spends_no_retries(serve, crawl, caplog):
+    sites = [serve({}) for _ in range(3)]
+    network = {"is_up": True}
+
+    def first(request):
+        return page() if network.setdefault("has_failed", False) else network.update(is_up=False) or reset
+
+    for site in sites:
+        pages = hub(3) | {"/robots.txt": 404, "/0": first}
+        site.pages = {path: lambda request, up=up: up if network["is_up"] else reset for path, up in pages.items()}
+
+    async def mend(run):
+        await until(lambda: sum(len(site.hits) for site in sites) > 90)
+        network.update(is_up=True, has_failed=True)
+
+    result = crawl(*sites, during=mend, backoff="3ms")
+    assert len(result.paths) == 12 and not result.errors
+    assert "the network may be down" in caplog.text
+
+
+def test_dead_hosts_are_not_taken_for_an_outage(serve, crawl):
+    dead = [serve(hub(2) | {"*": reset}) for _ in range(2)]
+    assert crawl(serve(hub(1)), *dead, max_outage="1h")["errors"].height == 4
+
+
+RULES = "User-agent: *\nDisallow: /0\n"
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        {"/robots.txt": Reply(b"\xef\xbb\xbf" + RULES.encode(), type="text/plain")},
+        {"/robots.txt": f"<html><body><pre>\n{RULES}</pre></body></html>"},
+        {"/robots.txt": moved("/r1"), "/r1": moved("/r2"), "/r2": RULES},
+        {"/robots.txt": RULES + "# filler\n" * 300_000},
+        {"/robots.txt": lambda request: time.sleep(0.2) or RULES},
+        {"/robots.txt": in_turn(500, reset, reset, 429, RULES)},
+        {"/robots.txt": "User-agent: *\nDisallow: /\n\nUser-agent: Flow\nDisallow: /0"},
+    ],
+)
+def test_robots_txt_is_obeyed_and_comes_first(serve, crawl, pages):
+    site = serve(hub(2) | pages)
+    result = crawl(site, f"{site.url}/0", connections=4)
+    assert result.paths == ["/", "/1"] == [hit.path for hit in site.hits[-2:]]
+    assert not site.asked("/0") and result.counts["skipped.robots"] == 1
+
+
+@pytest.mark.parametrize("answer", [401, 403, 404, moved("/robots.txt")])
+def test_robots_txt_that_is_unavailable_allows_all(serve, crawl, answer):
+    assert crawl(serve(hub(1) | {"/robots.txt": answer})).paths == ["/", "/0"]
+
+
+def test_robots_txt_that_stays_unreachable_holds_the_host(serve, crawl):
+    site = serve(hub(1) | {"/robots.txt": 500})
+    assert "robots.txt: HTTP 500" in crawl(site, fails=True).failure
+    assert not site.asked()
+
+
+def test_robots_txt_is_fetched_again_when_it_is_old(serve, crawl, monkeypatch):
+    def age(request):
+        monkeypatch.setattr(dispatch, "ROBOTS_LIFETIME", 0)
+        site.pages["/robots.txt"] = lambda request: monkeypatch.setattr(dispatch, "ROBOTS_LIFETIME", 1e6) or RULES
+        return page("/0", "/1")
+
+    site = serve({"/": age, "*": page()})
+    assert crawl(site).paths == ["/", "/1"]
+
+
+def directives():
+    return {
+        "/robots.txt": "User-agent: *\nCrawl-delay: 0.05\nDisallow: /barred",
+        "/": page("/barred", "/noindex", "/nofollow", "/header", "/theirs") + '<a rel="ugc nofollow" href="/w"></a>',
+        "/noindex": '<meta name="robots" content="NOINDEX">' + page("/x"),
+        "/nofollow": '<meta name="robots" content="index, nofollow">' + page("/y"),
+        "/header": Reply(page("/z"), headers={"X-Robots-Tag": "none"}),
+        "/theirs": Reply(page(), headers={"X-Robots-Tag": "otherbot: noindex"}),
+        "*": page(),
+    }
+
+
+def test_crawl_delay_nofollow_and_noindex(serve, crawl):
+    site = serve(directives())
+    result = crawl(site, connections=4)
+    assert result.paths == ["/", "/nofollow", "/theirs", "/x"]
+    assert min(site.gaps) >= 0.05
+    assert (result.counts["skipped.noindex"], result.counts["skipped.nofollow"]) == (2, 3)
+    site.hits.clear()
+    assert len(crawl(site, robots=False).paths) == 10
+    assert not site.asked("/robots.txt")
+
+
+def test_an_absurd_crawl_delay_is_reported(serve, crawl):
+    site = serve(hub(1) | {"/robots.txt": "User-agent: *\nCrawl-delay: 86400"})
+    assert "86,400 seconds" in crawl(site, fails=True).failure
+    assert not site.asked()
+
+
+def test_sitemaps_from_robots_txt_pass_scope_and_robots(serve, crawl):
+    site, other = serve({"*": page()}), serve({"*": page()})
+    listed = [f"{site.url}/{name}.xml.gz" for name in ("plain", "once", "twice")] + [f"{other.url}/map"]
+    site.pages |= {
+        "/robots.txt": f"{RULES}Sitemap: {site.url}/index.xml",
+        "/index.xml": Reply("\n\n" + sitemap(*listed, root="sitemapindex", entry="sitemap"), type="text/xml"),
+        "/plain.xml.gz": Reply(sitemap(f"{site.url}/0", f"{site.url}/1", other.url), type="application/x-gzip"),
+        "/once.xml.gz": Reply(gzip.compress(sitemap(f"{site.url}/2").encode()), type="application/octet-stream"),
+        "/twice.xml.gz": Reply(
+            gzip.compress(gzip.compress(sitemap(f"{site.url}/3").encode())), headers={"Content-Encoding": "gzip"}
+        ),
+    }
+    assert crawl(site).paths == ["/", "/1", "/2", "/3"]
+    assert not other.hits
+    assert crawl(site, sitemaps=False).paths == ["/"]
+
+
+def test_a_sitemap_or_a_feed_as_a_seed(serve, crawl):
+    site, other = serve({"*": page()}), serve({"/rss": page("/unlisted"), "/atom": moved("/story"), "*": page()})
+    site.pages |= {
+        "/map": Reply(sitemap(f"{site.url}/1"), type="application/xml"),
+        "/feed": Reply(f"<rss><channel><item><link>{other.url}/rss</link></item></channel></rss>", type="text/xml"),
+        "/news": Reply(f'<feed><entry><link href="{other.url}/atom"/></entry></feed>', type="application/atom+xml"),
+    }
+    seeds = [f"{site.url}/{name}" for name in ("map", "feed", "news")]
+    assert crawl(*seeds).paths == ["/1"] and not other.hits
+    assert crawl(*seeds, allow_private=True).paths == ["/1", "/rss", "/story"]

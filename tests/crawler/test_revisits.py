@@ -1,0 +1,179 @@
+"""Later rounds, and runs after the spec was edited."""
+
+import os
+
+import pytest
+
+from flow.state.folder import Folder
+from tests.crawler.crawls import stop_when
+from tests.crawler.sites import Reply, in_turn, moved, page, reset
+
+
+def family():
+    return {
+        "/": page("/a", "/b", "/c", text="home"),
+        "/a": page("/a/child", text="a"),
+        "/b": page("/b/child", text="b"),
+        "/c": page(text="c"),
+        "/a/child": page(text="a's child"),
+        "/b/child": page(text="b's child"),
+    }
+
+
+def hanging(site):
+    return lambda request: site.closing.wait() and None
+
+
+def test_an_unchanged_site_gives_only_304s_and_the_same_snapshot(serve, crawl):
+    site = serve(family())
+    result = crawl(site, rounds=2, outputs=["links", "changes"])
+    first, second = (pages.sort("id") for pages in result.rounds["main"].values())
+    assert [hit.status for hit in site.asked()] == [200] * 6 + [304] * 6
+    assert first.drop("changed", "fetched_at").equals(second.drop("changed", "fetched_at"))
+    assert first["changed"].all() and not second["changed"].any()
+    assert (second["fetched_at"] > first["fetched_at"]).all()
+    assert len(result.links) == 8 and not result.changes
+
+
+def test_after_edits_a_round_gives_what_a_fresh_crawl_would(serve, crawl):
+    site = serve(family())
+    crawl(site)
+    site.pages |= {"/a": page("/new", text="a, edited"), "/new": page(text="new"), "/c": 410}
+    result = crawl(site, outputs=["changes", "links"])
+    assert result.changes == [
+        ("/a", "changed", "a, edited", "a"),
+        ("/a/child", "removed", None, "a's child"),
+        ("/c", "removed", None, "c"),
+        ("/new", "new", "new", None),
+    ]
+    assert not crawl(site, outputs=["changes"]).changes
+    crawl.state = crawl.folder / "another"
+    fresh = crawl(site, outputs=["links"])
+    assert (result.texts, result.links) == (fresh.texts, fresh.links)
+
+
+@pytest.mark.parametrize("answer", [str, Reply, lambda html: Reply(html + f"<!-- {os.urandom(4)} -->")])
+def test_one_change_is_reported_once_with_or_without_validators(serve, crawl, answer):
+    site = serve({"/": in_turn(*(answer(page(text=text)) for text in "ABBB"))})
+    result = crawl(site, rounds=4, outputs=["changes"])
+    assert [rows["change"].to_list() for rows in result.rounds["changes"].values()] == [["new"], ["changed"], [], []]
+
+
+def test_last_modified_is_sent_back(serve, crawl):
+    date = "Wed, 21 Oct 2015 07:28:00 GMT"
+    site = serve({"/": in_turn(Reply("kept", headers={"Last-Modified": date}), 304)})
+    assert crawl(site, rounds=2).texts == {"/": "kept"}
+    assert site.asked()[1].headers["If-Modified-Since"] == date
+
+
+@pytest.mark.parametrize("fault", [500, 403, reset])
+def test_a_page_that_fails_keeps_its_last_version_and_links(serve, crawl, fault):
+    site = serve(family())
+    before = crawl(site)
+    site.pages["/a"] = fault
+    result = crawl(site, outputs=["changes"])
+    assert (result.texts, result.changes, list(result.errors)) == (before.texts, [], ["/a"])
+
+
+def test_a_page_that_becomes_a_redirect_is_removed(serve, crawl):
+    site = serve(family())
+    crawl(site)
+    site.pages["/c"] = moved("/b/child")
+    result = crawl(site, outputs=["changes", "links"])
+    assert result.changes == [("/c", "removed", None, "c")]
+    assert ("/", "/b/child") in result.links
+
+
+def test_a_site_that_is_down_keeps_its_pages_even_those_only_its_sitemap_lists(serve, crawl):
+    site = serve(family() | {"/orphan": page(text="orphan"), "/robots.txt": "Sitemap: /map"})
+    site.pages["/map"] = Reply(f"{site.url}/orphan", type="text/plain")
+    before = crawl(site)
+    site.pages = {"*": reset, "/robots.txt": reset}
+    assert crawl(site).texts == before.texts
+    assert "/orphan" in before.texts
+
+
+@pytest.mark.parametrize("gutted", [{"/": "Down for maintenance"}, {"/": page("/a", "/b", "/c")}, {}])
+def test_a_gutted_round_is_withheld_and_leaves_no_trace(serve, crawl, gutted):
+    site = serve(family())
+    before = crawl(site)
+    site.pages = gutted
+    assert "would shrink from 6 pages" in crawl(site, fails=True).failure
+    assert crawl(site, offline=True).texts == before.texts
+    site.pages = family()
+    assert not crawl(site, outputs=["changes"]).changes
+    site.pages = {"/": "Closed for good"}
+    assert crawl(site, max_loss=1).paths == ["/"]
+
+
+def test_max_time_ends_a_round_drops_nothing_and_the_next_goes_on(serve, crawl):
+    site = serve(family())
+    crawl(site)
+    site.pages |= {"/": page("/a", "/c"), "/c": hanging(site)}
+    assert len(crawl(site, max_time="200ms").paths) == 6
+    site.pages["/c"] = page()
+    result = crawl(site, outputs=["changes"])
+    assert result.paths == ["/", "/a", "/a/child", "/c"]
+    assert [path for path, change, *_ in result.changes if change == "removed"] == ["/b", "/b/child"]
+
+
+def test_a_capped_snapshot_stays_the_same_and_fills_its_gaps(serve, crawl):
+    def wide(name):
+        return {"/": page(*(f"/{name}{n}" for n in range(20))), "*": page()}
+
+    sites = [serve(wide(name)) for name in "ab"]
+    first = crawl(*sites, max_pages=12, connections=4)
+    assert crawl(*sites, max_pages=12, connections=4).paths == first.paths
+    for site in sites:
+        site.pages[first.paths[-1]] = 404
+    later = crawl(*sites, max_pages=12, connections=4)
+    assert len(later.paths) == 12 and set(first.paths) - set(later.paths) == {first.paths[-1]}
+    assert len(crawl(*sites, max_pages=50).paths) == 41
+
+
+def test_offline_gives_the_stored_pages_and_links_without_a_request(serve, crawl):
+    site = serve({"/": '<a href="/a">to a</a>', "/a": page(text="a")})
+    assert "none is stored" in crawl(site, offline=True, fails=True).failure
+    before = crawl(site)
+    site.hits.clear()
+    result = crawl(site, offline=True, outputs=["outlinks"])
+    assert result.texts == before.texts and result["outlinks"]["anchor"].to_list() == ["to a"]
+    assert not site.hits
+
+
+def test_a_round_that_is_redone_refetches_nothing_and_reports_its_changes_again(serve, crawl):
+    site = serve(family())
+    crawl(site)
+    site.pages |= {"/": page("/a", "/b", "/c", "/missing", text="edited"), "/b/child": hanging(site)}
+    site.hits.clear()
+    crawl(site, connections=8, during=stop_when(lambda counts: counts["statuses.304"] == 4 and counts["statuses.404"]))
+    site.pages["/b/child"] = family()["/b/child"]
+    result = crawl(site, outputs=["changes"])
+    assert result.paths == sorted(family())
+    assert (result.changes, list(result.errors)) == ([("/", "changed", "edited", "home")], ["/missing"])
+    assert {len(site.asked(path)) for path in site.paths if path != "/b/child"} == {1}
+
+
+def test_seeds_and_scope_edited_in_mid_round_apply_to_what_is_stored(serve, crawl):
+    site, added = serve(family()), serve({"/": page()})
+    site.pages["/c"] = hanging(site)
+    crawl(site, exclude="/a/", connections=8, during=stop_when(lambda counts: counts["pages"] == 4))
+    site.pages["/c"] = page()
+    assert crawl(site, added, exclude="/b").paths == ["/", "/", "/a", "/a/child", "/c"]
+    assert {len(site.asked(path)) for path in site.paths if path != "/c"} == {1}
+
+
+def test_another_follow_applies_to_unchanged_pages_and_is_no_outage(serve, crawl):
+    site = serve(family())
+    crawl(site)
+    assert crawl(site, follow='[href="/c"]').paths == ["/", "/c"]
+    assert crawl(site).paths == sorted(family())
+
+
+def test_old_versions_and_forgotten_urls_do_not_pile_up(serve, crawl):
+    site = serve({"/": lambda request: page(f"/{os.urandom(8).hex()}"), "*": lambda request: os.urandom(20_000).hex()})
+    crawl(site, rounds=12, columns=["id"])
+    assert sum(file.stat().st_size for file in Folder(crawl.state).segments.iterdir()) < 4 * 2 * 21_000
+    before = crawl(site)
+    assert crawl(site, offline=True).texts == before.texts
+    assert before.counts["removed"] == 1

@@ -1,0 +1,54 @@
+import pytest
+
+from crawler.seeds import read_seeds
+from flow import FlowError, SpecError
+from flow.spec.compile import compile_spec
+
+URLS = ["https://example.org/", "http://localhost:8000/a,b?c=d;e"]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("seeds.txt", b"example.org\nlocalhost:8000/a,b?c=d;e"),
+        (
+            "seeds.txt",
+            b"\xef\xbb\xbf# mine\r\n\r\n  https://example.org  # home\r\n<localhost:8000/a,b?c=d;e>\r\nexample.org\r\n",
+        ),
+        ("seeds", "URL\r\nexample.org\r\nlocalhost:8000/a,b?c=d;e\r\n".encode("utf-16")),
+        ("seeds.csv", b'name;url\nCaf\xe9;example.org\n;\nLocal;"localhost:8000/a,b?c=d;e"\n'),
+        ("seeds.csv", b'sep=,\nexample.org,first\n"localhost:8000/a,b?c=d;e",second\n'),
+        ("seeds.tsv", b"example.org\tfirst\rlocalhost:8000/a,b?c=d;e\tsecond"),
+    ],
+)
+def test_a_seed_file_as_people_save_it(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    assert read_seeds(name, tmp_path) == URLS
+
+
+def test_one_string_is_a_url_unless_it_names_a_file(tmp_path):
+    assert read_seeds("example.org", tmp_path) == URLS[:1]
+    (tmp_path / "bad.txt").write_text("example.org\n\nftp://example.org\n")
+    with pytest.raises(FlowError, match=r'bad.txt:3: "ftp://example.org" is not an http'):
+        read_seeds("bad.txt", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"seeds": []}, "it needs seeds"),
+        ({"seeds": "sedes.txt"}, "sedes.txt is not a file"),
+        ({"seeds": ["http://me:s3cret@example.org"]}, "give the login under"),
+        ({"follow": "a["}, "expected a CSS selector"),
+        ({"include": "("}, "not a regular expression"),
+        ({"proxy": "socks5://me:s3cret@proxy"}, "expected an http or https proxy"),
+        ({"hosts": {"a.org": {"headers": {"X-Key": "s3cret\r\nEvil: 1"}}}}, "line break"),
+        ({"hosts": {"a.org": {"login": "s3cret"}}}, "login"),
+        ({"hosts": {"a.org": {"cookies": "jar.txt"}}}, "does not exist"),
+        ({"ca_file": __file__}, "holds no valid certificate"),
+    ],
+)
+def test_a_mistake_is_named_before_the_run_without_its_secret(crawl, options, message):
+    with pytest.raises(SpecError, match=message) as caught:
+        compile_spec(crawl.spec("example.org", **options))
+    assert "s3cret" not in str(caught.value)
