@@ -1,31 +1,23 @@
 """Step 4 of the default mode: from all that the layouts read to what is believed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
-from typing import NamedTuple
 
 from operators.dipre.knowledge import Knowledge
 from operators.dipre.layouts import Layout
 from operators.dipre.listings import Trial, try_layout
 from operators.dipre.relation import Accepted, Belief, Evidence, Match, Relation, Verdict, shared_start, site_of
-from operators.dipre.values import Values, abbreviates, compatible, identity
+from operators.dipre.rivals import TRUSTED, Claim, reconcile, winning_claims
+from operators.dipre.spellings import corrections
+from operators.dipre.values import Values, essence, identity
 
 PROMOTE = 0.7
 """The confidence at which a tuple becomes an example."""
 
-_TRUSTED = 0.5
 _FIRM_FLOOR, _LOOSE_FLOOR = 0.7, 0.25
 """What is left of a tuple's confidence if its shape is unheard of: more where markup bounds every field."""
-
-_DISPUTED, _OUTVOTED = 0.75, 0.4
-
-
-class _Claim(NamedTuple):
-    confidence: float
-    layout: Layout
-    match: Match
 
 
 def judge(
@@ -45,15 +37,14 @@ def judge(
         claims += _claims(trial, scoped, knowledge)
         if not scoped:
             refusals.append(f"the pattern {layout} {trial.refusal or _objection(trial)}")
-    by_tuple = defaultdict(list)
-    for claim in _winners(claims):
-        by_tuple[identity(claim.match.values)].append(claim)
-    beliefs = {key: _belief(found, before.beliefs.get(key), iteration) for key, found in by_tuple.items()}
-    for seed in relation.seeds:
-        read = beliefs.get(identity(seed))
-        beliefs[identity(seed)] = Belief(seed, 1.0, 0, read.evidence if read else ())
+    claims = list(winning_claims(claims))
+    beliefs = _beliefs(claims, relation, before, iteration)
+    trusted = [belief for belief in beliefs.values() if belief.confidence >= TRUSTED]
+    mended = {n: corrections(trusted, n, relation.key) for n in range(len(relation.fields)) if n not in relation.key}
+    if any(mended.values()):
+        beliefs = _beliefs(_respelled(claims, mended), relation, before, iteration)
     if knowledge.is_functional:
-        beliefs = _reconciled(beliefs, knowledge)
+        beliefs = reconcile(beliefs, knowledge)
     floor = min(relation.min_confidence, PROMOTE)
     return Verdict({key: belief for key, belief in beliefs.items() if belief.confidence >= floor}, patterns, refusals)
 
@@ -83,7 +74,7 @@ def _scoped(layout: Layout, trial: Trial, born: int) -> Iterator[Accepted]:
     groups = [(layout.url_prefix, sorted(trust))]
     while groups:
         prefix, urls = groups.pop()
-        trusted = [trust[url] for url in urls if trust[url] >= _TRUSTED]
+        trusted = [trust[url] for url in urls if trust[url] >= TRUSTED]
         if trusted and len(trusted) == len(urls):
             yield Accepted(
                 replace(layout, url_prefix=prefix), len(trial.tally.agreeing), sum(trusted) / len(urls), born
@@ -95,7 +86,7 @@ def _scoped(layout: Layout, trial: Trial, born: int) -> Iterator[Accepted]:
             groups += parts.items()
 
 
-def _claims(trial: Trial, scoped: Sequence[Accepted], knowledge: Knowledge) -> Iterator[_Claim]:
+def _claims(trial: Trial, scoped: Sequence[Accepted], knowledge: Knowledge) -> Iterator[Claim]:
     layouts = {a.pattern.url_prefix: a.pattern for a in scoped if isinstance(a.pattern, Layout)}
     lengths = sorted(set(map(len, layouts)), reverse=True)
     for listing in trial.listings if layouts else ():
@@ -104,53 +95,32 @@ def _claims(trial: Trial, scoped: Sequence[Accepted], knowledge: Knowledge) -> I
         floor = _FIRM_FLOOR if layout.is_firm else _LOOSE_FLOOR
         for match, fit in zip(listing.matches, listing.fits, strict=True):
             if not knowledge.is_wrong(match.values):
-                yield _Claim(listing.trust * (floor + (1 - floor) * fit), layout, match)
+                yield Claim(listing.trust * (floor + (1 - floor) * fit), len(trial.tally.confirming), layout, match)
 
 
-def _winners(claims: Sequence[_Claim]) -> Iterator[_Claim]:
-    """Of the layouts that read the same line, one wins: a trusted one that markup bounds, or else the surest."""
-    rivals = defaultdict(list)
+def _beliefs(claims: Iterable[Claim], relation: Relation, before: Verdict, iteration: int) -> dict[Values, Belief]:
+    by_tuple = defaultdict(list)
     for claim in claims:
-        rivals[claim.match.url, claim.match.position].append(claim)
-    for group in rivals.values():
-        best = max(group, key=lambda claim: (claim.confidence >= _TRUSTED and claim.layout.elements, claim.confidence))
-        yield from (claim for claim in group if claim.layout is best.layout)
+        by_tuple[identity(claim.match.values)].append(claim)
+    beliefs = {key: _belief(found, before.beliefs.get(key), iteration) for key, found in by_tuple.items()}
+    for seed in relation.seeds:
+        read = beliefs.get(identity(seed))
+        beliefs[identity(seed)] = Belief(seed, 1.0, 0, read.evidence if read else ())
+    return beliefs
 
 
-def _belief(claims: list[_Claim], before: Belief | None, iteration: int) -> Belief:
+def _respelled(claims: Iterable[Claim], mended: Mapping[int, Mapping[str, str]]) -> Iterator[Claim]:
+    for claim in claims:
+        values = tuple(mended.get(n, {}).get(essence(value), value) for n, value in enumerate(claim.match.values))
+        yield claim._replace(match=claim.match._replace(values=values))
+
+
+def _belief(claims: list[Claim], before: Belief | None, iteration: int) -> Belief:
     """Sites, and kinds of record within a site, are independent witnesses. Further pages of one kind are not."""
     claims.sort(key=lambda claim: (-claim.confidence, claim.match))
-    claims = [claim for claim in claims if claim.confidence >= _TRUSTED] or claims[:1]
+    claims = [claim for claim in claims if claim.confidence >= TRUSTED] or claims[:1]
     witnesses = {(site_of(claim.match.url), claim.layout.context): claim.confidence for claim in reversed(claims)}
     [(spelling, _)] = Counter(claim.match.values for claim in claims).most_common(1)
     confidence = 1 - prod(1 - confidence for confidence in sorted(witnesses.values()))
     evidence = [Evidence(claim.layout, claim.match) for claim in claims]
     return Belief(spelling, confidence, before.iteration if before else iteration, evidence)
-
-
-def _reconciled(beliefs: Mapping[Values, Belief], knowledge: Knowledge) -> dict[Values, Belief]:
-    """Where a key has several values, a shorter form joins the best one and a contradiction loses confidence."""
-    by_key = defaultdict(list)
-    for key, belief in beliefs.items():
-        by_key[knowledge.key(key)].append(belief)
-    reconciled = []
-    for rivals in by_key.values():
-        best, *others = sorted(
-            rivals, key=lambda belief: (*_standing(belief), belief.confidence, belief.values), reverse=True
-        )
-        pages = {evidence.match.url for evidence in best.evidence}
-        for other in others:
-            if other.iteration == 0 or any(evidence.match.url in pages for evidence in other.evidence):
-                reconciled.append(other)
-            elif all(map(abbreviates, best.values, other.values)) and other.confidence >= _TRUSTED:
-                confidence = max(best.confidence, other.confidence)
-                best = replace(best, confidence=confidence, evidence=[*best.evidence, *other.evidence])
-            else:
-                is_tied = _standing(other) == _standing(best) or all(map(compatible, best.values, other.values))
-                reconciled.append(replace(other, confidence=other.confidence * (_DISPUTED if is_tied else _OUTVOTED)))
-        reconciled.append(best)
-    return {identity(belief.values): belief for belief in reconciled}
-
-
-def _standing(belief: Belief) -> tuple[bool, bool, int]:
-    return belief.iteration == 0, belief.confidence >= _TRUSTED, len(belief.sites)

@@ -18,6 +18,9 @@ _ENOUGH_KEYS = 30
 class Testimony(Enum):
     SILENT = auto()
     AGREES = auto()
+    """Its own site gives the tuple in another place."""
+    CONFIRMS = auto()
+    """The tuple is a seed, or another site gives it."""
     CONTRADICTS = auto()
     WRONG = auto()
 
@@ -38,6 +41,8 @@ class Knowledge:
             map(identity, relation.seeds)
         )
         """Whether a key has one right value, as far as is known."""
+        self.is_broad = len(self._by_key) >= _ENOUGH_KEYS
+        """Whether enough is known to rely on that."""
 
     def key(self, tuple_identity: Values) -> Values:
         return tuple(tuple_identity[field] for field in self._relation.key)
@@ -54,7 +59,8 @@ class Knowledge:
             return Testimony.WRONG, 1.0
         known = [b for b in self._by_key.get(self.key(identity(match.values)), ()) if _is_independent(b, match, born)]
         if same := [belief for belief in known if all(map(abbreviates, belief.values, match.values))]:
-            return Testimony.AGREES, max(belief.confidence for belief in same)
+            is_outside = any(_is_outside(belief, match) for belief in same)
+            return Testimony.CONFIRMS if is_outside else Testimony.AGREES, max(belief.confidence for belief in same)
         if known and not any(all(map(compatible, belief.values, match.values)) for belief in known):
             return Testimony.CONTRADICTS, 1.0
         return Testimony.SILENT, 0.0
@@ -63,17 +69,25 @@ class Knowledge:
         own = {site_of(match.url)}
         return any(not self._sites.get(value, own) <= own for value in enumerate(identity(match.values)))
 
+    def renown(self, values: Values) -> int:
+        """On how many sites each of the values is known, added up."""
+        return sum(len(self._sites.get(value, ())) for value in enumerate(identity(values)))
+
     def allows_several(self, listed: Collection[Values]) -> bool:
         """Whether a second value for a key is to be expected in a list of these tuples."""
-        return not self.is_functional or (len(self._by_key) < _ENOUGH_KEYS and self._repeats(listed))
+        return not self.is_functional or (not self.is_broad and self._repeats(listed))
 
     def _repeats(self, identities: Iterable[Values]) -> bool:
         counts = Counter(map(self.key, set(identities)))
         return sum(count > 1 for count in counts.values()) > _SEVERAL * len(counts)
 
 
+def _is_outside(belief: Belief, match: Match) -> bool:
+    return belief.iteration == 0 or not belief.sites <= {site_of(match.url)}
+
+
 def _is_independent(belief: Belief, match: Match, born: int) -> bool:
-    if belief.iteration == 0 or belief.sites - {site_of(match.url)}:
+    if _is_outside(belief, match):
         return True
     here = (match.url, match.position)
     return belief.iteration < born and any((e.match.url, e.match.position) != here for e in belief.evidence)

@@ -24,11 +24,14 @@ _ASTRAY = 0.45
 class Tally:
     agreeing: dict[Values, float] = field(default_factory=dict)
     """Each with its own confidence."""
+    confirming: set[Values] = field(default_factory=set)
+    """Those of `agreeing` that are seeds, or known from another site."""
     contradicting: set[Values] = field(default_factory=set)
     wrong: set[Values] = field(default_factory=set)
 
     def add(self, other: "Tally") -> None:
         self.agreeing |= other.agreeing
+        self.confirming |= other.confirming
         self.contradicting |= other.contradicting
         self.wrong |= other.wrong
 
@@ -82,7 +85,9 @@ def _listing(matches: list[Match], born: int, knowledge: Knowledge) -> Listing:
     tally, familiar = Tally(), 0
     for match in matches:
         testimony, confidence = knowledge.testify(match, born)
-        if testimony is Testimony.AGREES:
+        if testimony is Testimony.CONFIRMS:
+            tally.confirming.add(identity(match.values))
+        if testimony in (Testimony.AGREES, Testimony.CONFIRMS):
             tally.agreeing[identity(match.values)] = confidence
             continue
         if testimony is Testimony.WRONG:

@@ -15,6 +15,7 @@ from operators.dipre.outline import Node, Span
 from operators.dipre.values import MAX_VALUE, fold
 
 MAX_LINE = 3000
+_LONGEST_LEAD = 50
 
 # While a line is worked on, noncharacters stand for its elements' edges and for what varies.
 _FIELD, _ANY, _NUMBER, _SYMBOLS, _FIRST_EDGE = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3", 0xFDD4
@@ -49,9 +50,10 @@ def describe(line: Node, found: Sequence[Mention], style: Style) -> tuple[str, s
     elements = sorted(_touching(line, found, style.bare))[:_MOST_ELEMENTS]
     marked = _marked(fold(line.text), line.spans, elements, found)
     prefix, *middles, rest = re.sub(_SYMBOL_RUN, _SYMBOLS, re.sub(r"\d+", _NUMBER, marked)).split(_FIELD)
-    if not all(middle.strip() for middle in middles):
+    is_in_prose = len(prefix) > _LONGEST_LEAD and not _EDGE.match(prefix[-1])
+    if is_in_prose or not all(middle.strip() for middle in middles):
         return None
-    if style.any_prefix:
+    if style.any_prefix or len(prefix) > _LONGEST_LEAD:
         prefix = prefix and _ANY + _head(prefix[::-1])[::-1]
     middles = [_widened(middle) if style.any_middle or _has_content(middle) else middle for middle in middles]
     head = _head(rest)
