@@ -94,13 +94,13 @@ def parse_page(
 
 def parse_tree(markup: bytes) -> LexborHTMLParser:
     """The tree of UTF-8 markup, with a form feed before each tag of a block. Raises `Unreadable`."""
-    _check_nesting(markup)
+    check_nesting(markup)
     # A form feed is white space to the parser, so the tree keeps its shape. Marking the blocks in the tree instead
     # costs three times as much.
     return LexborHTMLParser(_BLOCK_TAG.sub(b"\f<", markup), options=LexborDocumentOptions.WO_EVENTS)
 
 
-def _check_nesting(markup: bytes) -> None:
+def check_nesting(markup: bytes) -> None:
     """The parser's time grows with the square of the depth."""
     if len(markup) > 3 * MAX_NESTING and markup.count(b"<") > MAX_NESTING:
         steps = [-1 if slash else 1 for slash in _NESTING_TAG.findall(markup)]

@@ -8,7 +8,7 @@ from urllib.parse import urljoin
 from ada_url import join_url
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from crawler.page import parse_page
+from crawler.page import check_nesting, parse_page
 
 _FIELD = re.compile(r"""(.*?)(?:::text|::attr\(\s*["']?([^\s"')]+)["']?\s*\))?\s*""", re.DOTALL)
 _LINKS = frozenset({"href", "src", "action", "poster", "data-src", "data-href"})
@@ -64,7 +64,8 @@ def pick(task: Task) -> list[list[Row] | str]:
 
 
 def _rows(task: Task, url: str, html: str) -> list[Row]:
-    tree = LexborHTMLParser(html)
+    check_nesting(markup := html.encode())
+    tree = LexborHTMLParser(markup)
     if base := tree.css_first("base[href]"):
         url = _absolute(url, base.attrs.get("href") or "")
     elements = tree.css(task.rows or ":root")

@@ -60,3 +60,8 @@ def test_mistakes_are_found_before_the_run(selector, message):
     with pytest.raises(flow.SpecError) as refusal:
         flow.run_operator("extract", {"fields": {"a": selector}}, PAGES)
     assert message in str(refusal.value)
+
+
+def test_a_page_past_the_parser_s_limit_fails_alone():
+    results = pick(Task(None, [Field.parse("b")], [("a", "<div>" * 20_000), ("b", "<b>fine")]))
+    assert results == ["its tags are nested over 10,000 deep", [("fine",)]]
