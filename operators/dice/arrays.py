@@ -42,7 +42,7 @@ def transposed(starts: Ints, values: Ints, width: int) -> tuple[Ints, Ints]:
 
 
 def ids_of(texts: pl.Series) -> Ids:
-    """A hash of each text, none of which is empty. Ids are stored, so Polars cannot give them: its hashes differ between releases."""
+    """A hash of each text, none being empty. Ids are stored, and Polars' own hashes differ between releases."""
     lengths = texts.str.len_bytes().to_numpy().astype(np.int64)
     text = np.frombuffer(texts.str.join("").item().encode(), np.uint8)
     positions = spans(np.zeros_like(lengths), lengths)

@@ -9,7 +9,8 @@ from operators.dice.pool import Pool
 SAMPLE = 64
 """Sets on more pages than this are compared by a sample of so many."""
 
-_SAME_PAGES = 0.7
+SAME_PAGES = 0.7
+"""Two sets are of one clique if they share this much of the pages of each."""
 _SAME_PAGES_WITH_A_SHARED_WORD = 0.5
 _SETS_A_WORD = 12
 
@@ -52,7 +53,7 @@ def leaders(sets: Ids, samples: Ids, order: Ints, most: int) -> Ints:
         near = np.flatnonzero(shared >= _SAME_PAGES_WITH_A_SHARED_WORD * len(own))
         overlap = shared[near] / np.maximum(lengths[near], len(own))
         has_word = (sets[near, :, None] == sets[leader, : sizes[leader]]).any(axis=(1, 2))
-        is_folded[near[overlap >= np.where(has_word, _SAME_PAGES_WITH_A_SHARED_WORD, _SAME_PAGES)]] = True
+        is_folded[near[overlap >= np.where(has_word, _SAME_PAGES_WITH_A_SHARED_WORD, SAME_PAGES)]] = True
     return np.array(chosen, np.int64)
 
 

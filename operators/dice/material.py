@@ -7,10 +7,12 @@ import numpy as np
 
 from operators.dice.arrays import Bits, Ids, Ints, Random, below, sizes_of, starts_of, transposed
 from operators.dice.block import Block
+from operators.dice.options import DiceOptions
 from operators.dice.pool import Pool
 
 _RARE_POSTINGS = 300_000
 _SLACK = 1.1
+"""Frequencies can be a little too high."""
 
 
 @dataclass(frozen=True)
@@ -36,21 +38,19 @@ class PageWords:
 
     def holds(self, words: Ints, places: Ints) -> Ints:
         cells = self.bitmaps.ravel()[words * self.bitmaps.shape[1] + (places >> 6)]
-        return cells.view(np.int64) >> (places & 63) & 1
+        return np.asarray(cells.view(np.int64) >> (places & 63) & 1)
 
 
 @dataclass(frozen=True)
 class Material:
+    options: DiceOptions
     random: Random
     block: Block
     frequencies: Ints
     """The pages of the whole ring that hold each of the block's words."""
     pages: int
-    min_support: int
     interesting: Pool
     """By size, and then best first."""
-    max_size: int
-    top: int
     growing: bool
     room: int
     """How many sets all the rules together may draw."""
@@ -58,7 +58,7 @@ class Material:
     @cached_property
     def usable(self) -> Ints:
         """The rows of the block's words that can be in a set that meets `min_support`."""
-        return np.flatnonzero((self.frequencies >= self.min_support) & (self.block.counts > 0))
+        return np.flatnonzero((self.frequencies >= self.options.min_support) & (self.block.counts > 0))
 
     @cached_property
     def sizes(self) -> Ints:
@@ -66,18 +66,18 @@ class Material:
 
     def bar(self, size: int, rank: int) -> float:
         """The interest that it takes to reach this rank."""
-        scores = self.interesting.interest[self.sizes == size]
+        scores, rank = self.interesting.interest[self.sizes == size], min(rank, self.options.kept)
         return float(scores[rank - 1]) if len(scores) >= rank else -np.inf
 
     def rare_words(self, rank: int) -> PageWords:
-        """The words, rarest first, that can be in a pair of this rank: one on n pages gets log2(pages / n) / 2 at most."""
+        """The words that can be in a pair of this rank, rarest first. On n pages, one gets log2(pages / n) / 2."""
         rows = self.usable[self.frequencies[self.usable] * 4 ** self.bar(2, rank) <= self.pages * _SLACK]
         rows = rows[np.argsort(self.frequencies[rows], kind="stable")]
         most = np.searchsorted(np.cumsum(self.block.counts[rows]), _RARE_POSTINGS) + 1
         return PageWords.of(self.block, rows[:most], self.frequencies)
 
     def random_words(self, count: int) -> Ids:
-        return self.block.words[self.random.choice(self.usable, count)]
+        return self.block.words.take(self.random.choice(self.usable, count))
 
     def sample(self, count: int, sizes: range) -> Ints:
         """The positions of some interesting sets, the better ones more often. There are none if no size has any."""

@@ -1,4 +1,4 @@
-"""The loop: pages join the ring and are counted as they come, and after the last one the ring is frozen for its laps."""
+"""The loop: pages join the ring and are counted as they come. After the last, the ring is frozen for its laps."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -102,16 +102,16 @@ class Miner:
     def provisional(self, top: int) -> pl.DataFrame:
         return provisional_table(self.search.pool, self.ring.view, self._options, top)
 
-    def results(self) -> pl.DataFrame:
+    def results(self, with_cliques: bool) -> pl.DataFrame:
         """Before the laps the pool may not have met the latest pages, so a copy of it runs a few laps first."""
         if self.cursor.phase == "resting" or self.lap >= _EXPORT_LAPS:
-            return exact_table(self.search.pool, self.ring.view, self._options)
+            return exact_table(self.search.pool, self.ring.view, self._options, with_cliques)
         ring, search = self.ring.with_tail(), deepcopy(self.search)
         search.pool = search.pool.reset()
         visits = 0
         while _visit(search, ring, visits, min(_EXPORT_LAPS, self._options.laps)):
             visits += 1
-        return exact_table(search.pool, ring, self._options)
+        return exact_table(search.pool, ring, self._options, with_cliques)
 
     def _admit(self, room: int) -> Step:
         kinds = intake.admit(self.ring, self._arrived.batch_at(self.cursor.admitted), room, self._read)

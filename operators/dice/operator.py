@@ -8,7 +8,7 @@ from operators.dice.options import COLUMNS, DiceOptions
 from operators.tokens import words
 
 _SHOWN = 50
-_SHOWN_COLUMNS = {**COLUMNS, "words": pl.String}
+_SHOWN_COLUMNS = pl.Schema({**COLUMNS, "words": pl.String()})
 
 
 class Dice(flow.Operator):
@@ -16,7 +16,8 @@ class Dice(flow.Operator):
 
     A set's `interest` is log2(P(S) / the product of P(w)) / |S|, where P is the share of pages that hold the word, or
     all the words. `main` has the best sets of each size with exact counts and an example page, at the end of each
-    round. `updates` has provisional tables of the same columns while the round runs.
+    round; on request its `clique` lists all the words that share a set's pages. `updates` has provisional tables while
+    the round runs.
     """
 
     Options = DiceOptions
@@ -40,7 +41,7 @@ class Dice(flow.Operator):
             plan.problem(f'column "{options.column}" holds {type}, not text; join it with a derive', "column")
         self._stop_words = _stop_words(plan, options.stop_words)
         plan.watch("stop_words", self._stop_words)
-        plan.output("main", COLUMNS)
+        plan.output("main", flow.Shape({**COLUMNS, "clique": COLUMNS["words"]}, on_request=frozenset({"clique"})))
         plan.output("updates", COLUMNS)
 
     def restore(self) -> None:
@@ -80,7 +81,7 @@ class Dice(flow.Operator):
         self._miner.end_round()
 
     def answer(self) -> None:
-        table = self._miner.results()
+        table = self._miner.results(with_cliques="clique" in self.wanted())
         if table.is_empty():
             self.log.warning(
                 "no two words are together on min_support = %d of the %d pages; lower it, or give more pages",
@@ -109,7 +110,7 @@ class Dice(flow.Operator):
     def _show(self, table: pl.DataFrame) -> None:
         """The sizes take turns, so that the first screen has the best of each."""
         rank = pl.int_range(pl.len()).over("size")
-        best = table.filter(rank < _SHOWN).sort(rank, "size")
+        best = table.select(*COLUMNS).filter(rank < _SHOWN).sort(rank, "size")
         self._shown = best.with_columns(pl.col("words").list.join(" ")).rows()
 
     def _words(self, pages: pl.DataFrame) -> pl.Series:

@@ -10,11 +10,11 @@ import flow
 COLUMNS = pl.Schema(
     {
         "words": pl.List(pl.String),
-        "size": pl.Int64,
-        "count": pl.Int64,
-        "pages": pl.Int64,
-        "interest": pl.Float64,
-        "url": pl.String,
+        "size": pl.Int64(),
+        "count": pl.Int64(),
+        "pages": pl.Int64(),
+        "interest": pl.Float64(),
+        "url": pl.String(),
     }
 )
 
@@ -48,3 +48,8 @@ class DiceOptions(flow.Options):
     @property
     def folds(self) -> bool:
         return self.mode != "classic" if self.fold is None else self.fold
+
+    @property
+    def kept(self) -> int:
+        """How many judged sets of each size stay in the pool. They are the "interesting" ones."""
+        return max(1, min(max(6 * self.top, 2000), self.pool // 2 // (self.max_size - 1)))

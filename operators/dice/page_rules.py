@@ -11,15 +11,16 @@ _WITNESSES = 6
 """How many of a set's pages are asked whether they hold a word."""
 _WORDS_TRIED = 12
 _WORDS_TRIED_ON_DULL = 64
-_DEPTH = 5
-"""A larger set can afford a commoner word than a top pair can."""
+_FOLDED_DEPTH = 4
+"""Most pairs fold into larger sets, so a folded table reaches this many times as far down."""
 _DULL_LIFT = 2
 _CHUNK = 4096
 
 
 def two_rare_words_of_a_page(material: Material, count: int) -> Ids:
     """Many are tried, and those stay that another page of the first word holds too, if it has one in this block."""
-    rare, block, random = material.rare_words(material.top), material.block, material.random
+    options, block, random = material.options, material.block, material.random
+    rare = material.rare_words(options.top * (_FOLDED_DEPTH if options.folds else 1))
     if not len(rare.ids):
         return np.zeros((0, 2), np.uint64)
     rows = block.find(rare.ids)
@@ -34,8 +35,8 @@ def two_rare_words_of_a_page(material: Material, count: int) -> Ids:
 
 def set_and_word_of_its_page(material: Material, count: int) -> Ids:
     """The set need only meet `min_support`, so that a good set is reached even if all its subsets are dull."""
-    parents = material.interesting[material.sample(count, range(2, material.max_size))]
-    grown = _grown(material, material.rare_words(_DEPTH * material.top), parents.sets, _WORDS_TRIED, skew=2)
+    parents = material.interesting[material.sample(count, range(2, material.options.max_size))]
+    grown = _grown(material, material.rare_words(material.options.kept), parents.sets, _WORDS_TRIED, skew=2)
     if not _dull_pairs_matter(material):
         return grown
     from_dull = _from_dull_pairs(material)[: count // 2]
@@ -45,20 +46,20 @@ def set_and_word_of_its_page(material: Material, count: int) -> Ids:
 def _dull_pairs_matter(material: Material) -> bool:
     """Only common words make a dull pair that meets `min_support`, which caps the interest of a triple of them."""
     cap = np.log2(_DULL_LIFT * material.pages / _common(material)) / 3
-    return not material.growing and bool(material.bar(3, material.top) < cap)
+    return not material.growing and bool(material.bar(3, material.options.top) < cap)
 
 
 def _common(material: Material) -> float:
-    return float(np.sqrt(material.min_support * material.pages / _DULL_LIFT))
+    return float(np.sqrt(material.options.min_support * material.pages / _DULL_LIFT))
 
 
 def _from_dull_pairs(material: Material) -> Ids:
     """Random pairs of common words, each with a third. The most promising come first."""
     rows = material.usable[material.frequencies[material.usable] >= _common(material) / 2]
     if len(rows) < 3:
-        return np.zeros((0, material.max_size + 1), np.uint64)
+        return np.zeros((0, material.options.max_size + 1), np.uint64)
     common = PageWords.of(material.block, rows, material.frequencies)
-    pairs = np.zeros((min(material.room // 2, len(rows) ** 2), material.max_size), np.uint64)
+    pairs = np.zeros((min(material.room // 2, len(rows) ** 2), material.options.max_size), np.uint64)
     pairs[:, :2] = material.random.choice(common.ids, (len(pairs), 2))
     return _grown(material, common, pairs, _WORDS_TRIED_ON_DULL, skew=1)
 
@@ -69,7 +70,7 @@ def _grown(material: Material, page_words: PageWords, sets: Ids, tries: int, ske
     for chunk, held in block.holders(sets, block.find(sets)):
         found = counts[chunk] = tally(held)
         places[chunk[found > 0]] = _some_places(material.random, held[found > 0])
-    held_here = np.flatnonzero(counts >= max(1, material.min_support * block.pages // material.pages))
+    held_here = np.flatnonzero(counts >= max(1, material.options.min_support * block.pages // material.pages))
     support = counts[held_here] * material.pages // block.pages
     return _extended(material, page_words, sets[held_here], support, places[held_here], tries, skew)
 
@@ -98,7 +99,7 @@ def _extended(
         words, owner = words[owner, tried], owner + start
         share = sum(page_words.holds(words, column[owner]) for column in places.T) / _WITNESSES
         is_new = sum(column[owner] == page_words.ids[words] for column in sets.T) == 0
-        is_supported = share * support[owner] >= material.min_support / 2
+        is_supported = share * support[owner] >= material.options.min_support / 2
         score = is_new * is_supported * share**3 / page_words.frequencies[words]
         np.maximum.at(promise, owner, score)
         best = score == promise[owner]

@@ -35,6 +35,10 @@ class Pool:
         return cls(sets, rule, np.full(len(sets), -np.inf), visits, pages, count, word_counts, signature, example)
 
     @classmethod
+    def empty(cls, max_size: int) -> "Pool":
+        return cls.of(np.zeros((0, max_size), np.uint64), np.zeros(0, np.int64))
+
+    @classmethod
     def decode(cls, data: bytes) -> "Pool":
         rows = pl.read_ipc(data)
         return cls(*(rows[field.name].to_numpy(writable=True) for field in fields(cls)))

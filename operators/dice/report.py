@@ -7,6 +7,7 @@ import polars as pl
 
 from operators.dice.arrays import Ids, Ints, ids_of, sizes_of
 from operators.dice.block import Block, listed
+from operators.dice.cliques import companions
 from operators.dice.fold import leaders, rough_leaders, sampled
 from operators.dice.options import COLUMNS, DiceOptions
 from operators.dice.pool import Pool
@@ -15,7 +16,7 @@ from operators.dice.ring import View
 _LISTED = 256
 
 
-def exact_table(pool: Pool, ring: View, options: DiceOptions) -> pl.DataFrame:
+def exact_table(pool: Pool, ring: View, options: DiceOptions, with_cliques: bool) -> pl.DataFrame:
     """The best sets, each counted afresh over the whole ring."""
     pool = pool[pool.interest > -np.inf].reset()
     for number, block in ring:
@@ -27,7 +28,10 @@ def exact_table(pool: Pool, ring: View, options: DiceOptions) -> pl.DataFrame:
     if options.folds:
         order = np.lexsort((-sizes_of(pool.sets), -pool.interest))
         pool = pool[leaders(pool.sets, samples, order, options.top)]
-    return _table(pool, ring)
+    table = _table(pool, ring)
+    if with_cliques:
+        table = table.with_columns(clique=pl.col("words").list.concat(companions(pool, ring)).list.sort())
+    return _best_first(table)
 
 
 def provisional_table(pool: Pool, ring: View, options: DiceOptions, top: int) -> pl.DataFrame:
@@ -36,7 +40,7 @@ def provisional_table(pool: Pool, ring: View, options: DiceOptions, top: int) ->
     pool.interest = pool.measured(options.min_support)
     if options.folds:
         pool = pool[rough_leaders(pool, top)]
-    return _table(pool[pool.best(top)], ring)
+    return _best_first(_table(pool[pool.best(top)], ring))
 
 
 def _survey(pool: Pool, ring: View) -> Ids:
@@ -68,7 +72,10 @@ def _holding(sets: Ids, block: Block) -> Iterator[tuple[Ints, Ints]]:
 def _table(pool: Pool, ring: View) -> pl.DataFrame:
     blocks: Ints = pool.example >> 32
     parts = [_spelled(pool[blocks == number], ring, number) for number in np.unique(blocks).tolist()]
-    table = pl.concat([pl.DataFrame(schema=COLUMNS), *parts])
+    return pl.concat([pl.DataFrame(schema=COLUMNS), *parts])[np.argsort(np.argsort(blocks, kind="stable"))]
+
+
+def _best_first(table: pl.DataFrame) -> pl.DataFrame:
     return table.sort(
         "size", "interest", "count", pl.col("words").list.join(" "), descending=[False, True, True, False]
     )

@@ -16,7 +16,7 @@ from operators.dice.shelf import Shelved
 MAX_POSTINGS = 3_000_000
 """A block of very long pages is closed before it has a window of them, once they have this many words between them."""
 
-_TAIL = pl.Schema({"key": pl.String, "url": pl.String, "words": pl.List(pl.String)})
+_TAIL = pl.Schema({"key": pl.String(), "url": pl.String(), "words": pl.List(pl.String)})
 
 
 @dataclass

@@ -19,7 +19,7 @@ def two_random_words(material: Material, count: int) -> Ids:
 
 
 def interesting_and_random_word(material: Material, count: int) -> Ids:
-    words = material.interesting_words(count, range(2, material.max_size + 1))
+    words = material.interesting_words(count, range(2, material.options.max_size + 1))
     return np.column_stack([words, material.random_words(len(words))])
 
 
@@ -29,8 +29,8 @@ def words_of_two_pairs(material: Material, count: int) -> Ids:
 
 def union_of_two_sets(material: Material, count: int) -> Ids:
     """Of two that share at least two words. A pair that does so adds nothing, nor can the largest sets grow."""
-    sets = material.interesting.sets[(material.sizes > 2) & (material.sizes < material.max_size)]
-    columns = np.array(list(combinations(range(material.max_size), 2)))
+    sets = material.interesting.sets[(material.sizes > 2) & (material.sizes < material.options.max_size)]
+    columns = np.array(list(combinations(range(material.options.max_size), 2)))
     owner, pair = np.nonzero(sets[:, columns[:, 1]])
     one, other = _sharing(material.random, sets[owner, columns[pair, 0]] + sets[owner, columns[pair, 1]], count)
     return np.hstack([sets[owner[one]], sets[owner[other]]])

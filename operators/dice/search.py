@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from operators.dice.arrays import Floats, Ids, Ints, Mask, keys_of, sizes_of
+from operators.dice.arrays import Floats, Ids, Mask, keys_of, sizes_of
 from operators.dice.block import Block
 from operators.dice.fold import varied
 from operators.dice.material import Material
@@ -20,7 +20,7 @@ _DRAWS_A_POSTING = 10
 
 @dataclass
 class Search:
-    """It depends on nothing but the options, the ring and its own fields, so a restored one goes on as it would have."""
+    """It depends only on the options, the ring and its own fields, so a restored one goes on as it would have."""
 
     options: DiceOptions
     pool: Pool
@@ -30,14 +30,8 @@ class Search:
     @classmethod
     def begin(cls, options: DiceOptions) -> "Search":
         rules = CLASSIC_RULES if options.mode == "classic" else RULES
-        pool = Pool.of(np.zeros((0, options.max_size), np.uint64), np.zeros(0, np.int64))
+        pool = Pool.empty(options.max_size)
         return cls(options, pool, {rule.number: Yield() for rule in rules if rule.smallest <= options.max_size})
-
-    @property
-    def kept(self) -> int:
-        """How many judged sets of each size stay. They are the "interesting" ones, and leave room for new draws."""
-        options = self.options
-        return max(1, min(max(6 * options.top, 2000), options.pool // 2 // (options.max_size - 1)))
 
     def shares(self) -> Floats:
         if self.options.mode == "classic":
@@ -56,11 +50,12 @@ class Search:
         block, pool = ring.block(number), self.pool
         is_judged = np.zeros(len(pool), bool) if growing else pool.visits >= len(ring.shelves)
         bars = self._bars(pool if growing else pool[is_judged])
-        drawn, asked = self._draw(ring, block, growing) if draw else (pool[np.zeros(0, np.int64)], {})
+        drawn, asked = self._draw(ring, block, growing) if draw else (Pool.empty(self.options.max_size), {})
         counting = pool[~is_judged] + drawn[~self._is_losing(drawn, ring, bars)]
         counting.count_in(number, block, signed=self.options.folds)
         is_due = np.full(len(counting), growing) | (counting.visits >= len(ring.shelves))
         counting.interest[is_due] = counting.measured(self.options.min_support)[is_due]
+        # A set that lacks support stays open while there are pages that it has not met.
         is_open = ~is_due | ((counting.interest == -np.inf) & (counting.pages < ring.pages))
         winners = self._winners(pool[is_judged] + counting[~is_open])
         self._pay(winners, asked)
@@ -71,8 +66,8 @@ class Search:
         """By size, the interest to beat."""
         bars, sizes = np.full(self.options.max_size + 1, -np.inf), sizes_of(judged.sets)
         for size in range(2, len(bars)):
-            if len(scores := judged.interest[sizes == size]) >= self.kept:
-                bars[size] = np.partition(scores, -self.kept)[-self.kept]
+            if len(scores := judged.interest[sizes == size]) >= self.options.kept:
+                bars[size] = np.partition(scores, -self.options.kept)[-self.options.kept]
         return bars
 
     def _draw(self, ring: View, block: Block, growing: bool) -> tuple[Pool, dict[int, int]]:
@@ -81,22 +76,10 @@ class Search:
         room = min(options.pool - len(pool), -(-2 * options.pool // len(ring.shelves)))
         room = min(room, _DRAWS_A_POSTING * len(block.places))
         random = np.random.default_rng([options.seed % 2**64, self.redraws])
-        frequencies = ring.frequencies.of(block.words)
-        interesting = pool[pool.best(self.kept)]
-        material = Material(
-            random,
-            block,
-            frequencies,
-            ring.pages,
-            options.min_support,
-            interesting,
-            options.max_size,
-            min(options.top, self.kept),
-            growing,
-            room,
-        )
+        frequencies, interesting = ring.frequencies.of(block.words), pool[pool.best(options.kept)]
+        material = Material(options, random, block, frequencies, ring.pages, interesting, growing, room)
         if room <= 0 or len(material.usable) < 2:
-            return pool[np.zeros(0, np.int64)], {}
+            return Pool.empty(self.options.max_size), {}
         asked = dict(zip(self.yields, random.multinomial(room, self.shares()).tolist(), strict=True))
         draws = [_as_sets(RULES[number - 1].draw(material, count), options.max_size) for number, count in asked.items()]
         sets, rule = np.vstack(draws), np.repeat(list(asked), [len(sets) for sets in draws])
@@ -117,7 +100,7 @@ class Search:
         judged = judged.ranked()
         if self.options.folds:
             judged = judged[varied(judged)]
-        return judged[judged.best(self.kept)]
+        return judged[judged.best(self.options.kept)]
 
     def _hopeful(self, unjudged: Pool, ring: View, bars: Floats, growing: bool) -> Pool:
         """A growing ring gives no set its whole lap, so there the ones that have been seen most stay."""
@@ -139,6 +122,6 @@ def _as_sets(words: Ids, max_size: int) -> Ids:
     else:
         words = np.sort(words, axis=1)
         words[:, 1:][words[:, 1:] == words[:, :-1]] = 0
-        sizes: Ints = sizes_of(words)
+        sizes = sizes_of(words)
         words = np.sort(words[(sizes >= 2) & (sizes <= max_size)], axis=1)[:, ::-1][:, :max_size]
     return np.pad(words, ((0, 0), (0, max_size - words.shape[1])))

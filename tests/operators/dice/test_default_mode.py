@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -6,6 +7,9 @@ import pytest
 
 from benchmarks.dice_corpus import PLANTED, planted_triple
 from flow import run_operator
+from flow.memory import Feed
+from flow.spec.spec import Spec
+from flow.testing import run_spec
 from operators.dice.content import contents
 from operators.dice.shares import Yield, adaptive_shares
 from tests.operators.dice.corpus import assert_exact, frame, holders, topical
@@ -52,6 +56,15 @@ def test_a_clique_is_shown_once(window, holding):
     assert folded.filter(is_footer)["size"].to_list() == [4]
     assert whole.filter(is_footer).height > 200
     assert {words[0].partition("x")[0] for words in folded["words"]} >= {f"t{topic}" for topic in range(12)}
+
+
+def test_the_whole_clique_is_given_on_request():
+    pages = frame(["the a b c d e f"] * 10 + ["the a b c d e f x", "the x y", "the f"] * 2 + ["the x y"] * 30)
+    spec = Spec.empty("test", Path.cwd())
+    spec.add("pages", Feed, rounds=[pages])
+    spec.add("sets", "dice", input="pages", window=20, laps=2)
+    spec.add("cliques", "count", input="sets", by=["size", "clique"])
+    assert (4, list("abcdef"), 1) in run_spec(spec, ["cliques"])["cliques"].rows()
 
 
 def test_a_word_of_every_page_does_not_displace_a_pair_and_the_example_is_no_index():
