@@ -15,7 +15,6 @@ from operators.dipre.values import fold
 
 CONTEXT = 3
 MAX_LABEL = 40
-_MOST_PER_RECORD = 1000
 
 
 class Step(NamedTuple):
@@ -168,7 +167,9 @@ def _records(outline: Outline, block: Node, places: Sequence[Place]) -> Iterator
         if is_run and others:
             end = openings[number + 1][0].position if number + 1 < len(openings) else len(siblings)
             siblings = _run(siblings[child.position + 1 : end], top, others)
-        yield from islice(product(readings, *(_read(outline, siblings, place) for place in others)), _MOST_PER_RECORD)
+        parts = [readings, *(_read(outline, siblings, place) for place in others)]
+        if sum(len(part) > 1 for part in parts) <= 1:  # with more, nothing says which value goes with which
+            yield from product(*parts)
 
 
 def _run(siblings: list[Node], top: Step, others: Sequence[Place]) -> list[Node]:
