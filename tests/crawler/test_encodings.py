@@ -1,0 +1,55 @@
+import re
+
+import pytest
+
+from crawler.page import decode, parse_page
+
+PROBE = "\né".encode()
+"""It reads differently in each encoding that the cases name, so the decoded text shows which one was used."""
+
+DIFFERENCES = {
+    ("tests1.dat", 12): "iso-8859-2",
+    ("tests1.dat", 13): "iso-8859-2",
+    ("tests1.dat", 55): "utf-8",
+    ("tests1.dat", 56): "utf-8",
+    ("tests1.dat", 57): "utf-8",
+    ("tests2.dat", 5): "euc-jp",
+}
+"""As docs/web-formats.md lists them."""
+
+
+def test_the_html5lib_cases(shared):
+    """A case that declares nothing expects Windows-1252. With the probe it is valid UTF-8, and is read as that."""
+    cases, differences = 0, {}
+    for path in (shared / "data/web/html5lib-encoding").glob("*.dat"):
+        for number, (page, named) in enumerate(
+            re.findall(rb"(?s)#data\n(.*?)\n#encoding\n(\S+)", path.read_bytes()), 1
+        ):
+            text, expected = decode(page + PROBE, "text/html"), named.decode().lower()
+            [used] = [
+                name for name in ("utf-8", "windows-1252", "iso-8859-2", "euc-jp") if text.endswith(PROBE.decode(name))
+            ]
+            is_undeclared = expected == "windows-1252" and b"8859-1" not in page
+            if used != ("utf-8" if is_undeclared else expected):
+                differences[path.name, number] = used
+            cases += 1
+    assert (cases, differences) == (82, DIFFERENCES)
+
+
+def test_an_undeclared_encoding_is_guessed(shared):
+    body = (shared / "data/web/html5lib-encoding/test_big5.txt").read_bytes()
+    assert decode(body, "text/plain")[:200] == body.decode("big5", "replace")[:200]
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type"),
+    [
+        ("<meta charset=koi8-r>déjà vu".encode("utf-8-sig"), "text/html; charset=latin1"),
+        ("<meta charset=koi8-r>déjà vu".encode("utf-16"), "text/html; charset=latin1"),
+        ("<meta charset=koi8-r>déjà vu".encode("latin1"), 'text/html; charset="Latin1"'),
+        ("<meta charset=macintosh>déjà vu".encode("mac-roman"), "text/html; charset=nonsense"),
+        ("<p>déjà vu".encode("latin1"), "text/html"),
+    ],
+)
+def test_the_mark_then_the_header_then_the_page_then_a_guess(body, content_type):
+    assert parse_page(body, content_type, "http://example.org/").text == "déjà vu"
