@@ -2,7 +2,6 @@
 
 import io
 import re
-import zlib
 from base64 import b32encode
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -27,7 +26,7 @@ Headers = tuple[tuple[str, str], ...]
 
 
 class Damaged(ValueError):
-    """A file cannot be read further, or a capture's body cannot be decoded."""
+    """A record cannot be read, or its body cannot be decoded."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def read_captures(stream: io.BufferedReader) -> Iterator[Capture | None]:
         if not length.isdecimal():
             raise Damaged("a record has no Content-Length")
         is_too_long = int(length) > MAX_RECORD
-        block = stream.read(_MAX_HEAD if is_too_long else int(length))
+        block = stream.read(min(int(length), _MAX_HEAD if is_too_long else MAX_RECORD))
         left = int(length) - len(block)
         while left and (skipped := stream.read(min(left, _MAX_HEAD))):
             left -= len(skipped)
@@ -66,13 +65,20 @@ def read_captures(stream: io.BufferedReader) -> Iterator[Capture | None]:
         yield capture and replace(capture, is_too_long=is_too_long)
 
 
+def skip_to_record(stream: io.BufferedReader) -> bool:
+    """After `Damaged`: move on to the next line that starts a record, and return whether there is one."""
+    while (ahead := stream.peek(5)[:5]) and not b"WARC/".startswith(ahead):
+        stream.readline(_MAX_HEAD)
+    return bool(ahead)
+
+
 def decoded(capture: Capture) -> Capture:
     """Without its transfer and content encodings, and with headers that say so. Raises `Damaged`."""
     body = capture.body
     if "chunked" in (capture.header("transfer-encoding") or "").lower():
         body = ChunkedDataReader(io.BytesIO(body)).read()
-    for coding in reversed((capture.header("content-encoding") or "").lower().split(",")):
-        body = _decompress(body, coding.strip())
+    if content_encoding := capture.header("content-encoding"):
+        body = _decompress(body, content_encoding)
     if capture.is_too_long or len(body) > MAX_RECORD:
         raise Damaged(f"it is longer than {MAX_RECORD:,} bytes")
     return replace(capture, body=body, headers=_describing(capture.headers, body))
@@ -114,6 +120,8 @@ def _read_head(stream: io.BufferedReader) -> Headers:
 def _capture(head: Headers, block: bytes) -> Capture | None:
     kind, url = _find(head, "warc-type"), (_find(head, "warc-target-uri") or "").strip("<>").replace(" ", "%20")
     when = parse_date(_find(head, "warc-date"))
+    if kind == "response" and not url:
+        raise Damaged("a reply has no WARC-Target-URI")
     if not url.lower().startswith(("http:", "https:", "file:", "ftp:")):
         return None  # DNS answers, and the crawler's own logs
     if kind in ("resource", "conversion"):
@@ -127,25 +135,16 @@ def _capture(head: Headers, block: bytes) -> Capture | None:
     return Capture(url, int(status[1]), when, tuple(headers), block[end.end() :])
 
 
-def _decompress(body: bytes, coding: str) -> bytes:
-    """Some archivers store the decoded body under the header that came with it, so one that fails at once stands."""
-    import brotli
-    import zstandard
+def _decompress(body: bytes, content_encoding: str) -> bytes:
+    from crawler import bodies  # it imports aiohttp, and most archives hold decoded bodies
 
     try:
-        if coding in ("gzip", "x-gzip", "deflate"):
-            is_wrapped = coding != "deflate" or body[:1] == b"x"
-            return zlib.decompressobj(32 + zlib.MAX_WBITS if is_wrapped else -zlib.MAX_WBITS).decompress(
-                body, MAX_RECORD + 1
-            )
-        if coding == "br":
-            return bytes(brotli.Decompressor().process(body, output_buffer_limit=MAX_RECORD + 1))
-        if coding == "zstd":
-            return zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True).read(MAX_RECORD + 1)
-    except (zlib.error, brotli.error, zstandard.ZstdError) as error:
+        return bodies.decode_body(body, content_encoding, MAX_RECORD)
+    except bodies.Damaged as error:
+        # Some archivers store the decoded text under the header that came with it.
         if re.search(rb"[\x00-\x08]", body[:256]):
-            raise Damaged(f"its body is not valid {coding}: {error}") from None
-    return body
+            raise Damaged(str(error)) from None
+        return body
 
 
 def _describing(headers: Headers, body: bytes) -> Headers:

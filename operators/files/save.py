@@ -12,13 +12,13 @@ import polars as pl
 import flow
 from flow.errors import explain
 from flow.shape import Columns
+from operators.files.columns import with_columns
 from operators.files.compression import packer
 from operators.files.formats import Writable
 from operators.files.writing.destination import check_writable, sync
 from operators.files.writing.encoders import encoder_for, warc_columns
 from operators.files.writing.options import output_format
 from operators.files.writing.parquet import write_parquet
-from operators.files.writing.selection import with_columns
 from operators.files.writing.sqlite import table_for, write_table
 
 

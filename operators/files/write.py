@@ -9,6 +9,7 @@ import polars as pl
 
 import flow
 from flow.errors import explain
+from operators.files.columns import with_columns
 from operators.files.compression import packer
 from operators.files.writing.command import Command
 from operators.files.writing.destination import Delivery, Destination, backup_of, check_writable
@@ -16,7 +17,7 @@ from operators.files.writing.encoders import encoder_for
 from operators.files.writing.growing import Appending, Printing, Replacing
 from operators.files.writing.options import WriteOptions, output_format
 from operators.files.writing.parquet import ParquetFile
-from operators.files.writing.selection import plan_selection, with_columns
+from operators.files.writing.selection import plan_selection
 from operators.files.writing.sqlite import SqliteTable, check_table, table_for
 
 
@@ -49,7 +50,8 @@ class Write(flow.Operator):
         options, self._folder = self.options, plan.folder
         self._template = os.path.relpath(options.path, plan.folder)
         self._table = options.table or table_for(options.path)
-        self._command, self._made = None, None
+        self._command: Command | None = None
+        self._printing: Printing | None = None
         try:
             self._format = output_format(options.path, options.format or ("csv" if self._template == "-" else None))
             self._encoder = encoder_for(self._format, packer(options.path), options.escape_formulas)
@@ -59,7 +61,8 @@ class Write(flow.Operator):
             plan.refuse(explain(error), "path")
         self._key = ":".join([self._template, self._format, self._table])
         try:
-            self._command = options.command and Command(options.command, plan.folder, options.command_timeout)
+            if options.command:
+                self._command = Command(options.command, plan.folder, options.command_timeout)
         except flow.FlowError as error:
             plan.problem(str(error), "command")
 
@@ -147,8 +150,8 @@ class Write(flow.Operator):
         target = Path(os.path.abspath(self._folder / self._file())).resolve()
         delivery = Delivery(target, self._folder, self.round.number, self._selection.schema, is_first, keeps_all)
         if self._template == "-":
-            self._made = self._made or Printing(delivery, self.state, self.log, self._encoder)
-            return self._made
+            self._printing = self._printing or Printing(delivery, self.state, self.log, self._encoder)
+            return self._printing
         if self._format == "parquet":
             return ParquetFile(delivery, self.state, self.log)
         if self._format == "sqlite":

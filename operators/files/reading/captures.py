@@ -1,11 +1,11 @@
 """The captures in archives or in saved pages, from any cursor."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from crawler.warc import MAX_RECORD, Capture, Damaged, read_captures
+from crawler.warc import MAX_RECORD, Capture, Damaged, read_captures, skip_to_record
 from flow.errors import explain
 from operators.files.compression import DAMAGE, SUFFIXES, unpack
 from operators.files.reading.paths import Found
@@ -23,17 +23,29 @@ class Item:
 def archived(found: Found, cursor: Cursor) -> Iterator[Item]:
     """The cursor's offset counts uncompressed bytes, and its line counts records."""
     for number in range(cursor.file, len(found.files)):
-        file, place = found.files[number], cursor if number == cursor.file else Cursor(number)
-        try:
-            with unpack(file) as unpacked:
-                unpacked.stream.seek(place.offset)
-                for capture in read_captures(unpacked.stream):
-                    place = Cursor(number, unpacked.stream.tell(), place.line + 1)
-                    yield Item(capture, place, unpacked.position())
-        except (Damaged, *DAMAGE) as error:
-            cause = error if isinstance(error, Damaged | EOFError) else explain(error)
-            reason = f"the archive is damaged or cut off after {place.line - 1:,} whole records: {cause}"
-            yield Item(Flaw(str(file), reason), Cursor(number + 1))
+        yield from _in_archive(found.files[number], cursor if number == cursor.file else Cursor(number))
+
+
+def _in_archive(file: Path, cursor: Cursor) -> Iterator[Item]:
+    def flaw(error: Exception) -> Flaw:
+        cause = error if isinstance(error, Damaged | EOFError) else explain(error)
+        return Flaw(str(file), f"the archive is damaged or cut off after {cursor.line - 1:,} whole records: {cause}")
+
+    try:
+        with unpack(file) as unpacked:
+            stream, goes_on = unpacked.stream, True
+            stream.seek(cursor.offset)
+            while goes_on:
+                try:
+                    for capture in read_captures(stream):
+                        cursor = Cursor(cursor.file, stream.tell(), cursor.line + 1)
+                        yield Item(capture, cursor, unpacked.position())
+                    return
+                except Damaged as error:
+                    goes_on = skip_to_record(stream)
+                    yield Item(flaw(error), replace(cursor, offset=stream.tell()), unpacked.position())
+    except DAMAGE as error:
+        yield Item(flaw(error), Cursor(cursor.file + 1))
 
 
 def saved(found: Found, cursor: Cursor, encoding: str | None) -> Iterator[Item]:

@@ -27,7 +27,8 @@ class Grammar:
         row = rf"(?:{cell}{separator})*{cell}\n"
         unfinished = rf'(?:{cell}{separator})*[{self._padding}]*"(?:[^"]|"")*\z'
         may_go_on = self.quotes and not is_last
-        raw = pl.Series([block]).str.extract_all("|".join([row, *[unfinished] * may_go_on, r"[^\n]*\n"]))[0]
+        any_row = "|".join([row, *[unfinished] * may_go_on, r"[^\n]*\n"])
+        raw: pl.Series = pl.Series([block]).str.extract_all(any_row)[0]
         if may_go_on and raw.tail(1).str.contains(rf"\A{unfinished}").any():
             raw = raw[:-1]
         text = pl.col("raw")
@@ -55,10 +56,12 @@ class Grammar:
         cells = [f"{cell}?" for cell in filled]
         first_or_last = ([filled[0], *cells[1:]], [*cells[:-1], filled[-1]])
         rows = rf"\A(?:(?:{'|'.join(map(self._separator.join, first_or_last))})\n)*"
-        text = pl.Series([block])
-        if text.str.contains(rf"{rows}\z").item():
-            return len(block)
-        return int(text.str.extract(rows, 0).str.len_chars().item())
+        if '"' not in block:  # every line is a row, so the halves can be matched at once
+            middle = block.find("\n", len(block) // 2) + 1
+            halves = pl.DataFrame({"first": [block[:middle]], "second": [block[middle:]]})
+            if all(halves.select(pl.all().str.contains(rf"{rows}\z")).row(0)):
+                return len(block)
+        return int(pl.Series([block]).str.extract(rows, 0).str.len_chars().item())
 
     def _regular_cell(self, pattern: str | None) -> str:
         if pattern is not None:

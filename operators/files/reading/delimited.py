@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from operators.files.reading.layout import Layout, read_layout
-from operators.files.reading.notations import TEXT, Evidence, Notation, notation_for
+from operators.files.reading.notations import TEXT, Evidence, Notation, notation_for, tidy
 from operators.files.reading.options import ReadOptions
-from operators.files.reading.source import Cursor, Flaw, Piece, Source, outgrown
+from operators.files.reading.source import PIECE_BYTES, Cursor, Flaw, Piece, Source, outgrown
 from operators.files.reading.text import Text, open_text
 
 _MOST_REGULAR_COLUMNS = 100
@@ -40,12 +40,16 @@ class Delimited(Source):
         for name, column in evidence.items():
             if column.has_values and not self.chosen_type(name):
                 if (notation := column.choose(self.options.decimal, proved, separator)) is None:
-                    raise column.doubt(file, name)
+                    raise column.ambiguity(file, name)
                 notations[name] = notation
+                if column.stray:
+                    self.doubts.append(column.describe_stray(file, name))
         mark = self.options.decimal or proved or ("," if separator == ";" else ".")
         self._surveyed[file] = _Surveyed(layout, start, notations, mark)
         header = list(zip(layout.typed, layout.names, strict=True))
         self.typed += header
+        if layout.title_above:
+            self.doubts.append(f"{file}:{layout.title_above}: this is taken for the header; if it is not, set `header`")
         # A column with neither a name nor values is a spreadsheet's margin.
         names = [name for cell, name in header if cell or evidence[name].has_values or not text.is_over]
         return pl.Schema({name: notations[name].type if name in notations else pl.Null for name in names})
@@ -61,8 +65,9 @@ class Delimited(Source):
         cursor = cursor if cursor.offset else replace(surveyed.start, file=cursor.file)
         with open_text(file, self.options.encoding, cursor) as text:
             while text.extend():
+                flaws: list[Flaw] = []
                 if size := _regular_size(text, layout, patterns):
-                    rows, flaws = self._read_regular(text, size, layout, notations), []
+                    rows = self._read_regular(text, size, layout, notations)
                 else:
                     rows, flaws = self._read_carefully(text, layout, notations)
                 yield Piece(rows, text.cursor, text.position(), flaws)
@@ -79,7 +84,7 @@ class Delimited(Source):
                     evidence[column.name].add(column, lines)
             if text.cursor.offset > self.survey_size:
                 break
-            text.extend(min(self.survey_size // 4, 2 * max(text.cursor.offset, len(text.block)), 4_000_000))
+            text.extend(min(text.cursor.offset, PIECE_BYTES))
         return evidence
 
     def _notation(self, name: str, surveyed: _Surveyed) -> Notation:
@@ -110,16 +115,16 @@ class Delimited(Source):
         for name, notation in notations.items():
             if notation is TEXT:
                 continue
-            if is_chosen := self.chosen_type(name) is not None:
-                values = values.with_columns(values[name].str.replace(r"^\+?(-?)0*([0-9])", "$1$2"))
-            fits = values[name].to_frame("value").select(notation.fits(pl.col("value"))).to_series()
+            column, is_chosen = tidy(values[name]), self.chosen_type(name) is not None
+            values = values.with_columns(column.str.replace(r"^\+?(-?)0*([0-9])", "$1$2") if is_chosen else column)
+            fits = notation.fits(values[name])
             for line, value in zip(lines.filter(~fits), values[name].filter(~fits), strict=True):
                 if not is_chosen:
-                    raise outgrown(f"{text.path}:{line}", name, value)
+                    raise outgrown(f"{text.path}:{line}", name, repr(value[:60]))
                 reason = f'{value[:60]!r} is not what `types` says of "{name}"; mend it, or list it under `missing`'
                 flaws.append(Flaw(f"{text.path}:{line}", reason))
             values, lines = values.filter(fits), lines.filter(fits)
-        return values.select(notations[name].parse(pl.nth(n)).alias(name) for n, name in enumerate(notations)), flaws
+        return pl.DataFrame({name: notation.parse(values[name]) for name, notation in notations.items()}), flaws
 
     def _without_missing(self, values: pl.DataFrame) -> pl.DataFrame:
         return values.select(pl.all().replace(self.options.missing, None)) if self.options.missing else values

@@ -3,6 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
 import polars as pl
@@ -12,30 +14,32 @@ from operators.files.reading.options import TYPES
 from operators.files.reading.source import Cursor, Flaw, Piece, Source, outgrown, widen
 from operators.files.reading.text import Text, open_text
 
-_TOO_DEEP = r'(?:[\[{]\s*(?:"[^"]*"\s*:\s*)?){100}'
-_DEEPEST = 100
+_DEEPEST = 30
+"""Polars overflows its stack on much deeper values, and that ends the process."""
+
+_FLAT = r'[^"\[\]{}\n]|"(?:[^"\\\n]|\\.)*"'
+_SHALLOW = reduce(lambda inner, _: rf"(?:{_FLAT}|[\[{{]{inner}[\]}}])*", range(_DEEPEST), f"(?:{_FLAT})*")
+_KEY_WITH_VALUE = r'"\s*:\s*[^n\s]'
 
 
 class JsonLines(Source):
     def survey(self, file: Path) -> pl.Schema:
-        schemas = []
+        found = pl.Schema()
         with open_text(file, self.options.encoding, size=self.survey_size) as text:
             while text.cursor.offset < self.survey_size and text.extend():
-                rows, flaws = _parse(text, {})
-                if flaws and rows.is_empty() and not schemas:
+                rows, flaws = _parse(text, found)
+                if flaws and not (found or rows.height):
                     raise flow.FlowError(f"{flaws[0].place}: {flaws[0].reason}")
-                schemas.append(rows.schema)
+                found = widen([found, rows.schema])
                 text.advance()
-        found = widen(schemas)
         late = {} if text.is_over else {name: TYPES[type] for name, type in self.options.types.items()}
         return pl.Schema({**found, **{name: type for name, type in late.items() if name not in found}})
 
     def read_file(self, file: Path, columns: Sequence[str], cursor: Cursor) -> Iterator[Piece]:
-        as_text = {name: type for name, type in self.schema.items() if type == pl.String}
         known = set(self.schema)
         with open_text(file, self.options.encoding, cursor) as text:
             while text.extend():
-                (rows, flaws), first = _parse(text, as_text), text.cursor.line
+                (rows, flaws), first = _parse(text, self.schema), text.cursor.line
                 text.advance()
                 place = f"{file}:{first}-{text.cursor.line - 1}"
                 self._check_types(rows, columns, place)
@@ -46,22 +50,40 @@ class JsonLines(Source):
                 yield Piece(rows, text.cursor, text.position(), flaws)
 
     def _check_types(self, rows: pl.DataFrame, columns: Sequence[str], place: str) -> None:
+        """A cast would round a fraction to an integer without a word."""
         needed = widen([self.schema, rows.schema])
         for name in columns:
             is_parsed = name in rows and rows.schema[name] == pl.String and self.chosen_type(name)
             if needed[name] != self.schema[name] and not is_parsed:
-                values = rows[name].drop_nulls()
-                odd = values.filter(values.cast(pl.String).cast(self.schema[name], strict=False).is_null())
-                raise outgrown(place, name, (odd if len(odd) else values)[0])
+                raise outgrown(place, name, f"values of the type {rows.schema[name]}")
 
 
-def _parse(text: Text, as_text: Mapping[str, pl.DataType]) -> tuple[pl.DataFrame, list[Flaw]]:
-    if not pl.Series([text.block]).str.contains(_TOO_DEEP).item():
-        try:
+def _parse(text: Text, expected: pl.Schema) -> tuple[pl.DataFrame, list[Flaw]]:
+    """The block's rows, in the `expected` types if they fit, and otherwise in their own."""
+    as_text = {name: type for name, type in expected.items() if type == pl.String}
+    block = pl.Series([text.block])
+    if _is_shallow(text.block, block):
+        # Finding types costs twice what parsing does. Counting the values shows that no key was passed over.
+        with suppress(pl.exceptions.PolarsError):
+            if expected and not any(type == pl.Struct for type in expected.values()):
+                rows = pl.read_ndjson(text.block.encode(), schema=expected)
+                if sum(column.count() for column in rows) == _values_in(block):
+                    return rows, []
+        with suppress(pl.exceptions.PolarsError):
             return _frame(text.block, as_text), []
-        except pl.exceptions.PolarsError:
-            pass
     return _parse_each_line(text, as_text)
+
+
+def _is_shallow(text: str, block: pl.Series) -> bool:
+    is_flat = text.count("[") + text.count("{") <= text.count("\n{") + _DEEPEST
+    return is_flat or bool(block.str.contains(rf"\A(?:{_SHALLOW}\n)*\z").item())
+
+
+def _values_in(block: pl.Series) -> int:
+    """The keys whose value is not null. An escaped quote ends none."""
+    return int(
+        block.str.count_matches(_KEY_WITH_VALUE).item() - block.str.count_matches(rf"\\{_KEY_WITH_VALUE}").item()
+    )
 
 
 def _frame(lines: str, as_text: Mapping[str, pl.DataType]) -> pl.DataFrame:
@@ -80,8 +102,10 @@ def _parse_each_line(text: Text, as_text: Mapping[str, pl.DataType]) -> tuple[pl
     for row in rows:
         for key, value in row.items():
             values[key].append(json.dumps({"value": value}))
-    clashing = {key: pl.String() for key, lines in values.items() if _clash(lines)}
-    return _frame("\n".join(map(json.dumps, rows)), {**as_text, **clashing}) if rows else pl.DataFrame(), flaws
+    clashing = {key for key, lines in values.items() if _clash(lines)}
+    for row in rows:
+        row.update({key: json.dumps(row[key]) for key in clashing if not isinstance(row.get(key), str | None)})
+    return _frame("\n".join(map(json.dumps, rows)), as_text) if rows else pl.DataFrame(), flaws
 
 
 def _object(line: str) -> dict[str, object]:
@@ -94,7 +118,7 @@ def _object(line: str) -> dict[str, object]:
     if not isinstance(row, dict):
         raise ValueError("not an object")
     level: list[object] = [row]
-    for _ in range(_DEEPEST):
+    for _ in range(_DEEPEST + 1):
         inner = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
         if not (level := [value for values in inner for value in values]):
             return row

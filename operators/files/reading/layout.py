@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 
@@ -19,6 +20,7 @@ _SAMPLE_ROWS = 200
 _SAMPLE_SIZE = 100_000
 _MOST_TITLE_ROWS = 20
 _MOST_COLUMNS = 20_000
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,14 @@ class _Row:
         """Without the empty cells at its end, with which spreadsheets pad rows."""
         return max((number for number, value in enumerate(self.values, 1) if value), default=0)
 
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.values))
+
+    @property
+    def has_numbers(self) -> bool:
+        return any(map(_NUMBER.fullmatch, self.values))
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -40,10 +50,14 @@ class Layout:
     typed: list[str]
     """The header's cells."""
     names: list[str]
+    title_above: int | None = None
+    """The header's line, if rows above it were taken for a title."""
 
     def rows(self, text: Text, columns: list[str]) -> tuple[pl.DataFrame, pl.Series, list[Flaw]]:
         """Take the whole rows from the block. Returns their values as text, their lines, and the malformed ones."""
-        rows = self.grammar.split(text.block, text.cursor.line, text.is_over or len(text.block) > LONGEST_ROW)
+        rows = self.grammar.split(text.block, text.cursor.line, text.is_over)
+        if rows.is_empty() and len(text.block) > LONGEST_ROW:  # the quote is not going to close
+            rows = self.grammar.split(text.block[: text.block.index("\n") + 1], text.cursor.line, is_last=True)
         text.advance(int(rows["raw"].str.len_chars().sum()))
         cells, width = pl.col("cells"), len(self.names)
         spare = cells.list.slice(width).list.eval(self.grammar.value(pl.element()).is_not_null()).list.any()
@@ -77,14 +91,19 @@ def read_layout(text: Text, options: ReadOptions) -> Layout:
     if not rows:
         return Layout(grammar, [], [])
     header = rows[0] if options.header else _header(rows)
+    if not options.header:
+        _check_single_column(header, rows, text.path)
     typed = [value.strip() for value in header.values[: header.width]]
     _check(typed, f"{text.path}:{header.line}", is_chosen=bool(options.header))
     _skip_to(text, header.next_line)
-    return Layout(grammar, typed, header_names(typed))
+    return Layout(grammar, typed, header_names(typed), None if header is rows[0] else header.line)
 
 
 def _sample(text: Text, grammar: Grammar) -> list[_Row]:
-    rows = grammar.split(text.block, text.cursor.line, is_last=True).filter(~pl.col("is_blank")).head(_SAMPLE_ROWS)
+    rows = grammar.split(text.block, text.cursor.line, text.is_over)
+    if rows["is_blank"].all():
+        rows = grammar.split(text.block, text.cursor.line, is_last=True)
+    rows = rows.filter(~pl.col("is_blank")).head(_SAMPLE_ROWS)
     values = pl.col("cells").list.eval(grammar.value(pl.element()).fill_null(""))
     return [
         _Row(line, cells or [], line + raw.count("\n"))
@@ -107,20 +126,36 @@ def _fit(rows: list[_Row]) -> tuple[float, bool]:
 
 
 def _header(rows: list[_Row]) -> _Row:
-    """The first row that is no title. A title has one cell, or stands with others above a gap and a wider row."""
-    top = rows[:_MOST_TITLE_ROWS]
+    """The first row that is no title, comment or row of group names."""
     widest = max(row.width for row in rows)
+    top = [row for row in rows[:_MOST_TITLE_ROWS] if not _is_remark(row, widest)] or rows
     for number, row in enumerate(top[1:], 1):
-        is_after_gap = row.line > top[number - 1].next_line
-        if is_after_gap and row.width == widest and all(above.width < widest for above in top[:number]):
-            return row
-    if _usual_count(rows) < 2:
-        return rows[0]
-    return next((row for row in top if row.width > 1 and not _is_comment(row, widest)), rows[0])
+        if row.width == widest and all(above.filled < widest for above in top[:number]):
+            is_after_gap = row.line > top[number - 1].next_line and top[number - 1].width < widest
+            names_numbers = row.filled == widest and not row.has_numbers and any(r.has_numbers for r in top[number:])
+            if is_after_gap or (names_numbers and top[number - 1].filled < widest - 1):
+                return row
+    if _usual_count(top if len(rows) <= _MOST_TITLE_ROWS else rows) < 2:
+        return top[0]
+    return next((row for row in top if row.width > 1), top[0])
 
 
-def _is_comment(row: _Row, widest: int) -> bool:
-    return row.values[0].startswith("#") and row.width != widest
+def _is_remark(row: _Row, widest: int) -> bool:
+    """A comment, or the line by which Excel is told the separator."""
+    first = row.values[0] if row.values else ""
+    return first.startswith("sep=") or (first.startswith("# ") and (row.width != widest or widest == 1))
+
+
+def _check_single_column(header: _Row, rows: list[_Row], path: Path) -> None:
+    """Over one column, a title differs from a header only in having several words and a gap below."""
+    below = rows[rows.index(header) + 1 :]
+    if len(below) < 2 or header.width != 1 or " " not in header.values[0]:
+        return
+    if below[0].line > header.next_line and below[1].line == below[0].next_line:
+        raise flow.FlowError(
+            f"{path}:{header.line}: {header.values[0][:60]!r} may be the header, or a title above it; "
+            f"remove the title or the blank line under it, or set header = {header.line} or header = {below[0].line}"
+        )
 
 
 def _check(typed: list[str], place: str, is_chosen: bool) -> None:
@@ -128,7 +163,7 @@ def _check(typed: list[str], place: str, is_chosen: bool) -> None:
         raise flow.FlowError(f"{place}: a quote in the header is not closed; mend it, or set quotes = false")
     if len(typed) > _MOST_COLUMNS:
         raise flow.FlowError(f"{place}: the header has {len(typed):,} columns, and the limit is {_MOST_COLUMNS:,}")
-    if not is_chosen and all(re.fullmatch(r"[-+]?\d[\d.,]*", cell) for cell in typed):
+    if not is_chosen and all(map(_NUMBER.fullmatch, typed)):
         raise flow.FlowError(
             f"{place}: this line holds only numbers, so the header seems to be missing; add one, or name the columns, "
             'as in header = ["start", "end"], or set `header` to the number of its line'

@@ -1,6 +1,7 @@
 """The ways in which a column of text may be written, and which of them its values leave possible."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import polars as pl
 
@@ -21,18 +22,22 @@ class Notation:
     regular: str | None = None
     """The values that Polars' own reader reads rightly."""
 
-    def fits(self, text: pl.Expr) -> pl.Expr:
-        return text.str.strip_chars().str.contains(rf"\A(?:{self.pattern})\z").fill_null(True)
+    def fits(self, text: pl.Series) -> pl.Series:
+        return text.str.contains(rf"\A(?:{self.pattern})\z").fill_null(True)
 
-    def parse(self, text: pl.Expr) -> pl.Expr:
+    def parse(self, text: pl.Series) -> pl.Series:
         if self.pattern is None:
             return text
         if self.type == pl.Boolean:
-            return text.str.strip_chars().str.to_lowercase() == "true"
-        digits = text.str.strip_chars()
+            return text.str.to_lowercase() == "true"
         if self.mark:
-            digits = digits.str.replace_all(f"[{_groupers(self.mark)}]", "").str.replace(",", ".", literal=True)
-        return digits.cast(self.type)
+            text = text.str.replace_all(f"[{_groupers(self.mark)}]", "").str.replace(",", ".", literal=True)
+        return text.cast(self.type)
+
+
+def tidy(text: pl.Series) -> pl.Series:
+    """Values as `Notation` takes them, unless it is `TEXT`."""
+    return text.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
 
 
 def _groupers(mark: str) -> str:
@@ -71,17 +76,21 @@ class Evidence:
     has_values: bool = False
     example: tuple[int, str] | None = None
     """The first value that is no plain integer, with its line."""
+    stray: tuple[int, str] | None = None
+    """A word among numbers, such as "n/a" or "Total", which alone makes the column text."""
 
     def add(self, values: pl.Series, lines: pl.Series) -> None:
         self.has_values |= values.null_count() < len(values)
         if not self.possible:
             return
-        fit = values.to_frame("value").select(
-            notation.fits(pl.col("value")).alias(str(number)) for number, notation in enumerate(self.possible)
-        )
+        values = tidy(values)
+        fit = pl.DataFrame({str(number): notation.fits(values) for number, notation in enumerate(self.possible)})
         if self.possible[0] is _INTEGER and len(odd := (~fit["0"]).arg_true()):
             self.example = lines[odd[0]], values[odd[0]]
         self.possible = [notation for notation, column in zip(self.possible, fit, strict=True) if column.all()]
+        odd = (~fit.select(pl.any_horizontal(pl.all())).to_series()).arg_true()
+        if 0 < 2 * len(odd) < values.count() and not values[odd[0]][:1].isdigit():
+            self.stray = lines[odd[0]], values[odd[0]]
 
     @property
     def uninformative(self) -> str | None:
@@ -111,7 +120,14 @@ class Evidence:
             mark = "." if has_points else ","
         return next((notation for notation in possible if notation.mark == (mark or ".")), TEXT)
 
-    def doubt(self, file: object, column: str) -> flow.FlowError:
+    def describe_stray(self, file: Path, column: str) -> str:
+        line, value = self.stray or (1, "")
+        return (
+            f'{file}:{line}: the column "{column}" is read as text because of {value[:60]!r}; '
+            "if it holds numbers, say so in `types`, or list that value under `missing`"
+        )
+
+    def ambiguity(self, file: Path, column: str) -> flow.FlowError:
         line, value = self.example or (1, "")
         return flow.FlowError(
             f'{file}:{line}: "{value}" in the column "{column}" may be a fraction or have thousands; '

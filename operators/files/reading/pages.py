@@ -1,16 +1,17 @@
 """Archives and folders of HTML, with the outputs of a crawl."""
 
-from collections.abc import Generator, Iterator, Sequence
+import re
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 import flow
+from crawler.graph import among, outlinks, pack
 from crawler.page import is_page
 from crawler.shapes import ERROR_COLUMNS, PAGE_COLUMNS, page_shapes
 from crawler.warc import Capture
 from operators.files.reading.captures import Item, archived, saved
-from operators.files.reading.graph import folder_names, resolve_links, with_redirects
 from operators.files.reading.parse import Job, Row, link_key, parse_captures
 from operators.files.reading.paths import Found
 from operators.files.reading.reader import Reader, numbered
@@ -18,12 +19,10 @@ from operators.files.reading.source import PIECE_BYTES, Cursor, Flaw, Piece
 
 _JOB_BYTES = 250_000
 _MOST_ITEMS = 2_000
-_ROW_COLUMNS = {
-    **{name: type for name, type in PAGE_COLUMNS.items() if name not in ("id", "changed", "depth")},
-    "key": pl.String,
-    "targets": pl.List(pl.String),
-    "anchors": pl.List(pl.String),
-}
+_ROW_COLUMNS = {name: type for name, type in PAGE_COLUMNS.items() if name not in ("id", "changed", "depth")}
+
+# A mirror keeps each site in a folder named after its host.
+_AS_PATHS = pl.col("url").str.replace_all(r"(?m)^https?://", "").str.replace_all(r"(?m)/?(\?.*)?$", "")
 
 
 class Pages(Reader):
@@ -45,35 +44,28 @@ class Pages(Reader):
             rows = self._parse(jobs)
             flaws = [item.found for item in group if isinstance(item.found, Flaw)]
             flaws += [Flaw(row.url, row.error) for row in rows if row.error]
-            columns = {name: [getattr(row, name) for row in rows if not row.error] for name in _ROW_COLUMNS}
-            yield Piece(pl.DataFrame(columns, schema=_ROW_COLUMNS), group[-1].cursor, group[-1].bytes_done, flaws)
+            yield Piece(_frame([row for row in rows if not row.error]), group[-1].cursor, group[-1].bytes_done, flaws)
 
     def emit(self, piece: Piece, first_id: int) -> None:
         operator = self.operator
         pages = numbered(piece.rows, first_id).with_columns(changed=True, depth=pl.lit(None, pl.Int64))
-        links = pages.select(start="id", url="targets", anchor="anchors").explode("url", "anchor", empty_as_null=True)
         changes = pages.select("url", "text", change=pl.lit("new"), previous_text=pl.lit(None, pl.String))
-        for output, rows in {"main": pages, "outlinks": links.drop_nulls("url"), "changes": changes}.items():
+        packed = pages["links"].struct.unnest().with_columns(start=pages["id"])
+        for output, rows in {"main": pages, "outlinks": outlinks(packed), "changes": changes}.items():
             operator.emit(rows.select(operator.wanted(output)), output)
         flaws = [(flaw.place, flaw.reason) for flaw in piece.flaws]
         operator.emit(pl.DataFrame(flaws, schema=ERROR_COLUMNS, orient="row"), "errors")
         if operator.wanted("links"):
-            operator.state.spool("nodes").append(pages.select("key", end="id"))
-            operator.state.spool("links").append(links)
+            operator.state.spool("links").append(packed.with_columns(_AS_PATHS) if self._in_folder else packed)
 
     def answer(self) -> None:
-        state = self.operator.state
-        if not state.spool("nodes"):
+        packed, redirects = self.operator.state.spool("links"), self.operator.state.spool("redirects")
+        if not packed:
             return
-        names = state.spool("nodes").scan().collect()
-        if self._in_folder:
-            names = folder_names(names)
-        elif redirects := state.spool("redirects"):
-            names = with_redirects(names, redirects.scan().collect())
-        names = names.unique("key", keep="first")
-        for links in state.spool("links"):
-            resolved = resolve_links(links, names, self._in_folder)
-            self.operator.emit(resolved.select(self.operator.wanted("links")), "links")
+        pages = set(packed.scan().select("page").collect()["page"])
+        moved = _shorter_names(pages) if self._in_folder else dict(row for part in redirects for row in part.rows())
+        for links in among(packed, {url: to for url, to in moved.items() if url not in pages}):
+            self.operator.emit(links.select(self.operator.wanted("links")), "links")
 
     def _empty_job(self) -> Job:
         wanted = self.operator.wanted
@@ -113,6 +105,17 @@ class Pages(Reader):
             return [row for half in halves for row in self._parse([replace(jobs[0], captures=half)])]
 
 
+def _frame(rows: list[Row]) -> pl.DataFrame:
+    pages = pl.DataFrame({name: [getattr(row, name) for row in rows] for name in _ROW_COLUMNS}, schema=_ROW_COLUMNS)
+    return pages.with_columns(links=pack((0, row.key, row.targets, row.anchors) for row in rows).to_struct())
+
+
+def _shorter_names(paths: set[str]) -> dict[str, str]:
+    """A saved page also answers to its name without the extension, and an index to its folder."""
+    endings = (r"\.x?html?$", r"(^|/)index\.x?html?$")
+    return {re.sub(ending, "", path): path for ending in endings for path in sorted(paths)}
+
+
 def _is_readable(capture: Capture) -> bool:
     kind = capture.header("content-type")
     is_binary = not kind and not capture.header("content-encoding") and b"\0" in capture.body[:1024]
@@ -123,7 +126,7 @@ def _captures(items: Sequence[Item]) -> list[Capture]:
     return [item.found for item in items if isinstance(item.found, Capture)]
 
 
-def _groups(items: Iterator[Item] | Sequence[Item], most_bytes: int) -> Iterator[list[Item]]:
+def _groups(items: Iterable[Item], most_bytes: int) -> Iterator[list[Item]]:
     group, size = [], 0
     for item in items:
         group.append(item)

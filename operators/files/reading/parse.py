@@ -87,4 +87,5 @@ def _saved_type(capture: Capture) -> str | None:
 
 def _local(target: str, site: str) -> str:
     is_relative = target.startswith(_FOLDER)
-    return unquote(target.removeprefix(_FOLDER) if is_relative else site + target.removeprefix(_HOST))
+    path = target.removeprefix(_FOLDER) if is_relative else site + target.removeprefix(_HOST)
+    return unquote(path).replace("\n", " ") or "index.html"

@@ -8,6 +8,7 @@ import polars as pl
 
 import flow
 from flow.errors import suggest
+from operators.files.columns import with_columns
 from operators.files.reading.names import plain, spellings
 from operators.files.reading.options import TYPES, ReadOptions
 
@@ -53,6 +54,8 @@ class Source:
         self.options = options
         self.typed: list[tuple[str, str]] = []
         """The cells of the files' headers, each with the name of its column."""
+        self.doubts: list[str] = []
+        """What the survey decided that the user may not expect."""
         is_small = sum(file.stat().st_size for file in files) <= SURVEY_BYTES
         self.survey_size = SURVEY_BYTES if is_small else _SAMPLE_BYTES
         self.schema = self._settle(widen(self.survey(file) for file in files))
@@ -86,8 +89,7 @@ class Source:
         return pl.Schema({name: self.chosen_type(name) or _usable(name, type) for name, type in found.items()})
 
     def _conformed(self, rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
-        absent = [pl.repeat(None, rows.height).alias(name) for name in columns if name not in rows]
-        return rows.with_columns(absent).select(pl.col(name).cast(self.schema[name]) for name in columns)
+        return pl.DataFrame([column.cast(self.schema[column.name]) for column in with_columns(rows, columns)])
 
 
 def widen(schemas: Iterable[pl.Schema]) -> pl.Schema:
@@ -123,9 +125,9 @@ def unreadable(file: Path, error: BaseException) -> flow.FlowError:
     return flow.FlowError(f"{file} cannot be read: {cause}")
 
 
-def outgrown(place: str, column: str, value: object) -> flow.FlowError:
+def outgrown(place: str, column: str, what: str) -> flow.FlowError:
     """For a value, past the part that was surveyed, that its column's type cannot hold."""
     return flow.FlowError(
-        f'{place}: the column "{column}" has {str(value)[:60]!r}, unlike its values at the start of this large input; '
+        f'{place}: the column "{column}" has {what}, unlike its values at the start of this large input; '
         f'add types = {{"{column}" = "text"}}, or "number" if it is one, and run again'
     )

@@ -13,7 +13,7 @@ from flow.errors import suggest
 from operators.files.reading.source import PIECE_BYTES, Cursor, Piece, Source, unreadable, widen
 from operators.files.sql import quoted
 
-_TYPES = {"null": pl.Null, "integer": pl.Int64, "real": pl.Float64, "text": pl.String, "blob": pl.Binary}
+_TYPES = {"null": pl.Null(), "integer": pl.Int64(), "real": pl.Float64(), "text": pl.String(), "blob": pl.Binary()}
 _CASTS = {pl.Int64: "INTEGER", pl.Float64: "REAL", pl.String: "TEXT", pl.Binary: "BLOB"}
 _FIRST_ROWS = 100
 _MOST_ROWS = 50_000

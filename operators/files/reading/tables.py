@@ -15,6 +15,8 @@ from operators.files.reading.reader import Reader, numbered
 from operators.files.reading.source import Cursor, Piece, Source
 from operators.files.reading.sqlite import Sqlite
 
+_MOST_DOUBTS = 10
+
 SOURCES: dict[Format, type[Source]] = {
     "csv": Delimited,
     "tsv": Delimited,
@@ -50,6 +52,8 @@ class Tables(Reader):
         plan.output("main", flow.Shape(types, frozenset(on_request), references=references, padded=self._is_padded))
 
     def pieces(self, cursor: Cursor) -> Generator[Piece, None, None]:
+        for doubt in self._source.doubts[:_MOST_DOUBTS] if cursor == Cursor() else ():
+            self.operator.log.warning("%s", doubt)
         names = [*self.operator.wanted(), *["start"] * self._is_padded]
         columns = dict.fromkeys(self._column_of[name] for name in names if name in self._column_of)
         yield from self._source.read(list(columns) or self._source.schema.names()[:1], cursor)

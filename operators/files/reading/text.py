@@ -11,7 +11,7 @@ from flow.text import decode
 from operators.files.compression import DAMAGE, Unpacked, unpack
 from operators.files.reading.source import PIECE_BYTES, SURVEY_BYTES, Cursor
 
-LONGEST_ROW = 100_000_000
+LONGEST_ROW = 50_000_000
 """In characters."""
 
 _CHUNK = 1 << 18
@@ -34,7 +34,7 @@ class Text:
 
     def extend(self, size: int = PIECE_BYTES) -> bool:
         """Add about so many characters to the block. Returns whether there is anything in it."""
-        more = self._stream.read(size)
+        more = self._stream.read(max(size, len(self.block)))  # a block that holds no whole row doubles
         rest = self._stream.readline(LONGEST_ROW)
         self.is_over = not rest.endswith("\n")
         self.block += more + rest

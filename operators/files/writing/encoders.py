@@ -74,7 +74,8 @@ def encoder_for(format: Writable, pack: Callable[[bytes], bytes], escapes_formul
 
 def warc_columns(shape: flow.Shape) -> list[str]:
     """What a WARC is made from: the reply as it came if the rows have it, and otherwise their HTML or text."""
-    content = ["headers", "body"] if "body" in shape.columns else ["html", "text"]
+    has_replies = {"headers", "body"} <= set(shape.columns) and not shape.open
+    content = ["headers", "body"] if has_replies else ["headers", "body", "html", "text"]
     columns = [name for name in ["url", "status", "fetched_at", *content] if shape.has(name)]
     if "url" not in columns or not {"body", "html", "text"} & set(columns):
         raise flow.FlowError('a WARC holds pages, so the rows need a "url", and a "body", "html" or "text"')

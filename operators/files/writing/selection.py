@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 import flow
+from operators.files.columns import with_columns
 from operators.files.formats import Writable
 from operators.files.writing.encoders import warc_columns
 from operators.files.writing.options import WriteOptions
@@ -47,11 +48,6 @@ def plan_selection(plan: flow.Plan, options: WriteOptions, format: Writable) -> 
         plan.refuse(f'`columns` names "{twice[0]}" twice', "columns")
     if has_round and "round" in columns:
         plan.refuse(_CLASH, "keep")
-    plan.need(*columns, option="columns")
+    plan.need(*options.columns or (), option="columns")
+    plan.accept(*columns)
     return Selection(shape, columns, shape.open and format != "warc" and not options.columns, has_round)
-
-
-def with_columns(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
-    """Just these columns, with nulls in those that the rows lack."""
-    nulls = pl.repeat(None, rows.height, eager=True)
-    return pl.DataFrame({name: rows.get_column(name, default=nulls) for name in columns})

@@ -1,0 +1,26 @@
+"""`read` and `write` on the real runtime."""
+
+import pytest
+
+import flow
+
+
+def read(path, outputs=("main", "errors"), restarts=0, **options):
+    return flow.run_operator("read", {"path": str(path), **options}, outputs=outputs, restarts=restarts)
+
+
+def rows_of(path, **options):
+    """The rows of a file that has no flaws."""
+    outcome = read(path, **options)
+    assert outcome["errors"].rows() == []
+    return outcome["main"]
+
+
+def refusal(path, **options):
+    with pytest.raises(flow.FlowError) as raised:
+        read(path, **options)
+    return str(raised.value)
+
+
+def write(path, rounds, restarts=0, **options):
+    return flow.run_operator("write", {"path": str(path), **options}, rounds, outputs=("errors",), restarts=restarts)

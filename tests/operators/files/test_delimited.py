@@ -1,0 +1,134 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import flow
+from operators.files.compression import zstd
+from operators.files.table import read_table
+from tests.operators.files.running import read, refusal, rows_of
+
+CLEAN = 'title,zip,price,stock\n"Emma, a novel",01000,12.5,1200\nLes Misérables,75001,-1234.75,\n'
+ROWS = [("Emma, a novel", "01000", 12.5, 1200), ("Les Misérables", "75001", -1234.75, None)]
+
+
+def zipped(data):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as file:
+        file.writestr("table.csv", data)
+    return archive.getvalue()
+
+
+VARIANTS = {
+    "clean": CLEAN,
+    "mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r").rstrip(),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 big end": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "european": "sep=;\nTitle;ZIP; Price ;Stock\nEmma, a novel;01000;12,5;1.200\nLes Misérables;75001;−1.234,75;\n",
+    "thousands": CLEAN.replace("1200", '"1,200"').replace("-1234.75", '"-1,234.75"'),
+    "tabs": "title\tzip\tprice\tstock\nEmma, a novel\t01000\t12.5\t1200\nLes Misérables\t75001\t-1234.75\t\n",
+    "spaces": CLEAN.replace(",0", " , 0").replace(",1", ", 1").replace("\n", " \n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+    "title": "Stock list,,,\n" + CLEAN,
+    "details": "Exported,2024\n# by the shop\n\n" + CLEAN,
+    "group names": "Book,,Figures,\n" + CLEAN,
+    "margins": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "zstd": zstd.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zip": zipped(CLEAN),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_file_as_people_save_it_gives_the_clean_result(saved, variant):
+    path = saved(VARIANTS[variant])
+    table = rows_of(path)
+    assert table.columns == read_table(path).columns == ["title", "zip", "price", "stock"]
+    assert table.rows() == ROWS
+    assert table.dtypes == [pl.String, pl.String, pl.Float64, pl.Int64]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "option", "value"),
+    [
+        ('a,b\n"1,234",x\n', ':2: "1,234"', {"decimal": "."}, 1234),
+        ('a,b\n"1,234",x\n', ':2: "1,234"', {"decimal": ","}, 1.234),
+        ("a;b\n1.234;x\n", ':2: "1.234"', {"types": {"A": "text"}}, "1.234"),
+        ("1,2\n3,4\n", ":1: this line holds only numbers", {"header": ["a", "b"]}, 1),
+        ("My own list\n\na\nx\ny\n", ":1: 'My own list' may be the header", {"header": 3}, "x"),
+        ("a\nx\n".encode("utf-16-le"), "UTF-16 without its mark", {"encoding": "utf-16-le"}, "x"),
+    ],
+)
+def test_doubt_gets_a_message_and_an_option(saved, text, cause, option, value):
+    assert cause in refusal(saved(text))
+    assert rows_of(saved(text), **option)["a"][0] == value
+
+
+def test_malformed_rows_name_their_lines_and_spare_the_rest(saved):
+    path = saved('a,b\n1,"two\nlines"\n2\n3,x,y\n4,5" nail\n5,"x"y\n6,"open\n7,z\n')
+    outcome = read(path)
+    assert outcome["main"].rows() == [(1, "two\nlines"), (4, '5" nail'), (7, "z")]
+    assert outcome["errors"]["row"].to_list() == [f"{path}:{line}" for line in (4, 5, 7, 8)]
+    with pytest.raises(flow.FlowError, match=r"table\.csv:4: the header has 2 columns but this row has 1"):
+        read_table(path)
+
+
+def test_quotes_can_be_ordinary_characters(saved):
+    assert rows_of(saved('a\tb\n"Hi" there\t"\n', "t.tsv"), quotes=False).rows() == [('"Hi" there', '"')]
+
+
+@pytest.mark.parametrize(("late", "first"), [("01000", "1"), ("2.5", 1.0), ("x", "1"), ("9" * 25, "1"), ("+49", "1")])
+def test_a_late_change_of_type_is_not_misread(saved, small_pieces, late, first):
+    column = rows_of(saved("a,b\n" + "1,x\n" * 3000 + f"{late},x\n"))["a"]
+    assert (column[0], str(column[-1])) == (first, late)
+
+
+def test_past_the_survey_a_change_of_type_names_its_line_and_the_mend(saved, all_files_large):
+    path = saved("a,b\n" + "1,x\n" * 3000 + "01000,x\n")
+    assert f"{path}:3002" in (message := refusal(path))
+    assert 'types = {"a" = "text"}' in message
+    assert rows_of(path, types={"a": "text"})["a"][-1] == "01000"
+
+
+def test_a_word_among_numbers_is_pointed_out_and_can_be_declared(saved, caplog):
+    path = saved("a,b\n1,007\nn/a,8\n3,9\n")
+    assert rows_of(path)["a"].to_list() == ["1", "n/a", "3"]
+    assert ":3: the column \"a\" is read as text because of 'n/a'" in caplog.text
+    assert rows_of(path, missing=["n/a"], types={"b": "integer"}).rows() == [(1, 7), (None, 8), (3, 9)]
+    assert read(path, types={"a": "number"})["errors"]["row"].to_list() == [f"{path}:3"]
+
+
+def test_an_unclosed_quote_costs_one_row_however_long_the_file(saved, small_pieces, monkeypatch):
+    monkeypatch.setattr("operators.files.reading.layout.LONGEST_ROW", 2000)
+    outcome = read(saved('a,b\n0,x\n1,"open\n' + "2,x\n" * 5000))
+    assert (outcome["main"].height, outcome["errors"].height) == (5001, 1)
+
+
+def test_a_value_longer_than_a_block_does_not_hide_the_header(saved, small_pieces):
+    page = "one; two; three\n" * 200
+    assert rows_of(saved(f'url,html\nx,"{page}"\ny,"{page}"\n')).rows() == [("x", page), ("y", page)]
+
+
+def test_a_cut_off_compressed_file_is_reported(saved):
+    assert "damaged or cut off" in refusal(saved(zstd.compress(CLEAN.encode())[:-5], "t.csv.zst"))
+
+
+@settings(suppress_health_check=list(HealthCheck))
+@given(st.lists(st.tuples(st.integers(-(10**18), 10**18), st.text('ab é,;"\n\t', max_size=60)), min_size=1), st.data())
+def test_it_reads_what_the_csv_module_writes(saved, small_pieces, rows, data):
+    rows = [(number, f"x{text}x") for number, text in rows] * 5
+    quoting = data.draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+    file = io.StringIO()
+    csv.writer(file, delimiter=data.draw(st.sampled_from(",;\t")), quoting=quoting).writerows([("n", "text"), *rows])
+    assert rows_of(saved(file.getvalue())).rows() == rows

@@ -1,0 +1,88 @@
+import gzip
+import io
+
+import pytest
+from warcio.archiveiterator import WARCIterator
+
+from crawler.warc import Capture, response_record
+from tests.operators.files.running import read
+
+OUTPUTS = ("main", "outlinks", "links", "errors")
+
+
+def record(url, html="", status=200, **headers):
+    fields = (("Content-Type", "text/html"), *headers.items())
+    return response_record(Capture(url, status, None, fields, html.encode()), {})
+
+
+def test_a_folder_gives_a_crawls_pages_and_links(saved, tmp_path, small_pieces):
+    saved('<title>Home</title><a href="a%20b.html#x">one</a><a href="/sub/">two</a><a href="no">x</a>', "s/index.html")
+    saved('<p>Café <a href="https://t.org/?q">out</a></p>'.encode("cp1252"), "s/a b.html")
+    saved('<a href="../index.html">up</a>' + " " * 600, "s/sub/index.htm")
+    saved("<p>The end", "t.org/index.html")
+    saved("not a page", "README.txt")
+    outcome = read(tmp_path, OUTPUTS, restarts=4)
+    assert outcome["main"].select("id", "url", "title", "text").rows() == [
+        (1, "s/a b.html", None, "Café out"),
+        (2, "s/index.html", "Home", "onetwox"),
+        (3, "s/sub/index.htm", None, "up"),
+        (4, "t.org/index.html", None, "The end"),
+    ]
+    assert outcome["links"].rows() == [(1, 4, "out"), (2, 1, "one"), (2, 3, "two"), (3, 2, "up"), (4, None, None)]
+    assert outcome["outlinks"]["url"].to_list() == ["https://t.org/?q", "s/a b.html", "s/sub/", "s/no", "s/index.html"]
+
+
+def test_an_archive_resolves_redirects_and_gives_its_whole_records_when_cut_off(saved, small_pieces):
+    records = [
+        record("http://a.org/", '<a href="/old">moved</a>' + " " * 600),
+        record("http://a.org/old", status=301, Location="new"),
+        record("http://a.org/gone", "Not found", status=404),
+        record("http://a.org/deep", "<div>" * 20_000),
+        record("http://a.org/new", "Here" + " " * 600),
+        record("http://a.org/cut", "Never whole"),
+    ]
+    path = saved(b"".join(map(gzip.compress, records))[:-40], "a.warc.gz")
+    outcome = read(path, OUTPUTS, restarts=3)
+    assert outcome["main"]["url"].to_list() == ["http://a.org/", "http://a.org/new"]
+    assert outcome["links"].rows() == [(1, 2, "moved"), (2, None, None)]
+    errors = dict(outcome["errors"].rows())
+    assert errors.keys() == {"http://a.org/deep", str(path)}
+    assert "cut off after 5 whole records" in errors[str(path)]
+
+
+def pages_by_warcio(path):
+    data = path.read_bytes()
+    for record in WARCIterator(io.BytesIO(gzip.decompress(data) if path.suffix == ".gz" else data)):
+        http, url = record.http_headers, record.rec_headers["WARC-Target-URI"] or ""
+        kind = (http["Content-Type"] if http else record.content_type) or ""
+        is_capture = record.rec_type in ("response", "resource", "conversion") and url.startswith("http")
+        if is_capture and kind.startswith(("text/html", "text/plain")) and (not http or http.statusline[0] == "2"):
+            yield url, record.content_stream().read()
+
+
+def test_archives_from_other_crawlers_give_the_pages_that_warcio_finds(shared):
+    pattern = "data/web/warc-*/[!l]*.warc*"  # warcio stops in link-extraction-test.warc
+    expected = [page for path in sorted(shared.glob(pattern)) for page in pages_by_warcio(path)]
+    outcome = read(shared / pattern)
+    assert outcome["errors"].is_empty()
+    assert outcome["main"]["url"].to_list() == [url for url, _ in expected]
+    for (_, body), html, text in zip(expected, outcome["main"]["html"], outcome["main"]["text"], strict=True):
+        assert not body.isascii() or body.decode() == (text if html is None else html)
+    assert sum("Escopete - Biquipedia" in text for text in outcome["main"]["text"]) == 1  # the WET file's
+    assert len(expected) > 150
+
+
+def test_a_reply_without_a_url_is_reported(shared):
+    outcome = read(shared / "data/web/warc-wget/link-extraction-test.warc")
+    assert outcome["main"].height == 6
+    assert ["no WARC-Target-URI" in reason for reason in outcome["errors"]["reason"]] == [True]
+
+
+def test_reading_goes_on_after_damage(saved):
+    outcome = read(saved(record("http://a.org/1") + b"stray\nbytes\n" + record("http://a.org/2"), "a.warc"))
+    assert (outcome["main"].height, outcome["errors"].height) == (2, 1)
+
+
+@pytest.mark.parametrize("content", [b"<html>", b"WARC/1.0\r\nWARC-Type: response\r\n\r\n"])
+def test_what_is_no_archive_is_reported(saved, content):
+    assert "damaged or cut off after 0 whole records" in read(saved(content, "a.warc"))["errors"]["reason"][0]

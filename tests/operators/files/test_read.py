@@ -1,0 +1,143 @@
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+
+import polars as pl
+import pytest
+
+import flow
+from flow.spec.spec import Spec
+from flow.testing import run_spec
+from operators.files.table import read_table
+from tests.operators.files.running import read, refusal, rows_of
+
+TABLE = pl.DataFrame({"n": range(600), "text": [f'é "{n}"\n,' for n in range(600)]})
+
+
+def make_database(path, script):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(script)
+    return path
+
+
+def save_sqlite(table, path):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("CREATE TABLE t (n, text)")
+        database.executemany("INSERT INTO t VALUES (?, ?)", table.rows())
+
+
+SAVERS = {
+    "csv": pl.DataFrame.write_csv,
+    "csv.gz": lambda table, path: path.write_bytes(gzip.compress(table.write_csv().encode("utf-16"))),
+    "jsonl": pl.DataFrame.write_ndjson,
+    "parquet": pl.DataFrame.write_parquet,
+    "sqlite": save_sqlite,
+}
+
+
+def spec_in(folder, **settings):
+    return Spec.empty("test", folder, dashboard=False, **settings)
+
+
+@pytest.mark.parametrize("extension", SAVERS)
+def test_files_are_one_round_and_resume_from_any_piece(tmp_path, small_pieces, extension):
+    for number, part in enumerate(TABLE.iter_slices(250)):
+        SAVERS[extension](part, tmp_path / f"{number}.{extension}")
+    outcome = read(tmp_path, number_rows=True, restarts=12)
+    assert outcome.restarts > 3
+    assert outcome["main"].rows() == [(n + 1, n, text) for n, text in TABLE.rows()]
+    assert outcome.status["operators"]["subject"]["rows_out"] == TABLE.height
+    assert read_table(tmp_path / f"0.{extension}").row(1) == ("1", 'é "1"\n,')
+
+
+def test_text_is_a_row_a_line(saved, small_pieces):
+    lines = [f"line {n}, é" * (n % 3) for n in range(300)]
+    path = saved("\r\n".join(lines).encode("cp1252"), "notes.txt")
+    assert rows_of(path, restarts=8)["text"].to_list() == lines
+
+
+def test_the_files_of_a_glob_may_differ_in_columns_and_types(saved, tmp_path):
+    saved("a,b\n1,2\n", "[x]/1.csv")
+    saved("B;c\n0,5;x\n", "[x]/2.csv")
+    saved("", "[x]/3.csv")
+    rows = flow.run_operator("read", {"path": "*.csv"}, folder=tmp_path / "[x]")["main"]
+    assert rows.rows() == [(1, 2.0, None), (None, 0.5, "x")]
+
+
+def test_mistaken_paths_say_what_to_do(saved, tmp_path):
+    saved("a\n1\n", "books.csv")
+    assert 'did you mean "books.csv"?' in refusal(tmp_path / "book.csv")
+    assert "no file matches" in refusal(tmp_path / "*.tsv")
+    assert "set `format`" in refusal(saved("a\nx\n", "other/books.out"))
+    assert "cannot be read" in refusal(saved("a\n1\n", "books.parquet"))
+    assert "has csv and parquet files" in refusal(tmp_path / "books.*")
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])
+def test_a_column_answers_to_its_own_spelling_and_to_the_plain_one(saved, tmp_path, name):
+    saved(" Title ,queryId\nx,7\n" if name == "t.csv" else '{"Title": "x", "queryId": 7}\n', name)
+    spec = spec_in(tmp_path)
+    spec.add("table", "read", path=name)
+    spec.add("counts", "count", input="table", by=["title", "Title", "queryId", "queryid", "id"])
+    assert run_spec(spec, ["counts"])["counts"].rows() == [("x", "x", 7, 7, 1, 1)]
+    assert rows_of(tmp_path / name).width == 2
+
+
+@pytest.mark.parametrize("nodes", ["pages", "pages.main", "pages.csv"])
+def test_every_node_is_a_start(saved, tmp_path, nodes):
+    saved("url\na\nb\nc\nd\n", "pages.csv")
+    saved("Start,End,weight\n3,1,0.5\n1,2,1\n3,2,2\n", "links.csv")
+    spec = spec_in(tmp_path)
+    spec.add("links", "read", path="links.csv", nodes=nodes)
+    spec.add("pages", "read", path="pages.csv")
+    outcome = run_spec(spec, ["links"], restarts=8)
+    assert outcome["links"].rows() == [(3, 1, 0.5), (1, 2, 1.0), (3, 2, 2.0), (2, None, None), (4, None, None)]
+    assert outcome.status["operators"]["links"]["rows_out"] == 3
+
+
+def test_nodes_must_exist_and_be_for_links(saved):
+    assert "neither an operator nor a file" in refusal(saved("start,end\n1,2\n"), nodes="nowhere")
+    assert 'has no integer "start" and "end"' in refusal(saved("a,b\n1,2\n"), nodes="table.csv")
+
+
+def test_json_lines_keep_late_keys_and_clashing_types_and_name_bad_lines(saved, small_pieces):
+    deep = '{"b":1,"a":' * 900 + "1" + "}" * 900
+    lines = ['{"a": 1, "b": 1}'] * 200 + ['{"a": 1.5, "b": [1], "c": {"d": true}}', "", "{oops", "[1]", deep]
+    outcome = read(path := saved("\n".join(lines), "t.jsonl"))
+    assert outcome["main"].gather([0, -1]).rows() == [(1.0, "1", None), (1.5, "[1]", {"d": True})]
+    assert outcome["errors"]["row"].to_list() == [f"{path}:{line}" for line in (203, 204, 205)]
+
+
+def test_json_lines_past_the_survey_lose_nothing_silently(saved, all_files_large):
+    start = '{"a": 1}\n' * 500
+    assert 'the key "b"' in read(path := saved(start + '{"a": 1, "b": 2}', "t.jsonl"))["errors"]["reason"][0]
+    assert rows_of(path, types={"b": "integer"}).row(-1) == (1, 2)
+    assert 'the column "a"' in refusal(saved(start + json.dumps({"a": 1.5}), "t.jsonl"))
+
+
+def test_sqlite_types_come_from_the_values(tmp_path):
+    script = """CREATE TABLE "a b" (n INTEGER, code INTEGER, ok BOOLEAN, note TEXT); CREATE TABLE other (x);
+        INSERT INTO "a b" VALUES (1, 1, 1, NULL), (2.5, 'x', 0, NULL);"""
+    path = make_database(tmp_path / "t.db", script)
+    assert "set `table` to one of a b, other" in refusal(path)
+    assert rows_of(path, table="a b").rows() == [(1.0, "1", True, None), (2.5, "x", False, None)]
+
+
+def test_a_file_edited_in_mid_round_is_read_anew(saved, tmp_path, small_pieces):
+    class FailsOnce(flow.Operator):
+        batches = 0
+
+        def take(self, port, batch):
+            FailsOnce.batches += 1
+            if FailsOnce.batches == 20:
+                raise flow.FlowError("once")
+
+    spec = spec_in(tmp_path, state="state", checkpoint="1ms", capacity="1B")
+    spec.add("table", "read", path="table.csv")
+    spec.add("failing", FailsOnce, input="table")
+    saved("a\n" + "old\n" * 5000)
+    with pytest.raises(flow.FlowError, match="once"):
+        run_spec(spec, ["table"])
+    saved("a\n" + "newer\n" * 100)
+    assert run_spec(spec, ["table"])["table"]["a"].to_list() == ["newer"] * 100

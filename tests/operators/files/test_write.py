@@ -1,0 +1,229 @@
+import json
+import sqlite3
+import sys
+from contextlib import closing, nullcontext
+from datetime import UTC, datetime, timedelta, timezone
+
+import polars as pl
+import pytest
+
+import flow
+from flow.memory import Feed
+from flow.spec.spec import Spec
+from flow.testing import run_spec
+from operators.files.save import save
+from operators.files.writing.growing import Appending
+from tests.conformance import check_conformance
+from tests.operators.files.opening import FORMATS, open_rows
+from tests.operators.files.running import write
+
+
+def pages(*texts):
+    return pl.DataFrame(
+        {"url": [f"http://a.org/{n}" for n in range(len(texts))], "text": texts}, {"url": str, "text": str}
+    )
+
+
+def texts(path):
+    return [row["text"] for row in open_rows(path)]
+
+
+class Gate(flow.Operator):
+    """Passes rows on, and withholds a round that has the text "gutted"."""
+
+    def plan(self, plan):
+        plan.need("text")
+        plan.output("main", plan.input, carries="input")
+
+    def take(self, port, batch):
+        self.state.put("withholds", "gutted" in batch["text"])
+        self.emit(batch)
+
+    def end_round(self):
+        if self.state.get("withholds"):
+            raise flow.Withheld("too few pages")
+
+
+def run_round(path, rows, shape=None, **options):
+    """One more round on the state beside the file."""
+    spec = Spec.empty("test", path.parent, state="state", dashboard=False)
+    spec.add("rows", Feed, rounds=[rows], shape=shape)
+    spec.add("gate", Gate, input="rows")
+    spec.add("save", "write", input="gate", path=path.name, **options)
+    return run_spec(spec, ["save.errors"])
+
+
+def test_it_conforms(tmp_path):
+    check_conformance("write", {"path": "out.csv"}, pages(*"abcdefgh"), outputs=("errors",), folder=tmp_path)
+    assert texts(tmp_path / "out.csv") == list("abcdefgh")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_rounds_replace_the_file_or_are_added_across_restarts(tmp_path, format):
+    rounds = [pages("a", 'é "b",\n\tc'), pages(), pages("d")]
+    assert write(latest := tmp_path / f"latest.{format}", rounds, restarts=14).restarts > 3
+    write(every := tmp_path / f"all.{format}", rounds, restarts=14, keep="all")
+    assert texts(latest) == ["d"]
+    assert [(int(row["round"]), row["text"]) for row in open_rows(every)] == [(1, "a"), (1, 'é "b",\n\tc'), (3, "d")]
+    assert set(tmp_path.iterdir()) == {latest, every}
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_empty_result_and_a_one_off_write_are_valid_files(tmp_path, format):
+    write(path := tmp_path / "new" / f"out.{format}", pages())
+    assert open_rows(path) == []
+    assert format != "csv" or path.read_text() == "url,text\n"
+    save([pages("a"), pages(), pages("b")], pages().schema, path)
+    assert texts(path) == ["a", "b"]
+
+    def failing():
+        yield pages("c")
+        raise flow.FlowError("no more")
+
+    with pytest.raises(flow.FlowError, match="no more"):
+        save(failing(), pages().schema, path)
+    assert texts(path) == ["a", "b"]
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet", "sqlite"])
+@pytest.mark.parametrize("keep", ["latest", "all"])
+def test_a_withheld_round_leaves_no_trace(tmp_path, format, keep):
+    path = tmp_path / f"out.{format}"
+    for text in ("gutted", "a", "gutted"):
+        with pytest.raises(flow.FlowError, match="withheld") if text == "gutted" else nullcontext():
+            run_round(path, pages(text), keep=keep)
+    assert texts(path) == ["a"]
+    run_round(path, pages("b"), keep=keep)
+    assert texts(path) == (["a", "b"] if keep == "all" else ["b"])
+
+
+def test_the_path_may_hold_the_round_and_the_date(tmp_path):
+    write(tmp_path / "{date}" / "r{round}.jsonl", [pages("a"), pages("b")])
+    files = sorted(tmp_path.glob("*/*"))
+    assert [(file.name, texts(file)) for file in files] == [("r1.jsonl", ["a"]), ("r2.jsonl", ["b"])]
+    assert abs(datetime.now(UTC).date() - datetime.fromisoformat(files[0].parent.name).date()).days <= 1
+
+
+def test_lists_bytes_and_times_have_a_form_in_each_format(tmp_path):
+    when = datetime(2024, 5, 1, 14, tzinfo=timezone(timedelta(hours=2)))
+    rows = pl.DataFrame({"words": [["a", "b"]], "body": [b"\xff"], "at": [when], "inner": [{"body": b"\xff"}]})
+    expected = {
+        "csv": ['["a","b"]', "/w==", "2024-05-01T12:00:00Z", '{"body":"/w=="}'],
+        "jsonl": [["a", "b"], "/w==", "2024-05-01T12:00:00Z", {"body": "/w=="}],
+        "sqlite": ['["a","b"]', b"\xff", "2024-05-01T12:00:00Z", '{"body":"/w=="}'],
+        "parquet": [["a", "b"], b"\xff", when, {"body": b"\xff"}],
+    }
+    for format, values in expected.items():
+        write(path := tmp_path / f"out.{format}", rows)
+        assert list(open_rows(path)[0].values()) == values
+
+
+def test_text_cannot_run_as_a_formula(tmp_path):
+    formulas = ["=1+1", "+A1", "-1+A1", "@SUM(A1)", "\t=1", " =1"]
+    rows = pl.DataFrame({"text": [*formulas, "-5", "a=b"], "=n": -2})
+    write(path := tmp_path / "out.csv", rows)
+    assert texts(path) == [*(f"'{formula}" for formula in formulas), "-5", "a=b"]
+    assert open_rows(path)[0]["'=n"] == "-2"
+    write(path, rows, escape_formulas=False)
+    assert texts(path) == rows["text"].to_list()
+
+
+def test_padding_is_skipped_and_columns_are_chosen(tmp_path):
+    links = pl.DataFrame({"start": [1, 2], "end": [2, None], "text": ["a", None]})
+    run_round(path := tmp_path / "out.csv", links, flow.Shape(links.schema, padded=True), columns=["text", "start"])
+    assert path.read_text() == "text,start\na,1\n"
+
+
+def test_columns_known_only_on_arrival_are_written(tmp_path):
+    for text in "ab":
+        run_round(path := tmp_path / "out.csv", pages(text), flow.Shape({"text": pl.String}, open=True), keep="all")
+    assert path.read_text() == "round,text,url\n1,a,http://a.org/0\n2,b,http://a.org/0\n"
+
+
+def test_standard_output_has_one_header(capsys):
+    write("-", [pages("a"), pages("b")], columns="text", keep="all", format="tsv")
+    assert capsys.readouterr().out == "round\ttext\n1\ta\n2\tb\n"
+
+
+def test_the_command_runs_after_each_round_without_a_shell(tmp_path, caplog):
+    script = (
+        "import json, sys; print(json.dumps([*sys.argv[2:], open(sys.argv[3]).read()]), file=open(sys.argv[1], 'a'))"
+    )
+    path, log = tmp_path / "a; $(b).csv", tmp_path / "calls"
+    write(path, [pages("a"), pages("b")], columns="text", command=[sys.executable, "-c", script, str(log), "$HOME"])
+    calls = [json.loads(line) for line in log.read_text().splitlines()]
+    assert calls == [["$HOME", str(path), "text\na\n"], ["$HOME", str(path), "text\nb\n"]]
+    write(path, pages("c"), command="false")
+    assert "failed with status 1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("out.xlsx", {}, "end it in .csv"),
+        ("file/out.csv", {}, "is not a folder"),
+        ("file", {"format": "sqlite"}, "not a database"),
+        ("out-{day}.csv", {}, "only {round} and {date}"),
+        ("out.parquet.gz", {}, "remove .gz"),
+        ("out.csv", {"columns": ["txt"]}, 'did you mean "text"?'),
+        ("out.csv", {"command": "no-such-program"}, "not a program"),
+    ],
+)
+def test_mistakes_are_refused_before_the_run(saved, tmp_path, name, options, cause):
+    saved("Some notes of the user's own. " * 10, "file")
+    with pytest.raises(flow.SpecError) as raised:
+        write(tmp_path / name, pages("a"), **options)
+    assert cause in str(raised.value)
+
+
+def test_other_tables_of_a_database_are_left_alone(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "mine.sqlite")) as database:
+        database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE mine (text); INSERT INTO mine VALUES ('own')")
+        with pytest.raises(flow.SpecError, match="that flow did not write"):
+            write(path, pages("a"))
+        write(path, [pages("a"), pages("b")], table='a "b"')
+        assert database.execute('SELECT text FROM "a ""b"""').fetchall() == [("b",)]
+    assert texts(path) == ["own"]
+
+
+def test_a_users_edits_between_rounds_survive(tmp_path):
+    for keep in ("latest", "all"):
+        (tmp_path / keep).mkdir()
+        run_round(path := tmp_path / keep / "out.csv", pages("a"), columns="text", keep=keep)
+        path.write_text(path.read_text() + ("mine" if keep == "latest" else "1,mine"))
+        run_round(path, pages("b"), columns="text", keep=keep)
+    assert texts(tmp_path / "all/out.csv") == ["a", "mine", "b"]
+    assert [file.read_text() for file in sorted(tmp_path.glob("latest/out.*"))] == ["text\nb\n", "text\na\nmine"]
+
+
+def test_history_is_not_destroyed_by_an_edit_or_a_fresh_start(tmp_path):
+    run_round(path := tmp_path / "out.csv", pages("a"), keep="all")
+    with pytest.raises(flow.FlowError, match="set `columns` to those, or choose another `path`"):
+        run_round(path, pages("b"), keep="all", columns="text")
+    with pytest.raises(flow.FlowError, match='was written with keep = "all"'):
+        run_round(path, pages("b"))
+    run_round(path, pages("b"), keep="all")
+    history = path.read_text()
+    assert texts(path) == ["a", "b"]
+    write(path, pages("c"), keep="all")
+    assert texts(path) == ["c"]
+    assert [file.read_text() for file in tmp_path.glob("*.bak")] == [history]
+
+
+@pytest.mark.parametrize("missing", [0, 3])
+def test_a_round_that_was_being_added_is_completed_and_not_repeated(tmp_path, monkeypatch, missing):
+    deliver = Appending.deliver
+
+    def interrupted(self):
+        deliver(self)
+        path.write_bytes(path.read_bytes()[: -missing or None])
+        raise flow.FlowError("interrupted")
+
+    run_round(path := tmp_path / "out.csv", pages("a"), keep="all")
+    with monkeypatch.context() as patch, pytest.raises(flow.FlowError, match="interrupted"):
+        patch.setattr(Appending, "deliver", interrupted)
+        run_round(path, pages("second"), keep="all")
+    run_round(path, pages("third"), keep="all")
+    assert texts(path)[:2] == ["a", "second"]
+    assert texts(path).count("second") == 1
