@@ -58,8 +58,8 @@ def _dot(graph: "Graph") -> Iterator[str]:
 
 def _label(edge: "Edge", graph: "Graph") -> str:
     """The output and the port, where there is a choice."""
-    has_ports = len(graph.nodes[edge.target].schemas) > 1 and not edge.feedback
-    return " ".join([edge.output] * (edge.output != "main") + [f"as {edge.port}"] * has_ports)
+    names_port = len(graph.nodes[edge.target].schemas) > 1 and not edge.feedback and edge.port != "input"
+    return " ".join([edge.output] * (edge.output != "main") + [f"as {edge.port}"] * names_port)
 
 
 def _quoted(text: str) -> str:

@@ -54,7 +54,7 @@ def progress_view(status: "Status") -> Group:
         style = "bold" if name == bottleneck.get("operator") else None
         table.add_row(*_counts(name, operator), f"{rate:,.{int(0 < rate < 10)}f}", *shares, style=style)
     notes = [(status["reason"], "yellow"), (bottleneck.get("text"), "yellow" if bottleneck.get("holds_back") else "")]
-    return Group(_headline(status), *(Text(printable(note), style) for note, style in notes if note), table)
+    return Group(_headline(status), table, *(Text(printable(note), style) for note, style in notes if note))
 
 
 def full_view(status: "Status") -> Group:

@@ -20,11 +20,23 @@ document.addEventListener("keydown", (event) => {
 export function browser(operator, source) {
   const grid = new Grid({ open: (page, index) => openRow(source, page, index), sort });
   const pages = new Pages({ operator, table: source.name, output: source.output, limit: ROWS }, grid, shown);
-  const search = html("input", { type: "search", placeholder: "Search ( / )", "aria-label": "Search the table", input: typed });
-  const downloads = [["CSV", "csv"], ["JSON Lines", "jsonl"]].map(([text, format]) => {
-    return { format, link: html("a", { class: "button", download: "", title: "Download every matching row" }, `↓ ${text}`) };
+  const search = html("input", {
+    type: "search",
+    placeholder: "Search ( / )",
+    "aria-label": "Search the table",
+    input: typed,
   });
-  const turn = (text, rows) => html("button", { hidden: "", click: () => pages.change({ offset: offset + rows }) }, text);
+  const downloads = [
+    ["CSV", "csv"],
+    ["JSON Lines", "jsonl"],
+  ].map(([text, format]) => {
+    return {
+      format,
+      link: html("a", { class: "button", download: "", title: "Download every matching row" }, `↓ ${text}`),
+    };
+  });
+  const turn = (text, rows) =>
+    html("button", { hidden: "", click: () => pages.change({ offset: offset + rows }) }, text);
   const [range, previous, next, chart] = [html("span", {}), turn("Previous", -ROWS), turn("Next", ROWS), plot()];
   let offset = 0;
   let timer;
@@ -45,7 +57,9 @@ export function browser(operator, source) {
   function shown(page) {
     const last = (offset = page.offset) + page.rows.length;
     const among = page.matching < page.total ? ` that match, among ${number(page.total)}` : "";
-    const rows = source.output ? `The last ${last}, newest first` : `${number(offset + 1)}–${number(last)} of ${number(page.matching)}`;
+    const rows = source.output
+      ? `The last ${last}, newest first`
+      : `${number(offset + 1)}–${number(last)} of ${number(page.matching)}`;
     write(range, last ? rows + among : "");
     previous.hidden = next.hidden = page.matching <= ROWS;
     previous.disabled = offset === 0;
@@ -56,7 +70,15 @@ export function browser(operator, source) {
   }
 
   const tools = (...children) => html("div", { class: "tools" }, ...children);
-  const parts = [chart.element, tools(search, downloads.map(({ link }) => link)), grid.element, tools(range, previous, next)];
+  const parts = [
+    chart.element,
+    tools(
+      search,
+      downloads.map(({ link }) => link),
+    ),
+    grid.element,
+    tools(range, previous, next),
+  ];
   return { element: html("div", { class: "browser" }, parts), poll: () => pages.poll() };
 }
 

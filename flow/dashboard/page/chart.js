@@ -17,7 +17,11 @@ export class Chart {
   line(points, describe) {
     if (points.length < 2) return this.#draw([], []);
     const [first, last, height] = [points[0][0], points.at(-1)[0], scale(points)];
-    const marks = points.map(([x, y]) => ({ x: (100 * (x - first)) / (last - first || 1), y: 100 - height(y), tell: () => describe(x, y) }));
+    const marks = points.map(([x, y]) => ({
+      x: (100 * (x - first)) / (last - first || 1),
+      y: 100 - height(y),
+      tell: () => describe(x, y),
+    }));
     const path = `M${marks.map(({ x, y }) => `${x.toFixed(2)},${y.toFixed(2)}`).join("L")}`;
     this.#draw(marks, [svg("path", { class: "area", d: `${path}V100H0Z` }), svg("path", { class: "line", d: path })]);
   }
@@ -25,8 +29,15 @@ export class Chart {
   bars(points, describe) {
     const [slot, height] = [100 / points.length, scale(points)];
     const width = Math.min(0.75 * slot, 8);
-    const marks = points.map(([x, y], index) => ({ x: slot * (index + 0.5), y: height(y), tell: () => describe(x, y) }));
-    this.#draw(marks, marks.map(({ x, y }) => svg("rect", { class: "bar", x: x - width / 2, y: 100 - y, width, height: y })));
+    const marks = points.map(([x, y], index) => ({
+      x: slot * (index + 0.5),
+      y: height(y),
+      tell: () => describe(x, y),
+    }));
+    this.#draw(
+      marks,
+      marks.map(({ x, y }) => svg("rect", { class: "bar", x: x - width / 2, y: 100 - y, width, height: y })),
+    );
   }
 
   #draw(marks, shapes) {

@@ -12,19 +12,29 @@ const COMMON = [
 ];
 
 export function counters(declared) {
-  const own = ({ name, description }) => single(title(name), (status) => figure(name, status.counts[name] ?? 0), description);
-  const singles = [...declared.filter((counter) => !counter.by).map(own), ...COMMON.map(([name, read]) => single(name, read))];
+  const own = ({ name, description }) =>
+    single(title(name), (status) => figure(name, status.counts[name] ?? 0), description);
+  const singles = [
+    ...declared.filter((counter) => !counter.by).map(own),
+    ...COMMON.map(([name, read]) => single(name, read)),
+  ];
   const families = declared.filter((counter) => counter.by).map(family);
   const elementsOf = (parts) => parts.map((part) => part.element);
   return {
-    elements: [html("dl", { class: "figures" }, elementsOf(singles)), html("div", { class: "families" }, elementsOf(families))],
+    elements: [
+      html("dl", { class: "figures" }, elementsOf(singles)),
+      html("div", { class: "families" }, elementsOf(families)),
+    ],
     update: (status) => [...singles, ...families].forEach((part) => part.update(status)),
   };
 }
 
 function single(name, read, description) {
   const value = html("dd", {});
-  return { element: html("div", { title: description }, html("dt", {}, name), value), update: (status) => write(value, read(status)) };
+  return {
+    element: html("div", { title: description }, html("dt", {}, name), value),
+    update: (status) => write(value, read(status)),
+  };
 }
 
 function family({ name, description }) {
@@ -37,7 +47,13 @@ function family({ name, description }) {
       .map(([key, value]) => [label(key.slice(name.length + 1)), value])
       .sort(([, one], [, other]) => other - one);
     const bar = ([member, value]) =>
-      html("li", {}, html("span", { title: member }, member), meter(value / members[0][1]), html("span", {}, figure(name, value)));
+      html(
+        "li",
+        {},
+        html("span", { title: member }, member),
+        meter(value / members[0][1]),
+        html("span", {}, figure(name, value)),
+      );
     element.hidden = !members.length;
     list.replaceChildren(...members.slice(0, MOST_BARS).map(bar));
   }

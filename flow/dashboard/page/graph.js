@@ -6,6 +6,7 @@ import { arrange } from "./layers.js";
 
 const MARGIN = 12;
 const SMALLEST_SCALE = 0.72;
+const DEEP = 4; // a graph of more layers takes the page's whole width
 const narrow = matchMedia("(width < 600px)");
 
 export function graph(flow) {
@@ -16,6 +17,7 @@ export function graph(flow) {
     const scale = Math.min(1, Math.max(SMALLEST_SCALE, byId("graph").clientWidth / drawing.width));
     set(drawing.canvas, { width: Math.floor(drawing.width * scale), height: Math.floor(drawing.height * scale) });
     for (const shape of drawing.shapes) shape.update(flow.status);
+    if (!drawing.hasScrolled) drawing.hasScrolled = reveal(drawing.canvas.querySelector("[data-mark]"));
   }
   window.onresize = update;
   return update;
@@ -26,9 +28,12 @@ function draw(status, isUpright) {
   const { places, routes, layers, lanes } = arrange(Object.keys(status.operators), status.channels);
   const turn = ([along, across]) => (isUpright ? [across, along] : [along, across]);
   const [length, breadth] = turn([BOX.width, BOX.height]);
-  const [gap, between] = isUpright ? [64, 10] : [104, 22];
+  const [gap, between] = isUpright ? [64, 10] : [layers > DEEP ? 72 : 104, 22];
   const loops = status.channels.filter((channel) => channel.feedback);
-  const entry = ({ layer, lane }) => [MARGIN + layer * (length + gap), MARGIN + lane * (breadth + between) + breadth / 2];
+  const entry = ({ layer, lane }) => [
+    MARGIN + layer * (length + gap),
+    MARGIN + lane * (breadth + between) + breadth / 2,
+  ];
   const exit = (place) => [entry(place)[0] + length, entry(place)[1]];
   const side = MARGIN + lanes * (breadth + between) - between;
   const text = (...points) => points.map((point) => turn(point).join(",")).join(" ");
@@ -45,7 +50,10 @@ function draw(status, isUpright) {
 
   function backward(channel) {
     const [from, to] = [exit(places.get(channel.source)), entry(places.get(channel.target))];
-    const [start, end] = [[from[0] - 20, from[1] + breadth / 2], [to[0] + 20, to[1] + breadth / 2]];
+    const [start, end] = [
+      [from[0] - 20, from[1] + breadth / 2],
+      [to[0] + 20, to[1] + breadth / 2],
+    ];
     const outside = side + 22 * (loops.indexOf(channel) + 1);
     const path = `M${text(start, [start[0], outside], [end[0], outside], end)}`;
     return { path, middle: turn([(start[0] + end[0]) / 2, outside]) };
@@ -57,12 +65,29 @@ function draw(status, isUpright) {
   ];
   const outside = loops.length && 22 * loops.length + (isUpright ? 50 : 0);
   const [width, height] = turn([2 * MARGIN + layers * (length + gap) - gap, side + outside + MARGIN]);
-  const canvas = svg("svg", { viewBox: `0 0 ${width} ${height}` }, arrow(), shapes.map((shape) => shape.element));
+  const canvas = svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}` },
+    arrow(),
+    shapes.map((shape) => shape.element),
+  );
   byId("graph").replaceChildren(canvas);
+  byId("graph").classList.toggle("is-deep", layers > DEEP);
   return { isUpright, canvas, shapes, width, height };
 }
 
 function arrow() {
   const size = { markerWidth: 8, markerHeight: 8, refX: 8, refY: 4, markerUnits: "userSpaceOnUse" };
   return svg("marker", { id: "arrow", orient: "auto", ...size }, svg("path", { d: "M0,0L8,4L0,8Z" }));
+}
+
+/** A graph too large for its card opens at its bottleneck. The page itself does not move. */
+function reveal(node) {
+  if (!node) return false;
+  const [box, frame] = [node, byId("graph")].map((element) => element.getBoundingClientRect());
+  byId("graph").scrollBy(
+    box.x - frame.x - (frame.width - box.width) / 2,
+    box.y - frame.y - (frame.height - box.height) / 2,
+  );
+  return true;
 }

@@ -36,11 +36,16 @@ export class Grid {
 
   show(page, whenEmpty) {
     const columns = this.#options.choose?.(page.columns) ?? page.columns;
-    const formats = columns.map(({ kind }, at) => (kind === "fraction" ? aligned(page.rows.map((row) => row[at])) : undefined));
+    const formats = columns.map(({ kind }, at) =>
+      kind === "fraction" ? aligned(page.rows.map((row) => row[at])) : undefined,
+    );
     const box = (values) => (column, at) =>
       html("td", { class: alignment(column) }, html("div", { dir: "auto" }, cell(column, values[at], formats[at])));
     this.#page = page;
-    refill(this.#head, columns.map((column) => this.#heading(column)));
+    refill(
+      this.#head,
+      columns.map((column) => this.#heading(column)),
+    );
     while (this.#body.rows.length > page.rows.length) this.#body.lastChild.remove();
     page.rows.forEach((values, index) => {
       refill(this.#body.rows[index] ?? this.#body.appendChild(this.#row(index)), columns.map(box(values)));
@@ -54,7 +59,9 @@ export class Grid {
 
   markSorted(name, isDescending) {
     const order = isDescending ? "descending" : "ascending";
-    [...this.#head.cells].forEach((heading, at) => set(heading, { "aria-sort": this.#page.columns[at].name === name ? order : null }));
+    [...this.#head.cells].forEach((heading, at) =>
+      set(heading, { "aria-sort": this.#page.columns[at].name === name ? order : null }),
+    );
   }
 
   #tell(message, kind) {
@@ -65,7 +72,11 @@ export class Grid {
 
   #heading(column) {
     const [{ sort }, text] = [this.#options, label(column.name)];
-    return html("th", { scope: "col", class: alignment(column) }, sort ? html("button", { click: () => sort(column) }, text) : text);
+    return html(
+      "th",
+      { scope: "col", class: alignment(column) },
+      sort ? html("button", { click: () => sort(column) }, text) : text,
+    );
   }
 
   #row(index) {
@@ -74,7 +85,11 @@ export class Grid {
     const click = (event) => !event.target.closest("a") && !this.hasSelection && open();
     const keydown = (event) => {
       const row = event.currentTarget;
-      const act = { Enter: open, ArrowDown: () => row.nextSibling?.focus(), ArrowUp: () => row.previousSibling?.focus() }[event.key];
+      const act = {
+        Enter: open,
+        ArrowDown: () => row.nextSibling?.focus(),
+        ArrowUp: () => row.previousSibling?.focus(),
+      }[event.key];
       if (!act || event.target !== row) return;
       event.preventDefault();
       act();
@@ -84,6 +99,7 @@ export class Grid {
 }
 
 function refill(row, cells) {
-  const isSame = cells.length === row.cells.length && cells.every((cell, at) => cell.textContent === row.cells[at].textContent);
+  const isSame =
+    cells.length === row.cells.length && cells.every((cell, at) => cell.textContent === row.cells[at].textContent);
   if (!isSame) row.replaceChildren(...cells);
 }

@@ -4,17 +4,36 @@ import { post } from "./api.js";
 import { byId, set, write } from "./dom.js";
 import { duration, title } from "./format.js";
 
-const TONES = { running: "good", finished: "good", paused: "warn", stopped: "warn", failed: "bad", disconnected: "bad" };
+const TONES = {
+  running: "good",
+  finished: "good",
+  paused: "warn",
+  stopped: "warn",
+  failed: "bad",
+  disconnected: "bad",
+};
 const QUESTIONS = {
-  finish: ["Finish the round?", "The round ends with what it has, its results are written, and the flow exits.", "Finish"],
-  stop: ["Stop the flow?", "It makes a checkpoint and exits. Nothing is lost: flow run resumes it.", "Stop"],
+  finish: [
+    "Finish the round?",
+    "The round ends with what it has, its results are written, and the flow exits.",
+    "Finish",
+  ],
+  stop: [
+    "Stop the flow?",
+    "It makes a checkpoint and exits. Nothing is lost, and running it again resumes it.",
+    "Stop",
+  ],
   exit: ["Close the dashboard?", "The run has ended, and its process stays only for this page.", "Close"],
 };
 
 export function header(receive) {
   const [pause, finish, stop] = ["pause", "finish", "stop"].map(byId);
   // If the request fails the flow has gone, and the connection will say so.
-  const send = (action) => post(action).then((status) => receive({ status }), () => {});
+  const send = (action) =>
+    post(action).then(
+      (status) => receive({ status }),
+      () => {},
+    );
   let status;
 
   pause.onclick = () => send(status.paused ? "resume" : "pause");
@@ -34,7 +53,10 @@ export function header(receive) {
     pause.classList.toggle("primary", status.paused && canSteer);
     write(stop, status.ended ? "Close" : "Stop");
     write(byId("name"), status.name);
-    write(byId("elapsed"), `${status.ended ? "ran" : "up"} ${duration((status.ended ?? status.time) - status.started)}`);
+    write(
+      byId("elapsed"),
+      `${status.ended ? "ran" : "up"} ${duration((status.ended ?? status.time) - status.started)}`,
+    );
     document.title = `${status.name} · ${state} · flow`;
   };
 }

@@ -7,7 +7,9 @@
 export function arrange(names, channels) {
   const forward = channels.filter((channel) => !channel.feedback);
   const places = layered(names, forward);
-  const routes = new Map(forward.map((channel) => [channel, route(places.get(channel.source), places.get(channel.target))]));
+  const routes = new Map(
+    forward.map((channel) => [channel, route(places.get(channel.source), places.get(channel.target))]),
+  );
   const all = [...new Set([...places.values(), ...[...routes.values()].flat()])];
   const layers = Math.max(...all.map((place) => place.layer)) + 1;
   for (let layer = 0; layer < layers; layer++) spread(all.filter((place) => place.layer === layer));
@@ -18,7 +20,8 @@ export function arrange(names, channels) {
 
 function layered(names, channels) {
   const places = new Map(names.map((name) => [name, { layer: 0, lane: 0, breadth: 1, feeders: [] }]));
-  const layersAt = (end, other, name) => channels.filter((channel) => channel[end] === name).map((channel) => places.get(channel[other]).layer);
+  const layersAt = (end, other, name) =>
+    channels.filter((channel) => channel[end] === name).map((channel) => places.get(channel[other]).layer);
   for (const name of names) places.get(name).layer = Math.max(-1, ...layersAt("target", "source", name)) + 1;
   for (const name of names) {
     const readers = layersAt("source", "target", name);

@@ -24,7 +24,10 @@ let builtFor = null;
 function receive({ status, point }) {
   Object.assign(flow, { status, connected: true });
   if (point && status.state !== "starting" && !status.ended) remember(point);
-  const shape = JSON.stringify([flow.layout, status.channels.map(({ source, output, target }) => [source, output, target])]);
+  const shape = JSON.stringify([
+    flow.layout,
+    status.channels.map(({ source, output, target }) => [source, output, target]),
+  ]);
   if (shape !== builtFor) {
     builtFor = shape;
     byId("live").hidden = false;
@@ -36,7 +39,11 @@ function receive({ status, point }) {
 function remember(point) {
   flow.history.push(point);
   // The flow thins its own history, so that a page left open for days stays small.
-  if (flow.history.length > MOST_POINTS) get("history").then((history) => (flow.history = history), () => {});
+  if (flow.history.length > MOST_POINTS)
+    get("history").then(
+      (history) => (flow.history = history),
+      () => {},
+    );
 }
 
 function show() {

@@ -33,16 +33,28 @@ export function operators(flow) {
 
 function panel(flow, operator) {
   const declared = flow.layout[operator];
-  const recent = (output) => ({ output, title: { main: "Recent rows", errors: "Errors" }[output] ?? `Recent ${label(output)}` });
+  const recent = (output) => ({
+    output,
+    title: { main: "Recent rows", errors: "Errors" }[output] ?? `Recent ${label(output)}`,
+  });
   const sources = [...declared.tables, ...declared.outputs.map(recent)];
   const [figures, holder] = [counters(declared.counters), html("div", { role: "tabpanel" })];
   let shown;
-  const bar = tabs(sources.map((source) => source.title), { class: "choices", "aria-label": "Tables" }, (index) => {
-    shown = browser(operator, sources[index]);
-    holder.replaceChildren(shown.element);
-    shown.poll();
-  });
-  const about = html("p", { class: "muted" }, html("strong", {}, flow.status.operators[operator].type), declared.summary);
+  const bar = tabs(
+    sources.map((source) => source.title),
+    { class: "choices", "aria-label": "Tables" },
+    (index) => {
+      shown = browser(operator, sources[index]);
+      holder.replaceChildren(shown.element);
+      shown.poll();
+    },
+  );
+  const about = html(
+    "p",
+    { class: "muted" },
+    html("strong", {}, flow.status.operators[operator].type),
+    declared.summary,
+  );
   byId("panel").replaceChildren(about, ...figures.elements, html("div", { class: "sources" }, bar.element), holder);
   bar.choose(0);
 
@@ -50,7 +62,9 @@ function panel(flow, operator) {
     const status = flow.status.operators[operator];
     figures.update(status);
     // An output that nothing reads is often not produced at all.
-    sources.forEach(({ output }, at) => (bar.buttons[at].hidden = !ALWAYS_SHOWN.includes(output) && !status.outputs[output]));
+    sources.forEach(
+      ({ output }, at) => (bar.buttons[at].hidden = !ALWAYS_SHOWN.includes(output) && !status.outputs[output]),
+    );
     write(bar.buttons.at(-1), status.errors ? `Errors (${number(status.errors)})` : "Errors");
     shown.poll();
   };

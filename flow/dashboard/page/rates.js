@@ -13,7 +13,12 @@ export const isFed = (status, name) => status.channels.some((channel) => channel
 export const rateOf = (status, name) => status.operators[name][isFed(status, name) ? "rate_in" : "rate_out"];
 
 export function rates(flow) {
-  const rows = Object.keys(flow.status.operators).map((name) => ({ name, now: html("strong", {}), peak: html("small", {}), chart: new Chart() }));
+  const rows = Object.keys(flow.status.operators).map((name) => ({
+    name,
+    now: html("strong", {}),
+    peak: html("small", {}),
+    chart: new Chart(),
+  }));
   const line = ({ name, now, peak, chart }) =>
     html("div", { class: "rate" }, html("p", {}, html("span", {}, name), html("span", {}, now, peak)), chart.element);
   byId("rates").replaceChildren(...rows.map(line));
@@ -36,10 +41,14 @@ export function rates(flow) {
       const rateIn = ([from, to]) => Math.max(0, to.rows[name] - from.rows[name]) / (to.time - from.time);
       const most = Math.max(0, ...steps.map(rateIn), rateOf(status, name));
       write(peak, most ? ` peak ${rate(most)}` : "");
-      chart.line(steps.map((step) => [step[1].time, rateIn(step)]), describe);
+      chart.line(
+        steps.map((step) => [step[1].time, rateIn(step)]),
+        describe,
+      );
     }
     const ends = steps.length > 1 ? [steps[0], steps.at(-1)].map(([, to]) => clock(to.time, status.time)) : [];
-    byId("rates-axis").replaceChildren(...ends.map((text, index) => html("span", {}, index ? `${text} UTC` : text)));
+    write(byId("rates-axis"), ends.length ? `${ends.join(" to ")} UTC` : "");
+    byId("rates").parentElement.hidden = Boolean(status.ended) && !ends.length; // the run was too short to chart
   }
   return update;
 }

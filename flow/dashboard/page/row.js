@@ -12,7 +12,10 @@ dialog.onclick = ({ target, clientX: x, clientY: y }) => {
 };
 
 export async function openRow(table, page, index) {
-  const field = (column, at) => [html("dt", {}, label(column.name)), html("dd", {}, cell(column, page.rows[index][at]))];
+  const field = (column, at) => [
+    html("dt", {}, label(column.name)),
+    html("dd", {}, cell(column, page.rows[index][at])),
+  ];
   write(byId("row-title"), table.title);
   byId("row-body").replaceChildren(html("dl", {}, page.columns.flatMap(field)));
   dialog.showModal();
@@ -23,7 +26,8 @@ export async function openRow(table, page, index) {
   try {
     const detail = await get("detail", { page: page.page, row: index });
     grid.show(detail, "There is none.");
-    if (detail.total > detail.rows.length) heading.append(`: the first ${detail.rows.length} of ${number(detail.total)}`);
+    if (detail.total > detail.rows.length)
+      heading.append(`: the first ${detail.rows.length} of ${number(detail.total)}`);
   } catch (error) {
     grid.fail(error instanceof Refusal ? title(error.message) : "The flow is not answering.");
   }

@@ -21,7 +21,11 @@ export function operatorShape(name, [x, y]) {
   const element = svg(
     "a",
     { class: "node", href: `#${encodeURIComponent(name)}`, transform: `translate(${x},${y})` },
-    [tip, svg("rect", { class: "box", rx: 8, ...BOX }), svg("text", { class: "name", x: LEFT, y: 23 }, clipped(name, 13))],
+    [
+      tip,
+      svg("rect", { class: "box", rx: 8, ...BOX }),
+      svg("text", { class: "name", x: LEFT, y: 23 }, clipped(name, 13)),
+    ],
     [type, speed, share, rows, errors, bar("idle"), busy, blocked],
     svg("g", { class: "tag" }, svg("rect", { x: BOX.width / 2 - 42, y: -8, width: 84, height: 16, rx: 8 }), tag),
   );
@@ -30,11 +34,20 @@ export function operatorShape(name, [x, y]) {
     const operator = status.operators[name];
     const [width, phase] = [RIGHT - LEFT, status.state === "starting" ? "" : PHASES[operator.phase]];
     const activity = operator.blocked > operator.busy ? "blocked" : "busy";
-    const counts = [operator.rows_in && `${short(operator.rows_in)} in`, operator.rows_out && `${short(operator.rows_out)} out`];
+    const counts = [
+      operator.rows_in && `${short(operator.rows_in)} in`,
+      operator.rows_out && `${short(operator.rows_out)} out`,
+    ];
     write(type, clipped(operator.type, 11));
     write(speed, phase || `${rate(rateOf(status, name))} rows/s`);
     write(share, phase === "done" ? "" : `${percent(operator[activity])} ${activity}`);
-    write(rows, counts.filter(Boolean).slice(operator.errors ? -1 : 0).join(" · ") || "no rows yet");
+    write(
+      rows,
+      counts
+        .filter(Boolean)
+        .slice(operator.errors ? -1 : 0)
+        .join(" · ") || "no rows yet",
+    );
     write(errors, operator.errors ? `${short(operator.errors)} error${operator.errors > 1 ? "s" : ""}` : "");
     write(tip, `${name}: ${["busy", "blocked", "idle"].map((key) => `${key} ${percent(operator[key])}`).join(", ")}`);
     set(busy, { width: width * operator.busy });
@@ -52,7 +65,10 @@ function markOf({ bottleneck }, name) {
 
 export function channelShape(index, { path, middle }) {
   const frame = { x: -GAUGE / 2, y: -4, height: 8, rx: 2 };
-  const [gauge, level] = [svg("rect", { class: "gauge", width: GAUGE, ...frame }), svg("rect", { class: "level", ...frame })];
+  const [gauge, level] = [
+    svg("rect", { class: "gauge", width: GAUGE, ...frame }),
+    svg("rect", { class: "level", ...frame }),
+  ];
   const [label, tip] = [svg("text", { class: "minor", y: -9 }), svg("title", {})];
   const element = svg(
     "g",

@@ -17,7 +17,11 @@ export function showVerdict(flow) {
 }
 
 function judge({ status, connected }) {
-  if (status?.ended) return [...ending(status), connected ? "" : "The process has exited; these are its last figures."];
+  if (status?.ended)
+    return [
+      ...ending(status),
+      connected ? "" : "The process has exited; the counters are final, but the tables may be older.",
+    ];
   if (!connected) {
     const last = status && `These figures are from ${clock(status.time, status.time)} UTC.`;
     return ["bad", "No answer from the flow", last, "This page reconnects as soon as it is back."];
@@ -43,7 +47,7 @@ function judge({ status, connected }) {
 
 function ending(status) {
   if (status.state === "failed") return ["bad", "Failed", sentence(status.reason), "Its last checkpoint is intact."];
-  if (status.state === "stopped") return ["warn", "Stopped", "Its work is saved, and flow run resumes it."];
+  if (status.state === "stopped") return ["warn", "Stopped", "Its work is saved, and running it again resumes it."];
   if (status.reason) return ["warn", "Finished, but the round was withheld", sentence(status.reason)];
   const errors = sum(Object.values(status.operators).map((operator) => operator.errors));
   const [took, worry] = [duration(status.ended - status.started), manyErrors(status)];
@@ -59,7 +63,8 @@ function nextRound({ round, next_round: next, time }) {
 function manyErrors(status) {
   for (const [name, { errors, rows_in: taken, rows_out: given }] of Object.entries(status.operators)) {
     const share = errors / Math.max(taken, given + errors);
-    if (share > MANY_ERRORS) return `"${name}" has had ${plural(errors, "error")}, which is ${percent(share)} of its rows.`;
+    if (share > MANY_ERRORS)
+      return `"${name}" has had ${plural(errors, "error")}, which is ${percent(share)} of its rows.`;
   }
 }
 

@@ -25,7 +25,10 @@ function tile(name, read, flow) {
     set(element, { "data-tone": tone, title: note });
     if (!trend) return beside.replaceChildren(share == null ? "" : meter(share));
     const describe = (time, bytes) => `${size(bytes)} at ${clock(time, flow.status.time)}`;
-    chart.line(flow.history.map((point) => [point.time, point[trend]]), describe);
+    chart.line(
+      flow.history.map((point) => [point.time, point[trend]]),
+      describe,
+    );
     if (!beside.firstChild) beside.append(chart.element);
   }
   return { element, update };
@@ -40,7 +43,8 @@ function round(status) {
     return { value, share: 1, note: next ? `the next in ${duration(status.next_round - status.time)}` : "done" };
   }
   const [name, { progress }] = open[0];
-  if (progress?.[1]) return { value, share: progress[0] / progress[1], note: `${name} is ${percent(progress[0] / progress[1])} done` };
+  if (progress?.[1])
+    return { value, share: progress[0] / progress[1], note: `${name} is ${percent(progress[0] / progress[1])} done` };
   const done = operators.length - open.length;
   return { value, share: done / operators.length, note: `${done} of ${plural(operators.length, "operator")} done` };
 }
@@ -48,7 +52,11 @@ function round(status) {
 function errors(status) {
   const failing = Object.entries(status.operators).filter(([, operator]) => operator.errors);
   const note = failing.length ? `in ${failing.map(([name]) => name).join(", ")}` : "in any operator";
-  return { value: number(sum(failing.map(([, operator]) => operator.errors))), note, tone: failing.length ? "warn" : null };
+  return {
+    value: number(sum(failing.map(([, operator]) => operator.errors))),
+    note,
+    tone: failing.length ? "warn" : null,
+  };
 }
 
 function checkpoint(status) {

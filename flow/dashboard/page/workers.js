@@ -13,7 +13,13 @@ byId("workers").append(grid.element);
 
 export function workers(flow) {
   return () => {
-    const rows = flow.status.workers.map(({ name, pid, in_flight, done, memory }) => [name, pid, in_flight, done, memory && size(memory)]);
+    const rows = flow.status.workers.map(({ name, pid, in_flight, done, memory }) => [
+      name,
+      pid,
+      in_flight,
+      done,
+      memory && size(memory),
+    ]);
     byId("workers").hidden = !rows.length;
     grid.show({ columns: COLUMNS, rows });
   };

@@ -69,29 +69,37 @@ def test_status_top_and_tap_need_no_dashboard_and_no_short_path(flows):
 
 
 def test_the_counters_equal_the_rows_written_after_a_kill(flows):
-    env = write_spec(flows, numbers="until = 3000")
-    first = flows.start("run", "spec.toml", env=env)
+    env = write_spec(flows, numbers="until = 600")
+    first = flows.start("run", "spec.toml", "--set", "source.hold_at=300", env=env)
     site = site_of(first)
-    wait_for(lambda: site.status()["operators"]["save"]["rows_in"] > 100)
-    site.ask("/api/pause", "POST")
-    paused = site.status()["time"]
-    wait_for(lambda: site.status()["checkpoint"] > paused + 0.3)
+    wait_for(lambda: site.status()["operators"]["save"]["rows_in"] == 300)
+    halfway = site.status()["time"]
+    committed = wait_for(lambda: (began := site.status()["checkpoint"]) > halfway and began)
+    wait_for(lambda: site.status()["checkpoint"] > committed)
     first.kill()
     first.wait()
     killed = status_of(flows)
-    assert killed["state"] == "interrupted"
-    assert 100 < killed["operators"]["save"]["rows_in"] < 3000
+    assert (killed["state"], killed["operators"]["save"]["rows_in"]) == ("interrupted", 300)
 
     second = flows.start("run", "spec.toml", "--stay", env=env)
     status = site_of(second).until("finished")
     written = (flows.folder / "out.csv").read_text().split()[1:]
-    assert written == [str(n) for n in range(3000)]
+    assert written == [str(n) for n in range(600)]
     operators = status["operators"]
     counted = [operators["source"]["rows_out"], operators["tally"]["counts"]["seen"], operators["save"]["rows_in"]]
     assert [*counted, *(channel["rows"] for channel in status["channels"])] == [len(written)] * 5
     assert second.poll() is None
     flows.run("stop", "spec.toml")
     assert second.wait() == 0
+
+
+def test_a_failed_run_stays_until_a_viewer_closes_it(flows):
+    running = flows.start("run", "spec.toml", "--stay", env=write_spec(flows, digits="fail_at = 5"))
+    site = site_of(running)
+    wait_for(lambda: "the dashboard stays" in running.log.read_text())
+    assert "unlucky" in site.status()["reason"]
+    site.ask("/api/stop", "POST")
+    assert running.wait() == 1
 
 
 def test_a_token_stays_out_of_logs_and_state_and_commands_do_without_it(flows):
@@ -137,5 +145,8 @@ def test_a_run_that_nobody_looks_at_never_loads_the_server(flows):
 
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "flow", "--help"]
-    imported = {line.split("|")[-1].strip() for line in subprocess.getoutput(" ".join(command)).splitlines()}
+    imported = {
+        line.split("|")[-1].strip()
+        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
     assert imported & {"typer", "polars", "aiohttp", "trio", "pydantic", "numpy"} == {"typer"}

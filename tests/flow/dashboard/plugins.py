@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from typing import Annotated
 
 import polars as pl
 
@@ -15,6 +16,7 @@ class Numbers(flow.Operator):
 
     class Options(flow.Options):
         until: int = 10**9
+        hold_at: Annotated[int | None, flow.Tuning] = None
         step: int = 10
         pause: flow.Duration = flow.written("20ms")
         rest: flow.Duration | None = None
@@ -37,6 +39,8 @@ class Numbers(flow.Operator):
 
     def work(self):
         time.sleep(self.options.pause)
+        if self._next == self.options.hold_at:
+            return True
         numbers = range(self._next, min(self._next + self.options.step, self.options.until))
         self.emit(pl.DataFrame({"n": numbers, "title": f"{MARKUP}\x1b[2J\x9b"}))
         self._next = numbers.stop

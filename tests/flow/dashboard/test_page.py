@@ -3,6 +3,7 @@
 import html
 import re
 import shutil
+import threading
 from itertools import combinations
 
 import pytest
@@ -85,6 +86,17 @@ def test_a_slow_operator_is_named_as_the_bottleneck(page, tmp_path):
         )
         expect(page.locator("[data-mark=blocking] .name")).to_have_text("tally")
         expect(page.locator(".channel.is-full")).to_have_count(1)
+
+
+def test_a_flow_that_is_loading_its_state_is_starting(page, tmp_path, monkeypatch):
+    loaded, restore = threading.Event(), Numbers.restore
+    monkeypatch.setattr(Numbers, "restore", lambda self: (loaded.wait(90), restore(self)))
+    with served(numbers_spec(tmp_path)) as site:
+        page.goto(site.url)
+        expect(page.locator("#headline")).to_have_text("Starting")
+        expect(page.locator("#findings")).to_contain_text("Nothing yet.")
+        loaded.set()
+        expect(page.locator("#findings")).to_contain_text("ends in 00")
 
 
 def test_a_resting_flow_says_when_it_goes_on_and_can_be_finished(page, tmp_path):

@@ -96,7 +96,7 @@ def test_a_failed_flow_is_unhealthy(tmp_path):
 
 
 def test_readers_that_never_read_hold_nothing_back(tmp_path):
-    """The tap is offered some 40 MB, far more than sockets hold."""
+    """The tap is sent over 10 MB, more than sockets hold."""
     spec = numbers_spec(tmp_path, {"until": 500_000, "step": 10_000})
     del spec.operators["tally"]
     with served(spec) as site, socket.socket() as viewer, socket.socket() as tapper:
