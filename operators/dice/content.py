@@ -12,8 +12,10 @@ _LANDMARKS = (
     "[role=navigation],[role=banner],[role=contentinfo],[role=complementary],[role=search],[role=menu],[role=menubar]"
 )
 _NAMED = ":is(div,ul,ol,p,table,td,section,form):is([id],[class])"
+_MOST_NAMED = 500
+"""Each is measured, which on a page of nested ones would take quadratic time."""
 _NAME = re.compile(
-    r"""(?:\b|_) (?: \w*nav(?:bar|igation|header|footer|list)? | (?:main|sub|top|side)?menus? | \w*footer | \w*sidebar
+    r"""(?:\b|_) (?: [a-z]{0,12} (?:nav(?:bar|igation|header|list)? | footer | sidebar) | (?:main|sub|top|side)?menus?
                    | breadcrumbs? | masthead | banner | cookies?-(?:notice|consent) | pagination | (?:page|site)-header
                    | (?<![\w-])header(?![\w-]) ) (?:\b|_)""",
     re.IGNORECASE | re.VERBOSE,
@@ -37,7 +39,7 @@ def _trim(body: LexborNode) -> LexborNode:
     main = body.css(_MAIN)
     root = main[0] if len(main) == 1 else body
     half = len(root.text()) / 2
-    named = [node for node in root.css(_NAMED) if _NAME.search(f"{node.id} {node.attrs.get('class')}")]
+    named = [node for node in root.css(_NAMED) if _NAME.search(f"{node.id} {node.attrs.get('class')}")][:_MOST_NAMED]
     for node in root.css(_LANDMARKS) + [node for node in named if len(node.text()) < half]:
         if node != root:
             node.decompose(recursive=False)
