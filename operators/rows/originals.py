@@ -83,7 +83,7 @@ class NearOriginals:
         stored = self._state.segment("shingles")
         added, filed = [], []
         copies: list[Copy | None] = []
-        for name, own_keys, shingles in zip(names, keys, (each.to_numpy() for each in sets), strict=True):
+        for name, own_keys, shingles in zip(names, keys, sets, strict=True):
             votes = Counter(chain.from_iterable(sharing[key] for key in own_keys) if len(shingles) else ())
             copies.append(self._first_alike(shingles, votes, originals))
             if copies[-1] is None and len(shingles):
