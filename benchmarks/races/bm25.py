@@ -38,8 +38,8 @@ def _write_queries(pages: Path) -> Path:
 
 
 def _agree(ours: pl.DataFrame, theirs: pl.DataFrame) -> bool:
-    """Scores are compared rank by rank, as ties may fall either way. Only flow splits unspaced scripts into pairs."""
+    """Scores are compared rank by rank, as ties may fall either way. The tokenizers still differ on combining marks."""
     ranked = (links.with_columns(rank=pl.int_range(pl.len()).over("start")) for links in (ours, theirs))
     both = pl.DataFrame.join(*ranked, on=["start", "rank"], how="full")
-    close = ((both["sim"] / both["sim_right"] - 1).abs() < 0.01).fill_null(False)
-    return close.sum() >= 0.99 * both.height and (both["end"] == both["end_right"]).sum() >= 0.8 * both.height
+    close = ((both["sim"] / both["sim_right"] - 1).abs() < 0.002).fill_null(False)
+    return close.sum() >= 0.99 * both.height and ours.join(theirs, ["start", "end"]).height >= 0.8 * both.height

@@ -79,11 +79,10 @@ def _piece(measure: Measure, piece: tuple[pl.Series, pl.Series]) -> Texts:
         bags = matrix((texts != "").to_numpy().astype(np.int64), _terms(hash_texts(texts.filter(texts != ""))))
     else:
         sets = shingle_sets(texts, measure.shingle_size)
-        sizes = sets.list.len().to_numpy()
-        bags = matrix(sizes, _terms(sets.explode(empty_as_null=False).to_numpy()))
+        bags, filled = matrix(sets.sizes, _terms(sets.hashes)), sets.sizes > 0
         if measure.banded:
-            keys = np.sort(Banding.for_similarity(measure.threshold).keys(sets)[sizes > 0])
-            bands = matrix((sizes > 0) * keys.shape[1], _terms(keys.ravel()))
+            keys = np.sort(Banding.for_similarity(measure.threshold).keys(sets)[filled])
+            bands = matrix(filled * keys.shape[1], _terms(keys.ravel()))
     return Texts(ids.cast(pl.Int64).to_numpy(), bags, _prints(bags), bands)
 
 

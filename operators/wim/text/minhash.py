@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from operators.wim.text.shingles import Hashes, mix
+from operators.wim.text.shingles import Hashes, Shingles, mix
 
 MISS_RATE = 1e-4
 """The chance that a pair exactly at the threshold shares no band. Closer pairs are missed far less often."""
@@ -32,27 +31,26 @@ class Banding:
     def miss_rate(self, similarity: float) -> float:
         return (1 - similarity**self.rows) ** self.bands
 
-    def keys(self, sets: pl.Series) -> Hashes:
+    def keys(self, sets: Shingles) -> Hashes:
         """A row for each shingle set and a key for each band. Keys of different bands differ, so one table holds all.
 
         All empty sets have the same keys: leave them out.
         """
-        signature = signatures(sets, self.bands * self.rows).reshape(len(sets), self.bands, self.rows)
-        keys = np.tile(mix(np.arange(1, self.bands + 1, dtype=np.uint64)), (len(sets), 1))
+        signature = signatures(sets, self.bands * self.rows).reshape(len(sets.sizes), self.bands, self.rows)
+        keys = np.tile(mix(np.arange(1, self.bands + 1, dtype=np.uint64)), (len(sets.sizes), 1))
         for row in range(self.rows):
             keys = mix(keys ^ signature[:, :, row])
         return keys
 
 
-def signatures(sets: pl.Series, length: int) -> NDArray[np.uint32]:
+def signatures(sets: Shingles, length: int) -> NDArray[np.uint32]:
     """A row for each shingle set, with its smallest value under each of `length` permutations."""
-    sizes = sets.list.len().to_numpy().astype(np.int64)
-    values = sets.explode(empty_as_null=False).to_numpy().astype(np.uint32) | np.uint32(1)
+    sizes, values = sets.sizes, sets.hashes.astype(np.uint32) | np.uint32(1)
     # The hashes are already uniform, so multiplying by an odd number is permutation enough.
     factors = mix(np.arange(1, length + 1, dtype=np.uint64)).astype(np.uint32) | np.uint32(1)
     ends = np.cumsum(sizes)
     filled = np.flatnonzero(sizes)
-    result = np.zeros((len(sets), length), np.uint32)
+    result = np.zeros((len(sets.sizes), length), np.uint32)
     for group in np.split(filled, np.flatnonzero(np.diff(ends[filled] // _CACHED)) + 1):
         if len(group):
             starts = ends[group] - sizes[group]

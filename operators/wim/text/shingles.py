@@ -1,49 +1,50 @@
 """Texts as sets of hashed shingles. The hashes are stored, so they depend on no process or library version."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from operators.tokens import words
-from operators.wim.arrays import Ints, owners, ranges, run_starts
+from operators.wim.arrays import Ints, ranges, run_starts
 
 Hashes = NDArray[np.uint64]
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def shingle_sets(texts: pl.Series, size: int = 5) -> pl.Series:
-    """For each text, the sorted, distinct 64-bit hashes of its runs of `size` words.
+@dataclass(frozen=True)
+class Shingles:
+    """A set of hashes for each text, sorted, one set after another."""
 
-    A shorter text is one shingle, and a text without words has none.
-    """
+    sizes: Ints
+    hashes: Hashes
+
+    def __iter__(self) -> Iterator[Hashes]:
+        return iter(np.split(self.hashes, np.cumsum(self.sizes))[:-1])
+
+
+def shingle_sets(texts: pl.Series, size: int = 5) -> Shingles:
+    """Each text's runs of `size` words. A shorter text is one shingle, and a text without words has none."""
     lists = words(texts)
     lengths = lists.list.len().to_numpy().astype(np.int64)
-    text = np.repeat(np.arange(len(lists), dtype=np.uint32), lengths)
-
-    # Zeros after each text keep a run from reaching into the next one.
-    places = np.arange(len(text)) + text.astype(np.int64) * size
-    padded = np.zeros(len(text) + (len(lists) + 1) * size, np.uint64)
     codes, hashes = code_words(lists)
-    padded[places] = hashes[codes]
+
+    # Zeros after a short text keep its one run from reaching into the next text.
+    spans = np.maximum(lengths, size)
+    firsts = np.cumsum(spans) - spans
+    padded = np.zeros(spans.sum() + size, np.uint64)
+    padded[ranges(firsts, lengths)] = hashes[codes]
     runs = padded[:-size].copy()
     for shift in range(1, size):
         runs *= _ODD
         runs += padded[shift : shift - size]
-    runs = mix(runs)
-
-    firsts = np.cumsum(lengths + size) - lengths - size
-    counts = np.where(lengths > 0, np.maximum(lengths - size + 1, 1), 0)
-    return _as_lists([_distinct(runs[first : first + count]) for first, count in zip(firsts, counts, strict=True)])
-
-
-def jaccard(left: pl.Series, right: pl.Series) -> NDArray[np.float64]:
-    """Row by row, the shingles that two sets share over those in either. Empty sets score 0."""
-    shared = left.list.set_intersection(right).list.len().to_numpy()
-    either = left.list.len().to_numpy() + right.list.len().to_numpy() - shared
-    return np.asarray(shared / np.maximum(either, 1), np.float64)
+    counts = np.where(lengths > 0, spans - size + 1, 0)
+    return _distinct(counts, mix(runs[ranges(firsts, counts)]))
 
 
 def mix(values: Hashes) -> Hashes:
@@ -73,14 +74,11 @@ def _hash_words(vocabulary: pl.Series) -> Hashes:
     return mix(np.add.reduceat(keys, np.cumsum(sizes) - sizes))
 
 
-def _as_lists(sets: list[Hashes]) -> pl.Series:
-    """Polars is very slow to make a list column from separate arrays, so they are joined and grouped again."""
-    sizes = np.array([len(each) for each in sets], np.int64)
-    entries = pl.DataFrame({"text": owners(sizes), "shingles": np.concatenate([np.zeros(0, np.uint64), *sets])})
-    filled = entries.set_sorted("text").group_by("text", maintain_order=True).agg("shingles")["shingles"]
-    return filled.append(pl.Series([[]], dtype=filled.dtype)).gather(np.where(sizes > 0, np.cumsum(sizes > 0) - 1, -1))
-
-
-def _distinct(hashes: Hashes) -> Hashes:
-    hashes = np.sort(hashes)
-    return hashes[run_starts(hashes)]
+def _distinct(sizes: Ints, hashes: Hashes) -> Shingles:
+    bounds = np.concatenate([[0], np.cumsum(sizes)])
+    for first, end in pairwise(bounds.tolist()):
+        hashes[first:end].sort()
+    fresh = run_starts(hashes)
+    fresh[bounds[:-1][sizes > 0]] = True
+    repeats = np.diff(np.searchsorted(np.flatnonzero(~fresh), bounds))
+    return Shingles(sizes - repeats, hashes[fresh])

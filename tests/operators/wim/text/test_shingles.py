@@ -5,32 +5,36 @@ import polars as pl
 import pytest
 
 from operators.wim.text.minhash import MISS_RATE, Banding, signatures
-from operators.wim.text.shingles import jaccard, shingle_sets
-
-
-def naive_shingles(text, size):
-    words = (text or "").split()
-    return {tuple(words[i : i + size]) for i in range(max(len(words) - size + 1, 1))} if words else set()
+from operators.wim.text.shingles import shingle_sets
+from tests.operators.wim.naive_text import shingles
 
 
 @pytest.mark.parametrize("size", [1, 2, 5])
-def test_jaccard_agrees_with_sets_of_word_tuples(size):
+def test_hashes_are_shared_just_as_word_tuples_are(size):
     rng = random.Random(size)
-    texts = [None, ""] + [" ".join(rng.choices("ab", k=rng.randrange(12))) for _ in range(200)]
-    sets = shingle_sets(pl.Series(texts), size)
-    naive = [naive_shingles(text, size) for text in texts]
-    assert sets.list.len().to_list() == [len(each) for each in naive]
-    expected = [len(a & b) / max(len(a | b), 1) for a, b in zip(naive, reversed(naive), strict=True)]
-    assert jaccard(sets, sets.reverse()).tolist() == expected
+    texts = [None, ""] + [" ".join(rng.choices(["ab", "ba"], k=rng.randrange(12))) for _ in range(60)]
+    found = [each.tolist() for each in shingle_sets(pl.Series(texts), size)]
+    assert all(each == sorted(set(each)) for each in found)
+    naive = [shingles(text or "", size) for text in texts]
+    assert [len({*a} & {*b}) for a in found for b in found] == [len(a & b) for a in naive for b in naive]
+
+
+def test_stored_hashes_never_change():
+    """State and stored indexes hold these. The values are a record, to catch a change here or in a library."""
+    sets = shingle_sets(pl.Series(["Déjà vu"]))
+    assert (sets.hashes.tolist(), Banding(1, 2).keys(sets).tolist()) == (
+        [18038659013465884230],
+        [[10635130316530287289]],
+    )
 
 
 def test_hashes_do_not_depend_on_the_batch():
     texts = pl.Series(["one two three four five six", "", "two"])
     banding = Banding.for_similarity(0.8)
     together = shingle_sets(texts)
-    for row in range(3):
+    for row, hashes in enumerate(together):
         alone = shingle_sets(texts[row : row + 1])
-        assert alone.to_list() == [together[row].to_list()]
+        assert alone.hashes.tolist() == hashes.tolist()
         assert (banding.keys(alone)[0] == banding.keys(together)[row]).all()
     assert banding.keys(shingle_sets(texts[:0])).shape == (0, banding.bands)
 
