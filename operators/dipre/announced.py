@@ -1,6 +1,5 @@
 """The provisional rows that have gone out in this round, so that none goes out twice, even after a restart."""
 
-import json
 from collections.abc import Sequence
 
 import polars as pl
@@ -15,10 +14,17 @@ class Announced:
     def clear(self) -> None:
         self._spool.clear()
 
-    def news(self, output: str, rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
-        """The rows whose values in the columns `by` are new to this output. They count as announced from now on."""
-        keys = pl.Series("key", list(map(json.dumps, rows.select(by).rows())), pl.String)
+    def unsent(self, output: str, rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+        """The rows whose values in the columns `by` are new to this output."""
         known = self._spool.scan().filter(output=output).collect()["key"]
-        is_new = ~keys.is_in(known.implode())
-        self._spool.append(keys.filter(is_new).to_frame().select(output=pl.lit(output), key="key"))
-        return rows.filter(is_new)
+        return rows.filter(~_key(by).is_in(known.implode()))
+
+    def news(self, output: str, rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+        """The unsent rows, which count as sent from now on."""
+        fresh = self.unsent(output, rows, by)
+        self._spool.append(fresh.with_columns(key=_key(by)).select(output=pl.lit(output), key="key"))
+        return fresh
+
+
+def _key(columns: Sequence[str]) -> pl.Expr:
+    return pl.concat_str([pl.selectors.by_name(columns)], separator="\n")

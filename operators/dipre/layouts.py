@@ -38,6 +38,11 @@ class Place(NamedTuple):
     stops: tuple[str, ...] = ()
     """What may end the last field, where no element does. A line feed stands for the line's end."""
 
+    @property
+    def starts_runs(self) -> bool:
+        """As a record's first place: each child of its kind starts a record, as a term does in a glossary."""
+        return self.steps[0].nth is None and not any(step.label for step in self.steps)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -47,7 +52,6 @@ class Layout:
     header: str
     """For a table's row, the headings of the columns."""
     places: tuple[Place, ...]
-    """If the first one's first step takes every child, each of those starts a record, as a term does in a glossary."""
 
     def wording(self) -> Wording:
         lines = (
@@ -161,10 +165,9 @@ def _records(outline: Outline, block: Node, places: Sequence[Place]) -> Iterator
         for child in _choose(outline, block.children, top)
         if (readings := _read(outline, [child], first._replace(steps=(Step(top.signature), *first.steps[1:]))))
     ]
-    is_run = top == Step(top.signature)
     for number, (child, readings) in enumerate(openings):
         siblings = block.children
-        if is_run and others:
+        if first.starts_runs and others:
             end = openings[number + 1][0].position if number + 1 < len(openings) else len(siblings)
             siblings = _run(siblings[child.position + 1 : end], top, others)
         parts = [readings, *(_read(outline, siblings, place) for place in others)]

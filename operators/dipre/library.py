@@ -4,11 +4,13 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, TypeVar
 from zlib import crc32
 
 import polars as pl
 
+import flow
 from crawler.page import Unreadable
 from operators.dipre.index import Query
 from operators.dipre.relation import Match, Pattern, Relation, shared_start, site_of
@@ -30,7 +32,7 @@ _TUPLES_A_QUERY = 5000
 
 @dataclass(frozen=True)
 class Sample:
-    """Layouts can be learnt from a part of the occurrences, which keeps the cost of learning apart from a site's size."""
+    """Layouts can be learnt from a part of the occurrences, so that learning costs no more on a larger site."""
 
     pages_a_site: int
     tuples_a_page: int
@@ -63,15 +65,15 @@ class Library:
         occurrences = []
         for start in range(0, len(tuples) if after < through else 0, _TUPLES_A_QUERY):
             sought = tuples[start : start + _TUPLES_A_QUERY]
-            query, by_site = Query(sought), defaultdict[str, list[tuple[Page, list[Values]]]](list)
+            query, by_site = Query(sought), defaultdict[str, list[tuple[str, list[Values]]]](list)
             for pages in self.store.pages(after, through):
-                for position, numbers in query.candidates(self.store.words(pages)):
+                for position, numbers in query.candidates(self.store.words([page.url for page in pages])):
                     chosen = [sought[number] for number in numbers[: sample and sample.tuples_a_page]]
-                    by_site[site_of(pages[position].url)].append((pages[position], chosen))
+                    by_site[site_of(pages[position].url)].append((pages[position].url, chosen))
                 for site, candidates in by_site.items() if sample else ():
                     by_site[site] = heapq.nlargest(sample.pages_a_site, candidates, key=_promise)
                 yield
-            visited = yield from self._visit(step, [candidate for found in by_site.values() for candidate in found])
+            visited = yield from self.visit(step, [candidate for found in by_site.values() for candidate in found])
             occurrences += [occurrence for _, found in visited for occurrence in found]
         return occurrences
 
@@ -85,8 +87,8 @@ class Library:
         found = defaultdict(list)
         after = min((self._read[pattern].through for pattern in behind), default=through)
         for pages in self.store.pages(after, through, shared_start([pattern.url_prefix for pattern in behind])):
-            due = [(page, self._due(page, by_site)) for page in pages]
-            for sought, results in (yield from self._visit(step, [(page, sought) for page, sought in due if sought])):
+            due = [(page.url, self._due(page, by_site)) for page in pages]
+            for sought, results in (yield from self.visit(step, [(url, sought) for url, sought in due if sought])):
                 for pattern, matches in zip(sought, results, strict=True):
                     found[pattern] += matches
         for pattern in behind:
@@ -102,24 +104,31 @@ class Library:
         near = [pattern for start, patterns in by_site.items() if site.startswith(start) for pattern in patterns]
         return [p for p in near if page.url.startswith(p.url_prefix) and page.number > self._read[p].through]
 
-    def _visit(self, step: Step, due: Sequence[tuple[Page, list[T]]]) -> Slices[list[tuple[list[T], list[Any]]]]:
+    def visit(self, step: Step, due: Sequence[tuple[str, list[T]]]) -> Slices[list[tuple[list[T], list[Any]]]]:
+        """For each URL whose page can be read: what was sought there, and what the step gave."""
         visited = []
         for start in range(0, len(due), _PAGES_A_SLICE):
             part = due[start : start + _PAGES_A_SLICE]
-            sources = self.store.sources([page for page, _ in part])
-            jobs = _jobs(
-                [Visit(page.url, source, sought) for (page, sought), source in zip(part, sources, strict=True)]
-            )
+            sources = self.store.sources([url for url, _ in part])
+            jobs = _jobs([Visit(url, source, sought) for (url, sought), source in zip(part, sources, strict=True)])
             for first in range(0, len(jobs), _JOBS_A_SLICE):
                 now = jobs[first : first + _JOBS_A_SLICE]
-                for job, results in zip(now, self._map(make_visits, [(step, job) for job in now]), strict=True):
-                    for visit, result in zip(job, results, strict=True):
-                        if isinstance(result, Unreadable):
-                            self.unreadable[visit.url] = str(result)
-                        else:
-                            visited.append((list(visit.sought), result))
+                for visit, result in zip(chain(*now), self._run(step, now), strict=True):
+                    if isinstance(result, Unreadable):
+                        self.unreadable[visit.url] = str(result)
+                    else:
+                        visited.append((list(visit.sought), result))
                 yield
         return visited
+
+    def _run(self, step: Step, jobs: list[list[Visit[T]]]) -> list[list[Any] | Unreadable]:
+        """If a page kills its worker, each is tried alone to find which."""
+        try:
+            return list(chain(*self._map(make_visits, [(step, job) for job in jobs])))
+        except flow.WorkerLost:
+            if len(visits := list(chain(*jobs))) == 1:
+                return [Unreadable("reading it kills the worker")]
+            return [result for visit in visits for result in self._run(step, [[visit]])]
 
     def _well_formed(self, matches: list[Match]) -> list[Match]:
         """Those that fit the user's expressions, which Polars matches in linear time whatever they are."""
@@ -132,10 +141,10 @@ class Library:
         return matches
 
 
-def _promise(candidate: tuple[Page, list[Values]]) -> tuple[int, int, str]:
+def _promise(candidate: tuple[str, list[Values]]) -> tuple[int, int, str]:
     """Pages with more tuples come first, and equals in an order that spreads over the site's folders."""
-    page, tuples = candidate
-    return len(tuples), crc32(page.url.removeprefix(site_of(page.url)).encode()), page.url
+    url, tuples = candidate
+    return len(tuples), crc32(url.removeprefix(site_of(url)).encode()), url
 
 
 def _jobs(visits: list[Visit[T]]) -> list[list[Visit[T]]]:

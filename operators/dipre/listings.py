@@ -9,6 +9,7 @@ from statistics import fmean
 from operators.dipre.knowledge import Knowledge, Testimony
 from operators.dipre.layouts import Layout
 from operators.dipre.relation import Match, folder_of, shared_start
+from operators.dipre.shapes import Shape
 from operators.dipre.values import Values, identity
 
 _WRONG_WEIGHT = 4
@@ -16,6 +17,7 @@ _DOUBT = 0.25
 """The contradiction assumed of every layout: two agreeing examples thus give a confidence of 0.9."""
 
 _MIN_RECORDS_FOR_ONE_EXAMPLE = 3
+_UNUSUAL = 0.1
 _ASTRAY = 0.45
 """What is left of the trust in a plain list far from the examples, which shares no value with any other."""
 
@@ -41,7 +43,7 @@ class Tally:
         return (sum(self.agreeing.values()) + prior * weight) / (len(self.agreeing) + against + weight)
 
 
-@dataclass
+@dataclass(eq=False)
 class Listing:
     """The records of one list or table."""
 
@@ -125,6 +127,7 @@ def _set_trust(layout: Layout, listings: Sequence[Listing], overall: Tally) -> N
     home = shared_start([_without_numbers(listing.url) for listing in vouched])
     usual_share = sum(listing.familiar for listing in vouched) / (sum(listing.unvouched for listing in vouched) + 5)
     is_alone = len(overall.agreeing) == 1
+    likeness = _likeness(listings, vouched)
     for neighbours in by_folder.values():
         tally = _pooled(neighbours)
         prior = (tally if tally.agreeing else overall).confidence(0.5, 2 * _DOUBT)
@@ -134,13 +137,35 @@ def _set_trust(layout: Layout, listings: Sequence[Listing], overall: Tally) -> N
             listing.trust = listing.tally.confidence(prior, 3) * _resemblance(listing, is_alone)
             if not listing.tally.agreeing:
                 is_near = _without_numbers(listing.url).startswith(home) or layout.is_distinctive
-                listing.trust *= _kinship(listing, usual_share, is_near)
+                listing.trust *= _kinship(listing, usual_share, is_near) * likeness[listing]
 
 
 def _resemblance(listing: Listing, is_alone: bool) -> float:
     """The less there is to vouch for a list, the more its values must look like the known ones."""
     needed = 0.75 if is_alone or not listing.tally.agreeing else 0.5
     return min(1.0, fmean(listing.fits) / needed) ** 2
+
+
+def _likeness(listings: Sequence[Listing], vouched: Sequence[Listing]) -> dict[Listing, float]:
+    """How much each list that nothing vouches for looks like the layout's other lists, from 0 to 1.
+
+    A site may use one layout for many things. A short list says little, so it leans on how such lists fare as a whole.
+    """
+    known = list({match.values for listing in vouched for match in listing.matches})
+    others = [listing for listing in listings if not listing.tally.agreeing]
+    if not others:
+        return {}
+    shapes = [Shape(set(column)) for column in zip(*known, strict=True)]
+
+    def fit(values: Values) -> float:
+        return min(shape.fit(value, _UNUSUAL) for shape, value in zip(shapes, values, strict=True))
+
+    totals = {listing: sum(fit(match.values) for match in listing.matches) for listing in others}
+    overall = sum(totals.values()) / sum(len(listing.matches) for listing in others)
+    needed = 0.7 * sum(map(fit, known)) / len(known)
+    return {
+        one: min(1.0, (total + 2 * overall) / (len(one.matches) + 2) / needed) ** 2 for one, total in totals.items()
+    }
 
 
 def _kinship(listing: Listing, usual_share: float, is_near: bool) -> float:

@@ -19,6 +19,7 @@ MAX_DISTANCE = 60
 
 _MOST_MENTIONS = 200
 _MOST_PER_TUPLE = 6
+_HEADINGS = frozenset(f"h{level}" for level in range(1, 7))
 
 
 class Choice(NamedTuple):
@@ -49,7 +50,8 @@ def find_occurrences(url: str, outline: Outline, tuples: Sequence[Values]) -> li
     lines = outline.lines
     offsets = [0, *accumulate(len(line.text) + 1 for line in lines)]
     text = fold("\n".join(line.text for line in lines))
-    starts = mentions(text, (fold(value) for values in tuples for value in values), _MOST_MENTIONS)
+    edges = {offsets[line.first] + edge for line in lines for span in line.spans for edge in span[:2]}
+    starts = mentions(text, (fold(value) for values in tuples for value in values), _MOST_MENTIONS, edges)
 
     def spots(field: int, value: str) -> Iterator[_Spot]:
         for start in starts[fold(value)]:
@@ -85,14 +87,20 @@ def _groups(spots: list[list[_Spot]]) -> list[list[_Spot]]:
 
 
 def _closest(anchor: _Spot, spots: list[_Spot]) -> list[_Spot]:
-    """The nearest on either side, since in a flat list only other examples can tell which side is the record's."""
+    """The nearest on either side, since in a flat list only other examples can tell which side is the record's.
+
+    The nearest in a heading is given too, as a record's text often repeats its name.
+    """
     near = [s for s in spots if abs(s.line.first - anchor.line.first) <= MAX_DISTANCE and not _overlap(anchor, s)]
+    headings = [
+        s for s in near if s.line.first < anchor.line.first and s.line.parent and s.line.parent.tag in _HEADINGS
+    ]
     for block in anchor.line.lineage():
         if inside := [spot for spot in near if block.first <= spot.line.first < block.end]:
             before = [spot for spot in inside if _position(spot) < _position(anchor)]
             after = inside[len(before) :]
             whole = [spot for spot in after if not _slack(spot)]
-            return list(dict.fromkeys(before[-1:] + after[:1] + whole[:1]))
+            return list(dict.fromkeys(before[-1:] + after[:1] + whole[:1] + headings[-1:]))
     return []
 
 

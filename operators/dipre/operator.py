@@ -13,8 +13,10 @@ from operators.dipre.options import DipreOptions, read_relation
 from operators.dipre.report import Report, schemas
 from operators.dipre.saved import read_patterns
 from operators.dipre.store import Store
+from operators.dipre.visits import find_leads
 
 MAX_PAGE = 20_000_000
+_LEADS = pl.Schema({"url": pl.String, "priority": pl.Float64})
 _FEW_PAGES = 200
 _SHARE_OF_TIME = 0.05
 
@@ -23,7 +25,8 @@ class Dipre(flow.Operator):
     """Grows a relation, such as books and their authors, from a few examples and the pages that list them.
 
     `main` gives the tuples at each round's end, surest first, with their evidence in `occurrences` and the patterns
-    behind them in `learned`. `found` and `patterns` give provisional ones while pages still arrive.
+    behind them in `learned`. `found` and `patterns` give provisional ones while pages still arrive. `leads` has the
+    links on pages that give tuples, with priorities, for a crawl's `feedback`.
     """
 
     Options = DipreOptions
@@ -50,6 +53,7 @@ class Dipre(flow.Operator):
             plan.output(output, schema)
         plan.output("found", self._schemas["main"])
         plan.output("patterns", self._schemas["learned"])
+        plan.output("leads", _LEADS)
 
     def restore(self) -> None:
         self._store = Store(self.state)
@@ -104,7 +108,7 @@ class Dipre(flow.Operator):
     def _keep_up(self) -> Slices[None]:
         started = time.monotonic()
         yield from self._growth.advance(self._store.last)
-        self._publish(Report.of(self._relation, self._growth))
+        yield from self._publish(Report.of(self._relation, self._growth))
         self._rested = started + (time.monotonic() - started) / _SHARE_OF_TIME
 
     def _conclude(self) -> Slices[None]:
@@ -117,7 +121,7 @@ class Dipre(flow.Operator):
         growth = self._growth = self._new_growth(self._library)
         yield from growth.advance(self._store.last)
         report = Report.of(self._relation, growth)
-        self._publish(report)
+        yield from self._publish(report)
         for output, spool in self._results.items():
             spool.clear()
             spool.append(report.table(output))
@@ -128,13 +132,22 @@ class Dipre(flow.Operator):
         self.state.put("phase", "done")
         self._resume()
 
-    def _publish(self, report: Report) -> None:
+    def _publish(self, report: Report) -> Slices[None]:
         self._report, beliefs = report, report.beliefs
         self.counts.update(tuples=len(beliefs), patterns=len(report.verdict.patterns), seeds_seen=len(report.seen))
         if self.wanted("found"):
             self.emit(self._announced.news("found", report.tuples(beliefs), self._relation.fields), "found")
         if self.wanted("patterns"):
             self.emit(self._announced.news("patterns", report.table("learned"), ["url_prefix", "rule"]), "patterns")
+        if self.wanted("leads"):
+            yield from self._lead_on({evidence.match.url for belief in beliefs for evidence in belief.evidence})
+
+    def _lead_on(self, paying: set[str]) -> Slices[None]:
+        pages = pl.DataFrame({"url": sorted(paying)}, {"url": pl.String}).filter(pl.col("url").str.contains("^https?:"))
+        fresh = self._announced.unsent("leads", pages, ["url"])
+        visited = yield from self._library.visit(find_leads, [(url, []) for url in fresh["url"]])
+        self._announced.news("leads", fresh, ["url"])
+        self.emit(pl.DataFrame([lead for _, leads in visited for lead in leads], _LEADS, orient="row"), "leads")
 
     def answer(self) -> None:
         for output, spool in self._results.items():

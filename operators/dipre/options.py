@@ -24,7 +24,7 @@ class DipreOptions(flow.Options):
     """A few right tuples: a file whose header names the fields, or a list such as `[{title = "…", author = "…"}]`."""
 
     wrong: Examples | None = None
-    """Tuples that are not wanted, given like `seeds`. They are left out, and count against the patterns that find them."""
+    """Unwanted tuples, given like `seeds`. They are left out, and count against the patterns that find them."""
 
     fields: dict[str, str] = Field(default_factory=dict)
     """For any of the fields, a regular expression that its whole value must match."""

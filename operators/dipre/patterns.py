@@ -75,5 +75,7 @@ def _stops(seen: list[str], values: list[str]) -> tuple[str, ...]:
         cut = sum(stop in value for value in values) if not stop.startswith(". ") else 0
         if stop and (2 * count > len(seen) if is_word else count > cut):
             stops.add(stop)
+    if not stops and all(stop.startswith(" ") for stop in seen) and not any(" " in value for value in values):
+        stops.add(" ")
     is_required = len(stops) == 1 and all(seen) and re.search(r"""\w\s*$|^[])"'»」』]""", seen[0])
     return tuple(sorted(stops if is_required else {*stops, "\n"}))

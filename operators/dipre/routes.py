@@ -41,8 +41,7 @@ def _fixed(outline: Outline, record: Node, paths: list[list[Node]]) -> Iterator[
     pairs = [(Counting.BY_LABEL,) * 2, (Counting.FROM_START,) * 2, (Counting.FROM_START, Counting.FROM_END)]
     for of_first, of_others in [*pairs, (Counting.FROM_END,) * 2, (Counting.FROM_START, Counting.EVERY)]:
         opening = _steps(outline, first, record.children, of_first)
-        if not others or opening[0] != Step(first[0].signature):
-            yield opening, *(_steps(outline, path, record.children, of_others, first[0]) for path in others)
+        yield opening, *(_steps(outline, path, record.children, of_others, first[0]) for path in others)
 
 
 def _runs(outline: Outline, record: Node, paths: list[list[Node]]) -> Iterator[Route]:
@@ -84,8 +83,7 @@ def along(route: Route, templates: Sequence[str]) -> tuple[Place, ...] | None:
     """The places that a route and its lines' templates make, unless nothing would show where a record starts."""
     first, *others = map(Place, route, templates)
     signatures = [[step.signature for step in steps] for steps in route]
-    is_run = first.steps[0] == Step(signatures[0][0])
-    if is_run and signatures[0] in signatures[1:] and first.template.strip("{}").isdigit():
+    if first.starts_runs and signatures[0] in signatures[1:] and first.template.strip("{}").isdigit():
         return None
     return first, *map(_by_own_label, others)
 

@@ -82,9 +82,8 @@ def _parse(text: str, url_prefix: str) -> _Rule:
     order, _, middles, _ = rule.pattern.wording()
     if sorted(order) != list(range(len(rule.fields))) or len(middles) != len(order) - 1:
         raise ValueError("the pattern does not read each field once")
-    if isinstance(layout := rule.pattern, Layout):
-        if not layout.context or not all(
-            place.steps and reader(place.template, place.stops) for place in layout.places
-        ):
-            raise ValueError("the layout is incomplete")
+    if isinstance(layout := rule.pattern, Layout) and not (
+        layout.context and all(place.steps and reader(place.template, place.stops) for place in layout.places)
+    ):
+        raise ValueError("the layout is incomplete")
     return rule

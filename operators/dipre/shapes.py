@@ -19,10 +19,10 @@ class Shape:
         self._counts = Counter(trait for value in values for trait in _traits(value))
         self._asides = sum(bool(_ASIDE.search(value)) for value in values)
 
-    def fit(self, value: str) -> float:
+    def fit(self, value: str, rare: float = _RARE) -> float:
         """From 0 to 1. While few values are known, no trait can be called rare."""
         rarest = min(map(self._counts.__getitem__, _traits(value)))
-        return min(1.0, (rarest + 0.5) / (self._total + 1) / _RARE)
+        return min(1.0, (rarest + 0.5) / (self._total + 1) / rare)
 
     def trim(self, value: str) -> str:
         """Without a remark in brackets or after a dash, if this field's values seldom have one."""

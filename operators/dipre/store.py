@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 import zstandard
@@ -45,8 +45,8 @@ class Store:
             json.dumps(rows),
         )
         self._sql(
-            "INSERT INTO @pages (url, number, digest) SELECT value->>0, value->>1, value->>2 FROM json_each(?) WHERE true "
-            "ON CONFLICT (url) DO UPDATE SET number = excluded.number, digest = excluded.digest",
+            "INSERT INTO @pages (url, number, digest) SELECT value->>0, value->>1, value->>2 FROM json_each(?) "
+            "WHERE true ON CONFLICT (url) DO UPDATE SET number = excluded.number, digest = excluded.digest",
             [json.dumps(rows)],
         )
         if fresh := sorted(set(range(len(rows))) - set(same)):
@@ -76,14 +76,14 @@ class Store:
             yield block
             after = block[-1].number
 
-    def sources(self, pages: Sequence[Page]) -> list[bytes]:
+    def sources(self, urls: Sequence[str]) -> list[bytes]:
         """Compressed."""
-        return self._get("@sources", pages)
+        return self._get("@sources", urls)
 
-    def words(self, pages: Sequence[Page]) -> list[bytes]:
-        return self._get("@words", pages)
+    def words(self, urls: Sequence[str]) -> list[bytes]:
+        return self._get("@words", urls)
 
-    def _list(self, query: str, *parameters: object) -> list:  # type: ignore[type-arg]
+    def _list(self, query: str, *parameters: object) -> list[Any]:
         return list(json.loads(self._sql(f"SELECT json_group_array(json(item)) FROM ({query})", parameters)[0][0]))
 
     def _put(self, table: str, numbers: list[int], blobs: list[bytes]) -> None:
@@ -95,7 +95,7 @@ class Store:
             [b"".join(blobs), json.dumps(places)],
         )
 
-    def _get(self, table: str, pages: Sequence[Page]) -> list[bytes]:
+    def _get(self, table: str, urls: Sequence[str]) -> list[bytes]:
         query = f"SELECT url, data FROM @pages JOIN {table} USING (id) WHERE url IN (SELECT value FROM json_each(?))"
-        blobs = dict(self._sql(query, [json.dumps([page.url for page in pages])]))
-        return [blobs[page.url] or b"" for page in pages]
+        blobs = dict(self._sql(query, [json.dumps(list(urls))]))
+        return [blobs[url] or b"" for url in urls]

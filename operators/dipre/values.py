@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 
 Values = tuple[str, ...]
@@ -63,14 +63,20 @@ def _words(value: str) -> set[str]:
     return set(map(essence, value.replace(".", ". ").split()))
 
 
-def mentions(text: str, phrases: Iterable[str], most: int | None = None) -> dict[str, list[int]]:
-    """Where each phrase starts as whole words, from one pass over the text. Each is given `most` times at most."""
+def mentions(
+    text: str, phrases: Iterable[str], most: int | None = None, edges: Container[int] = ()
+) -> dict[str, list[int]]:
+    """Where each phrase starts as whole words, from one pass over the text. Each is given `most` times at most.
+
+    A word also ends at each of `edges`.
+    """
     from ahocorasick_rs import AhoCorasick
 
     sought = list(set(phrases))
     starts: defaultdict[str, list[int]] = defaultdict(list)
     for number, start, end in AhoCorasick(sought).find_matches_as_indexes(text, overlapping=True):
-        if len(starts[sought[number]]) != most and not _in_word(text, start) and not _in_word(text, end):
+        is_whole = all(position in edges or not _in_word(text, position) for position in (start, end))
+        if is_whole and len(starts[sought[number]]) != most:
             starts[sought[number]].append(start)
     return starts
 

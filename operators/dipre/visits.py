@@ -7,11 +7,12 @@ from typing import Any, Generic, TypeVar
 import zstandard
 from selectolax.lexbor import LexborHTMLParser
 
+from crawler.links import find_links
 from crawler.page import Unreadable, parse_tree
 from operators.dipre.layouts import Layout, match_layout
 from operators.dipre.occurrences import Occurrence, find_occurrences
 from operators.dipre.outline import Outline
-from operators.dipre.relation import Match
+from operators.dipre.relation import Match, shared_start
 from operators.dipre.values import Values, fold
 
 T = TypeVar("T")
@@ -54,6 +55,13 @@ def match_page(url: str, source: str, layouts: Sequence[Layout]) -> list[list[Ma
         if likely := [layout for layout in likely if tree.css_first(layout.selector)]:
             outline = _outline(tree)
     return [match_layout(url, outline, layout) if layout in likely else [] for layout in layouts]
+
+
+def find_leads(url: str, source: str, sought: Sequence[None]) -> list[tuple[str, float]]:
+    """The links of a page that pays. The more folders a link shares with the page, the higher its priority."""
+    links = find_links(parse_tree(source.encode()), url, anchors=False, follow=None)
+    wanted = [] if "nofollow" in links.directives else [link for link in links.urls if link not in links.nofollow]
+    return [(link, max(1, shared_start([link, url]).count("/") - 2)) for link in wanted]
 
 
 def _outline(tree: LexborHTMLParser) -> Outline:
