@@ -1,0 +1,115 @@
+"""The manual's examples, run from the pages themselves.
+
+A block after a paragraph that ends in "`name`:" is saved as that file. A `console` block's commands must print what it
+shows, and a `pycon` block is a doctest. The `.example` hosts stand for sites on loopback.
+"""
+
+import doctest
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+
+import flow
+from flow.demo.server import serve
+from flow.demo.sites import build_sites
+from flow.spec.toml import override
+from tests.processes import ROOT, wait_for
+
+BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+RECIPES = re.split(r"^## ", (ROOT / "docs" / "recipes.md").read_text(), flags=re.MULTILINE)[1:]
+
+
+def listing(number, products, onward=""):
+    cards = (f'<li class=product><h3><a href="/{n.lower()}">{n}</a></h3><p class=price>{p}</p>' for n, p in products)
+    return f"<title>Page {number}</title><ul>{''.join(cards)}</ul>{onward}"
+
+
+def news(week):
+    story = ["The river is calm, as in 1998.", "Flood! The river is in flood, the worst flood since 1998."][week]
+    return {
+        "/": '<title>News</title><a href="/river">River</a> <a href="/fair">Fair</a>',
+        "/river": f'<title>River</title><p>{story}</p><a href="/">Home</a>',
+        "/fair": '<title>Fair</title><p>The fair began in 1998, and moved in 2011.</p><a href="/">Home</a>',
+    }
+
+
+class Reader:
+    """Follows a page in the current folder."""
+
+    def __init__(self, sites, urls):
+        self.sites, self.urls, self.names = sites, urls, {}
+
+    def follow(self, page):
+        blocks = BLOCK.findall(re.sub(r"https://(\w+)\.example/", lambda host: self.urls[host[1]], page))
+        for name, language, text in blocks:
+            if name:
+                Path(name).write_text(text)
+            elif language == "console":
+                for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
+                    assert self.type(command) == shown, command
+            elif language == "pycon":
+                examples = doctest.DocTestParser().get_doctest(text, self.names, "page", None, 0)
+                assert not doctest.DocTestRunner().run(examples, clear_globs=False).failed
+                self.names = examples.globs
+            else:
+                assert tomllib.loads(text)
+        assert blocks
+
+    def type(self, command):
+        words = shlex.split(command)
+        if words[:2] == ["flow", "run"]:
+            self.run(*words[2:])
+        elif words[:2] != ["flow", "demo"]:  # its sites are being served already
+            line = f"{shlex.quote(sys.executable)} -m {command}" if words[0] == "flow" else command
+            result = subprocess.run(line, shell=True, capture_output=True, text=True)
+            return result.stdout + (result.stderr if result.returncode else "")
+        return ""
+
+    def run(self, spec, *flags):
+        """In this process, and without waiting. A crawl that repeats has two rounds, between which the news changes."""
+        job, text = flow.Flow.load(spec).set("flow", dashboard=False, workers=1), Path(spec).read_text()
+        override(job._spec, [flag for flag in flags if "=" in flag])
+        if '"crawl"' in text:
+            job.set("web", delay="0s", revisit=None)
+        job.run(offline="--offline" in flags)
+        if "revisit" in text:
+            self.sites["news"].update(news(1))
+            job.run()
+
+
+@pytest.fixture
+def reader(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    books = {f"demo-{name}": pages for name, pages in build_sites().items()}
+    shop = {
+        "/": listing(1, [("Kettle", "£24.50"), ("Piano", "£1,200")], '<a class=next href="/2">Next</a>'),
+        "/2": listing(2, [("Lamp", "Sold out")]),
+    }
+    sites = {**books, "shop": shop, "news": news(0)}
+    with serve(sites) as urls:
+        Path("sites.txt").write_text("\n".join(urls[name] for name in books))
+        yield Reader(sites, urls)
+
+
+@pytest.mark.parametrize("page", ["tutorial", "spec", "python", "writing-an-operator"])
+def test_page(reader, page):
+    reader.follow((ROOT / "docs" / f"{page}.md").read_text())
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.partition("\n")[0])
+def test_recipe(reader, recipe):
+    reader.follow(recipe)
+
+
+def test_the_demo_s_sites_can_be_served_alone(flows):
+    process = flows.start("demo", "--serve")
+    urls = wait_for(lambda: len(found := re.findall(r"http://\S+/", process.log.read_text())) == 4 and found)
+    with urlopen(urls[0]) as response:
+        assert b"<title>" in response.read()
