@@ -1,14 +1,28 @@
 """The one tokenizer. A word is a lower-cased run of letters, marks and digits; unspaced scripts give pairs."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import polars as pl
 
 _WORD = r"[\p{L}\p{M}\p{N}]"
 _UNSPACED = rf"[[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}ー]&&{_WORD}]"
+_BYTES_A_THREAD = 500_000
 
 
 def words(text: pl.Series) -> pl.Series:
     """For each text, the list of its words in order, repeats included. A null text has none."""
-    lowered = text.cast(pl.String).fill_null("").str.to_lowercase()
+    text = text.cast(pl.String).fill_null("")
+    threads = min(pl.thread_pool_size(), int(text.estimated_size()) // _BYTES_A_THREAD, len(text))
+    if threads < 2:
+        return _words(text)
+    # Polars gives one column's text functions one core, but lets go of Python's lock meanwhile.
+    size = -(-len(text) // threads)
+    with ThreadPoolExecutor(threads) as pool:
+        return pl.concat(pool.map(_words, [text.slice(start, size) for start in range(0, len(text), size)]))
+
+
+def _words(text: pl.Series) -> pl.Series:
+    lowered = text.str.to_lowercase()
     unspaced = lowered.str.contains(_UNSPACED)
     if unspaced.any():
         lowered = lowered.scatter(unspaced.arg_true(), _paired(lowered.filter(unspaced)))

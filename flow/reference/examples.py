@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 
+from flow.errors import SpecError
 from flow.plan import Plan
 from flow.registry import registered
 from flow.spec.compile import compile_spec
@@ -18,7 +19,8 @@ from flow.spec.spec import Spec
 @dataclass(frozen=True)
 class Example:
     toml: str
-    plan: Plan
+    plan: Plan | None
+    """None if it needs something that only a run can make, such as a stored relation."""
 
 
 def example_of(type_name: str) -> Example | None:
@@ -26,10 +28,15 @@ def example_of(type_name: str) -> Example | None:
         path = Path(str(files(point.module) / "examples.toml"))
         table = re.search(rf"^\[operators\.{re.escape(type_name)}]\n(.+\n?)+", path.read_text("utf-8"), re.MULTILINE)
         if table:
-            return Example(
-                table[0].strip(), compile_spec(_leading_to(type_name, load_spec(path))).nodes[type_name].plan
-            )
+            return Example(table[0].strip(), _plan(type_name, load_spec(path)))
     return None
+
+
+def _plan(name: str, spec: Spec) -> Plan | None:
+    try:
+        return compile_spec(_leading_to(name, spec)).nodes[name].plan
+    except SpecError:
+        return None
 
 
 def _leading_to(last: str, spec: Spec) -> Spec:

@@ -46,7 +46,7 @@ def operator_entry(name: str) -> str:
         example and f"```toml\n{example.toml}\n```",
         _ports(kind),
         _options(kind.Options),
-        example and _table(["Output", "Columns in this example"], _outputs(example.plan)),
+        example and example.plan and _table(["Output", "Columns in this example"], _outputs(example.plan)),
         _table(["Counter", "Meaning"], [(f"`{counter.name}`", counter.description) for counter in kind.counters]),
     ]
     return "\n\n".join(part for part in parts if part)

@@ -23,8 +23,9 @@ class Count(flow.Operator):
         given = plan.input
         known = {name: given.columns[name] for name in self._keys if name in given.columns}
         references = {name: owner for name, owner in given.references.items() if name in known}
-        shape = flow.Shape({**known, "count": pl.Int64}, open=len(known) < len(self._keys), references=references)
-        plan.output("main", shape)
+        shape = flow.Shape({**known, "count": pl.Int64}, references=references)
+        # Declared columns are written before the others, and the count belongs last.
+        plan.output("main", shape if len(known) == len(self._keys) else flow.Shape({}, open=True))
         self._is_padded = given.padded
 
     def restore(self) -> None:
@@ -38,7 +39,8 @@ class Count(flow.Operator):
     def take(self, port: str, batch: pl.DataFrame) -> None:
         if self._is_padded:
             batch = batch.drop_nulls("end")
-        self._partial.append(batch.group_by(self._keys).agg(count=pl.len().cast(pl.Int64)))
+        counts = batch.lazy().group_by(self._keys).agg(count=pl.len().cast(pl.Int64))
+        self._partial.append(counts.collect(engine="streaming"))
         # Merging only when the partial counts have doubled keeps the total work linear.
         if len(self._partial) > 2 * self._merged_rows + _FEW_ROWS:
             merged = self._totals().collect()

@@ -24,6 +24,6 @@ def test_the_installed_example_adds_its_operator(flows):
 
 
 def test_the_example_conforms():
-    longest = runpy.run_path(EXAMPLE / "flow_longest.py")["Longest"]
+    longest = runpy.run_path(str(EXAMPLE / "flow_longest.py"))["Longest"]
     outcome = check_conformance(longest, {"top": 2}, pl.DataFrame({"text": ["ab", None, "abc", "xy", "a"]}))
     assert outcome["main"].rows() == [("abc", 3), ("ab", 2)]

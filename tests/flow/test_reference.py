@@ -8,6 +8,7 @@ import jsonschema
 import polars as pl
 
 from flow.demo.server import serve
+from flow.reference.examples import example_of
 from flow.reference.options import entries
 from flow.reference.page import whole_page
 from flow.reference.schema import spec_schema
@@ -31,7 +32,7 @@ def test_the_committed_page_and_schema_are_current():
 
 
 def test_every_type_has_an_example_and_every_option_a_description():
-    assert set(operator_types()) <= EXAMPLES["operators"].keys()
+    assert [type for type in operator_types() if not example_of(type).plan] == ["stored"]
     options = [(type, entry) for type in operator_types() for entry in entries(load_operator(type).Options)]
     assert [f"{type}.{entry.name}" for type, entry in options if not entry.description] == []
 
