@@ -1,4 +1,4 @@
-"""Generated logs of clicks, as CSV. Sessions overlap in time, a few queries and pages are popular, and most are rare."""
+"""Generated click logs, as CSV. Sessions overlap in time, a few queries and pages are popular, and most are rare."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Self
 
 import polars as pl
@@ -6,9 +7,15 @@ from pydantic import model_validator
 import flow
 from operators.wim.grouped import Grouped
 from operators.wim.relation import NewName, Relation
+from operators.wim.spill import limits
 from operators.wim.spill.partition import ROW
-from operators.wim.spill.seen import Seen
+from operators.wim.spill.repeats import Seen, may_repeat
 from operators.wim.statistics import Function, operand_of, result_type, statistic
+
+_IN_STAGES: dict[Function, Function] = {"count": "sum", "sum": "sum", "max": "max", "min": "min"}
+"""For a function that can be applied to each batch, the one that then combines the batches' results."""
+
+_SO_FAR = "~so far"
 
 
 class Aggregate(Grouped):
@@ -51,48 +58,91 @@ class Aggregate(Grouped):
             relation.resolve(options.attribute, "attribute")
         if not keys and not reads:
             reads = [relation.attribute("id", None).column]
-        self.group_by(relation, keys, reads)
+        self._condenses = bool(keys) and options.function in _IN_STAGES and not (relation.together and "start" in keys)
+        self.group_by(relation, keys, [_SO_FAR] if self._condenses else reads)
         plan.output("main", relation.extended({self._into: self._type}), carries="input")
 
     def restore(self) -> None:
         super().restore()
-        is_only_distinct = self.options.function == "count" and self._into not in self.wanted()
-        self._seen = Seen(self.state, self.keys) if self.keys and is_only_distinct else None
+        self._streams = self._condenses and self.options.function == "count" and self._into not in self.wanted()
+        self._streamed: int = self.state.get("streamed", 0)
+        """How many of the waiting rows have gone on already. They are kept for their keys."""
+        self._seen = Seen(self.keys, self.rows if self._streamed == len(self.rows) else [])
+
+    def save(self) -> None:
+        self.state.put("streamed", self._streamed)
 
     def start_round(self) -> None:
         super().start_round()
-        if self._seen:
-            self._seen.clear()
+        self._streamed, self._seen = 0, Seen(self.keys, [])
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        if self.keys:
+        if self.keys and "end" in batch:
             batch = batch.filter(self._is_tuple)
         if self.options.function == "geomean":
             self._check_signs(batch.filter(self._is_tuple)[self._operand])
-        if self._seen and not self._seen.is_full:
-            self.finish(self._seen.admit(batch))
-        else:
-            super().take(port, batch)
+        if self._condenses:
+            groups = self._grouped(batch.with_row_index(ROW), self.options.function, self._operand).sort(ROW)
+            batch = batch.gather(groups[ROW]).with_columns(groups[_SO_FAR])
+        if self._streams and self._streamed < limits.SEEN_KEYS:
+            batch = self._seen.admit(batch)
+            self._streamed += batch.height
+            self.finish(batch)
+        super().take(port, batch)
+
+    def answer(self) -> None:
+        if len(self.rows) > self._streamed:
+            super().answer()
+
+    def export(self) -> None:
+        self._streamed = 0
+        super().export()
+
+    def results(self) -> pl.DataFrame:
+        if not self._condenses:
+            return super().results()
+        # Most groups lie within one batch, and so are complete already.
+        is_split = may_repeat(batch.select(self.keys) for batch in self.rows)
+        complete: list[pl.DataFrame] = []
+
+        def split() -> Iterator[pl.DataFrame]:
+            for batch in self.operands():
+                mask = is_split.slice(batch[ROW][0], batch.height)
+                complete.append(self._typed(batch.select(ROW, _SO_FAR).filter(~mask)))
+                yield batch.filter(mask)
+
+        merged = pl.concat(self.reduced(split(), self.rows.bytes * is_split.sum() / len(is_split)))
+        return pl.concat(complete).merge_sorted(merged.sort(ROW), ROW).filter(pl.col(ROW) >= self._streamed)
 
     def reduce(self, rows: pl.DataFrame) -> pl.DataFrame:
-        function, x = self.options.function, pl.col(self._operand)
-        result = statistic(function, x, self._type).alias("~result")
-        if not self.keys:
-            overall = rows.filter(self._is_tuple).select(result).to_series()
-            results = rows.select(ROW, pl.when(self._is_tuple).then(pl.lit(overall).first()).alias("~result"))
-        else:
-            first = pl.col(ROW).min()
-            if function in ("max", "min"):
-                first = pl.col(ROW).get((x.arg_max() if function == "max" else x.arg_min()).fill_null(0))
-            results = rows.group_by(self.keys).agg(first, result)
-            results = self._seen.without(results) if self._seen else results
-        return results.select(ROW, self._narrowed(results["~result"]).alias(self._into))
+        function = self.options.function
+        if self._condenses:
+            return self._typed(self._grouped(rows, _IN_STAGES[function], _SO_FAR))
+        if self.keys:
+            return self._typed(self._grouped(rows, function, self._operand))
+        overall = rows.filter(self._is_tuple).select(statistic(function, pl.col(self._operand), self._type))
+        return self._typed(
+            rows.select(ROW, pl.when(self._is_tuple).then(pl.lit(overall.to_series()).first()).alias(_SO_FAR))
+        )
 
-    def _narrowed(self, results: pl.Series) -> pl.Series:
-        narrow = results.cast(self._type, strict=False)
-        if narrow.null_count() > results.null_count():
+    def finish(self, rows: pl.DataFrame) -> None:
+        super().finish(rows.drop(_SO_FAR, strict=False))
+
+    def _grouped(self, rows: pl.DataFrame, function: Function, operand: str) -> pl.DataFrame:
+        """The row that stands for each group, and its result."""
+        x, survivor = pl.col(operand), pl.col(ROW).first()
+        if function in ("max", "min"):
+            survivor = pl.col(ROW).get((x.arg_max() if function == "max" else x.arg_min()).fill_null(0))
+        is_adding_counts = function != self.options.function  # these cannot overflow
+        result = x.cast(pl.Int64).sum() if is_adding_counts else statistic(function, x, self._type)
+        groups = rows.lazy().group_by(self.keys).agg(survivor, result.alias(_SO_FAR))
+        return groups.select(ROW, _SO_FAR).collect(engine="in-memory")
+
+    def _typed(self, groups: pl.DataFrame) -> pl.DataFrame:
+        results = groups[_SO_FAR].cast(self._type, strict=False)
+        if results.null_count() > groups[_SO_FAR].null_count():
             raise flow.FlowError(f'the {self.options.function} of "{self.options.attribute}" does not fit {self._type}')
-        return narrow
+        return groups.select(ROW, results.alias(self._into))
 
     def _check_signs(self, values: pl.Series) -> None:
         if (negative := values.filter(values.cast(pl.Float64) < 0)).len():

@@ -1,6 +1,6 @@
 """What Select, Calculate and Aggregate share: work that must see a whole group of tuples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
@@ -41,9 +41,6 @@ class Grouped(flow.Operator):
     def start_round(self) -> None:
         self.rows.clear()
 
-    def commit_round(self) -> None:
-        self.rows.clear()
-
     def take(self, port: str, batch: pl.DataFrame) -> None:
         if self._by_list and batch.height:
             last_list = batch["start"].rle()[-1]
@@ -60,8 +57,13 @@ class Grouped(flow.Operator):
 
     def answer(self) -> None:
         if self.rows:
-            for batch in self._attached(self.arrange(pl.concat(self._reduced()))):
+            for batch in self._attached(self.results()):
                 self.finish(batch)
+
+    def export(self) -> None:
+        if self._by_list or not self.rows:
+            raise flow.FlowError(f'"{self.name}" holds no results at present; give it a write')
+        self.answer()
 
     def _finish_lists(self) -> None:
         if (rows := whole(self.rows)) is not None:
@@ -69,9 +71,15 @@ class Grouped(flow.Operator):
             self.finish(rows.gather(results[ROW]).with_columns(results.drop(ROW).get_columns()))
         self.rows.clear()
 
-    def _reduced(self) -> Iterator[pl.DataFrame]:
-        parts = parts_for(self.rows.bytes) if self.keys else 1
-        batches = numbered(batch.select(self._reads) for batch in self.rows)
+    def results(self) -> pl.DataFrame:
+        """What `reduce` and `arrange` give for all the waiting rows."""
+        return self.arrange(pl.concat(self.reduced(self.operands(), self.rows.bytes)))
+
+    def operands(self) -> Iterator[pl.DataFrame]:
+        return numbered(batch.select(self._reads) for batch in self.rows)
+
+    def reduced(self, batches: Iterable[pl.DataFrame], size: float) -> Iterator[pl.DataFrame]:
+        parts = parts_for(size) if self.keys else 1
         for part in deal(self.state, "groups", batches, by_hash(self.keys or [ROW], parts), parts):
             if (rows := whole(part)) is not None:
                 yield self.reduce(rows)

@@ -95,6 +95,9 @@ class Matching(flow.Operator):
         for batch in self.match_waiting():
             self.emit(batch)
 
+    def export(self) -> None:
+        raise flow.FlowError(f'"{self.name}" passes its rows on and keeps no results; give it a write')
+
     def deliver(self, batch: pl.DataFrame) -> None:
         """Send on what is matched while the round runs."""
         self.emit(batch)

@@ -158,10 +158,8 @@ class Materialize(Matching):
             self._send(batch, late)
         if self._publishes:
             shape = self._draft.shape
-            empty = pl.LazyFrame(schema={name: shape.columns[name] for name in shape.usual})
-            rows = pl.concat([spool.scan() for spool in (self._rows, late) if spool] or [empty])
-            count = rows.select(pl.col("end" if shape.padded else "id").count()).collect().item()
-            self._version.write(rows, count, self._file, self.round)
+            schema = pl.Schema({name: shape.columns[name] for name in shape.usual})
+            self._version.write([self._rows, late], schema, self._file, self.round)
         late.clear()
 
     def _send(self, batch: pl.DataFrame, to_publish: flow.Spool) -> None:

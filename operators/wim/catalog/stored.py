@@ -1,4 +1,5 @@
 from dataclasses import replace
+from typing import BinaryIO
 
 import polars as pl
 
@@ -31,6 +32,7 @@ class Stored(flow.Operator):
         except flow.FlowError as error:
             plan.refuse(str(error), "relation")
         self._entries = {"main": entry}
+        self._files: dict[str, BinaryIO] = {}
         shape = _shape(entry)
         for column, family in entry.metadata.families.items():
             if column != "id" and (nodes := catalog.nodes_of(entry, column)):
@@ -44,6 +46,10 @@ class Stored(flow.Operator):
     def restore(self) -> None:
         self._cursors: dict[str, int] = self.state.get("cursors", {})
         self._rows = dict.fromkeys(self._entries, _FIRST_ROWS)
+        # An open file stays as it is when a new version is published, perhaps by this very flow.
+        for output, entry in self._entries.items():
+            self._files[output] = entry.path.open("rb")
+            entry.check_unchanged()
 
     def save(self) -> None:
         self.state.put("cursors", self._cursors)
@@ -56,11 +62,8 @@ class Stored(flow.Operator):
         if not self._cursors:
             return False
         output, row = next(iter(self._cursors.items()))
-        entry, rows = self._entries[output], self._rows[output]
-        try:
-            batch = entry.scan().select(self.wanted(output)).slice(row, rows).collect()
-        finally:
-            entry.check_unchanged()
+        rows = self._rows[output]
+        batch = pl.scan_parquet(self._files[output]).select(self.wanted(output)).slice(row, rows).collect()
         self.emit(batch, output)
         self._cursors[output] += batch.height
         if batch.height < rows:
@@ -68,6 +71,13 @@ class Stored(flow.Operator):
         else:
             self._rows[output] = max(1, min(8 * rows, int(rows * _BYTES_A_SLICE / max(1, batch.estimated_size()))))
         return bool(self._cursors)
+
+    def export(self) -> None:
+        raise flow.FlowError(f'"{self.name}" keeps no results; its rows are in {self._entries["main"].path}')
+
+    def close(self) -> None:
+        for file in self._files.values():
+            file.close()
 
 
 def stored_entry(shape: flow.Shape) -> Entry | None:

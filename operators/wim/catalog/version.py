@@ -2,6 +2,7 @@
 
 import hashlib
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +14,9 @@ from operators.wim.catalog.catalog import Catalog
 from operators.wim.catalog.entry import METADATA_KEY, Entry, Metadata
 from operators.wim.family import NAMELESS, Family
 from operators.wim.relation import Kind
+
+_BYTES_A_ROW_GROUP = 4_000_000
+"""A row group is written and read whole, so one of long texts must have few rows."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,11 @@ class Version:
         stored = entry.metadata
         return cls(entry.name, stored.kind, stored.flow, stored.families, stored.authors, base=entry)
 
-    def write(self, rows: pl.LazyFrame, count: int, path: Path, round: flow.Round) -> str:
-        """Write the file that is to be published, and return its version."""
+    def write(self, spools: Sequence[flow.Spool], schema: pl.Schema, path: Path, round: flow.Round) -> None:
+        """Write the file that is to be published."""
+        rows = pl.concat([spool.scan() for spool in spools if spool] or [pl.LazyFrame(schema=schema)])
+        count = rows.select(pl.col("id" if self.kind == "node" else "end").count()).collect().item()
+        group = sum(map(len, spools)) * _BYTES_A_ROW_GROUP // (sum(spool.bytes for spool in spools) + 1) + 1
         stamp = hashlib.sha256(f"{self.creator} {round.started}".encode()).hexdigest()[:12]
         metadata = Metadata(
             kind=self.kind,
@@ -60,8 +67,8 @@ class Version:
             authors=self.authors,
         )
         path.parent.mkdir(parents=True, exist_ok=True)
-        rows.sink_parquet(path, compression="lz4", metadata={METADATA_KEY: metadata.model_dump_json()})
-        return metadata.version
+        footer = {METADATA_KEY: metadata.model_dump_json()}
+        rows.sink_parquet(path, compression="lz4", row_group_size=group, metadata=footer)
 
     def obstacle(self, catalog: Catalog, last_published: str | None = None) -> str | None:
         """Why publishing would destroy the work of another flow, if it would."""
@@ -69,9 +76,10 @@ class Version:
             present = catalog.find(self.relation)
             if not present or present.metadata.version not in (self.base.metadata.version, last_published):
                 return f'the stored relation "{self.relation}" has changed since this flow read it; run this again'
-        elif not self.may_overwrite and (present := catalog.find(self.relation)):
-            if (owner := present.metadata.flow) != self.creator:
-                return f'"{self.relation}" is already stored, by "{owner}"; choose another name, or ask to overwrite it'
+            return None
+        present = None if self.may_overwrite else catalog.find(self.relation)
+        if present and (owner := present.metadata.flow) != self.creator:
+            return f'"{self.relation}" is already stored, by "{owner}"; choose another name, or ask to overwrite it'
         return None
 
 

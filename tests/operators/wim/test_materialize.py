@@ -121,3 +121,21 @@ def test_other_tools_can_read_the_metadata_and_a_newer_format_is_refused(tmp_pat
     assert "written by a newer flow" in reader.mistakes()
     path.write_bytes(path.read_bytes()[:50])
     assert "is damaged" in reader.mistakes()
+
+
+@pytest.mark.parametrize("restarts", [0, 10])
+def test_each_round_replaces_the_attribute_that_the_last_one_added(tmp_path, restarts):
+    docs(tmp_path).run()
+    algebra = Algebra(tmp_path, "second").add("docs", "stored", relation="docs")
+    algebra.feed("ranks", {"url": ["a"], "pr": [0.5]}, {"url": ["b"], "pr": [0.25]})
+    algebra.add("ranked", "join", "docs", "ranks", on="url", attribute="pr", default=0)
+    add(algebra, "more", "ranked", "docs", attribute="pr").run(restarts=restarts)
+    assert stored(tmp_path, "docs")["pr"].to_list() == [0, 0, 0.25, 0]
+
+
+def test_a_reader_keeps_the_version_that_it_began_with(tmp_path):
+    many = Algebra(tmp_path, "first").feed("n", {"url": [str(number) * 500 for number in range(20_000)]})
+    many.add("docs", "materialize", "n", relation="docs", attribute="url").run()
+    replacing = docs(tmp_path).add("before", "stored", relation="docs")
+    assert replacing.rows("before", "id") == [(id,) for id in range(1, 20_001)]
+    assert stored(tmp_path, "docs").height == 4
