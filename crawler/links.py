@@ -1,9 +1,11 @@
 """The links of a parsed page, and what the page asks of crawlers."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import countOf
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -14,6 +16,7 @@ MAX_ANCHOR = 1_000
 
 _LONGEST_CACHED = 300
 _UNPARSABLE = ""
+_PLAIN_PATH = re.compile(r"((?:\.\./)*+)((?:[\w-][\w.-]*+/?)++)", re.ASCII)
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE | re.DOTALL)
 
 
@@ -44,9 +47,9 @@ def find_links(tree: LexborHTMLParser, url: str, anchors: bool, follow: str | No
     nodes = tree.css("a[href],area[href],frame[src],iframe[src]")
     links.surplus = max(0, len(nodes) - MAX_LINKS)
     del nodes[MAX_LINKS:]
-    hrefs = [*map(_href, nodes), *refreshes]
+    hrefs = _hrefs(nodes) + refreshes
     targets = _resolve_all(base, hrefs)
-    links.unparsable = sum(target == _UNPARSABLE for target in targets.values())
+    links.unparsable = countOf(targets.values(), _UNPARSABLE)
     if anchors:
         texts = [*map(_anchor, nodes), *[""] * len(refreshes)]
         pairs = dict.fromkeys(zip(map(targets.get, hrefs), texts, strict=True))
@@ -54,11 +57,12 @@ def find_links(tree: LexborHTMLParser, url: str, anchors: bool, follow: str | No
         links.anchors = [text for target, text in pairs if target and target != url]
     else:
         links.urls = [target for target in dict.fromkeys(targets.values()) if target and target != url]
-    if b"nofollow" in tree.raw_html or b"NOFOLLOW" in tree.raw_html:
-        vouched = {targets[href] for node, href in zip(nodes, hrefs, strict=False) if not _is_nofollow(node)}
-        links.nofollow = set(links.urls) - vouched - {targets[href] for href in refreshes}
+    if b"nofollow" in tree.raw_html.lower():
+        marked = Counter(map(targets.get, _hrefs(tree.css("a[rel*=nofollow i][href]"))))
+        every = Counter(map(targets.get, hrefs))
+        links.nofollow = {target for target, count in marked.items() if target and count >= every[target]} - {url}
     if follow:
-        inside = [_href(link) for match in tree.css(follow) for link in match.css("a[href],area[href]")]
+        inside = _hrefs([link for match in tree.css(follow) for link in match.css("a[href],area[href]")])
         links.chosen = {target for href in inside + refreshes if (target := targets.get(href))}
     return links
 
@@ -84,9 +88,8 @@ def _read_head(tree: LexborHTMLParser, url: str, links: Links) -> tuple[str, lis
     return base or url, refreshes
 
 
-def _href(node: LexborNode) -> str:
-    attributes = node.attrs
-    return (attributes.get("href") or attributes.get("src") or "").partition("#")[0]
+def _hrefs(nodes: list[LexborNode]) -> list[str]:
+    return [(node.attrs.sget("href") or node.attrs.sget("src")).partition("#")[0] for node in nodes]
 
 
 def _anchor(node: LexborNode) -> str:
@@ -96,16 +99,12 @@ def _anchor(node: LexborNode) -> str:
     return " ".join(words)[:MAX_ANCHOR]
 
 
-def _is_nofollow(node: LexborNode) -> bool:
-    return "nofollow" in (node.attrs.get("rel") or "").lower()
-
-
 def _resolve_all(base: str, hrefs: list[str]) -> dict[str, str | None]:
     # Pages in one folder share most of their links, and only a bare query depends on more than the folder.
-    folder = base[: base.partition("?")[0].rfind("/") + 1]
+    folder = _resolve(base, ".")
     return {
-        href: _resolve_cached(folder, href)
-        if 0 < len(href) < _LONGEST_CACHED and href[0] > " " and href[0] != "?" and href[-1] != ":"
+        href: _resolve_in(folder, href)
+        if folder and 0 < len(href) < _LONGEST_CACHED and href[0] > " " and href[0] != "?" and href[-1] != ":"
         else _resolve(base, href)
         for href in dict.fromkeys(hrefs)
     }
@@ -118,4 +117,10 @@ def _resolve(base: str, href: str) -> str | None:
         return _UNPARSABLE
 
 
-_resolve_cached = lru_cache(maxsize=40_000)(_resolve)
+@lru_cache(maxsize=20_000)
+def _resolve_in(folder: str, href: str) -> str | None:
+    """The URL parser is needed only for what is not a plain relative path."""
+    if plain := _PLAIN_PATH.fullmatch(href):
+        ups = min(plain[1].count("/"), folder.count("/") - 3)
+        return f"{folder.rsplit('/', ups + 1)[0]}/{plain[2]}"
+    return _resolve(folder, href)

@@ -1,7 +1,7 @@
 """From a page's bytes to its title, the text that a reader sees, and its links."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import accumulate
 
@@ -15,11 +15,13 @@ HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
 TEXT_TYPES = frozenset({"text/plain", "text/markdown"})
 
 _BLOCKS = (
-    "p li div td tr dd dt ul br h[1-6r] th table pre section dl ol nav address article aside blockquote button caption "
-    "center details dialog fieldset figcaption figure footer form header legend main menu option summary textarea"
+    "div|p|li|td|tr|dd|dt|ul|br|h[1-6r]|th|table|pre|section|dl|ol|nav|address|article|aside|blockquote|button|caption|"
+    "center|details|dialog|fieldset|figcaption|figure|footer|form|header|legend|main|menu|option|summary|textarea"
 )
-_EITHER_CASE = re.sub(r"\[.*?]|[a-z]", lambda part: f"[{part[0].strip('[]')}{part[0].strip('[]').upper()}]", _BLOCKS)
-_BLOCK_TAG = re.compile(rf"<(?=/?+(?:{_EITHER_CASE.replace(' ', '|')})[\s/>])".encode())
+# The last choice alone would do. What comes before it disposes of the usual tags at half the cost.
+_BLOCK_TAG = re.compile(
+    rf"<(?=/?+(?!a[ >]|span|code|em>|i[ >m]|b>)(?:(?:{_BLOCKS})[ >]|(?![a-z]++[ >])(?i:{_BLOCKS})[\s/>]))".encode()
+)
 _BREAK = "\f"
 
 _NESTING_TAG = re.compile(
@@ -27,7 +29,7 @@ _NESTING_TAG = re.compile(
     re.IGNORECASE,
 )
 _LOOKS_LIKE_HTML = re.compile(rb"<(?:!doctype html|html|head|body|title|div|p|a|h1|br|table)[\s>]", re.IGNORECASE)
-_UNSEEN = "script,style,noscript,title,iframe,noembed,noframes,[hidden]"
+_UNSEEN_OR_PRE = "script,style,noscript,title,iframe,noembed,noframes,[hidden],pre"
 
 
 class Unreadable(ValueError):
@@ -88,7 +90,7 @@ def parse_page(
     if links:
         page.links = find_links(tree, url, anchors, follow)
     if tree.body:
-        page.text = _visible_text(trim(tree.body) if trim else tree.body, has_pre="<pre" in source or "<PRE" in source)
+        page.text = _visible_text(trim(tree.body) if trim else tree.body)
     return page
 
 
@@ -108,15 +110,15 @@ def check_nesting(markup: bytes) -> None:
             raise Unreadable(f"its tags are nested over {MAX_NESTING:,} deep")
 
 
-def _visible_text(body: LexborNode, has_pre: bool) -> str:
-    for node in body.css(_UNSEEN):
-        if node.tag != "body":  # some pages hide it until their scripts have run
+def _visible_text(body: LexborNode) -> str:
+    has_pre = False
+    for node in body.css(_UNSEEN_OR_PRE):
+        if (tag := node.tag) == "pre" and "hidden" not in node.attrs:
+            has_pre = True
+        elif tag != "body":  # some pages hide it until their scripts have run
             node.decompose(recursive=False)
     for node in body.css("pre:not(pre *)") if has_pre else ():
         node.insert_before(node.text().replace("\n", _BREAK))
         node.decompose(recursive=False)
-    return _lines(body.text().split(_BREAK))
-
-
-def _lines(blocks: Iterable[str]) -> str:
-    return "\n".join(filter(None, map(" ".join, map(str.split, blocks))))
+    blocks = filter(str.strip, body.text().split(_BREAK))
+    return "\n".join(map(" ".join, map(str.split, blocks)))

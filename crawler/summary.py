@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from dataclasses import dataclass, field
 
 import zstandard
@@ -48,9 +49,20 @@ class Summary:
         return cls(**json.loads(fields), text=text.decode())
 
 
+class _Codecs(threading.local):
+    """Making a context costs as much as using it on a small page, and threads cannot share one."""
+
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=1)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_codecs = _Codecs()
+
+
 def compress(data: bytes) -> bytes:
-    return zstandard.compress(data, 1)
+    return _codecs.compressor.compress(data)
 
 
 def decompress(data: bytes) -> bytes:
-    return zstandard.decompress(data)
+    return _codecs.decompressor.decompress(data)

@@ -96,7 +96,7 @@ class Crawls:
         self.state = folder / "state"
 
     def __call__(self, *seeds, outputs=(), columns=None, offline=False, during=None, more=None, fails=False, **options):
-        """A seed is a URL, or a site. `during` is an async function of the run, and `more` adds operators to the spec."""
+        """A seed is a URL or a site. `during` is an async function of the run, and `more` adds to the spec."""
         result, spec = Result(), self.spec(*seeds, **options)
         for output in ("main", "errors", *outputs):
             rounds = result.rounds[output] = {}

@@ -1,4 +1,7 @@
 import pytest
+from ada_url import join_url
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 from crawler.links import MAX_LINKS
 from crawler.page import Unreadable, parse_page
@@ -54,6 +57,17 @@ def test_links_are_absolute_and_distinct():
 @pytest.mark.parametrize("content", ["0; url=next", "5;URL='next'", "0,next", " 1.5 ; Url = next"])
 def test_a_meta_refresh_is_a_link(content):
     assert parse(f'<meta http-equiv="Refresh" content="{content}">').links.urls == ["http://example.org/dir/next"]
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.sampled_from(["../", "./", "..", ".", "/", "a", "b.html", "-", "%2e", "é", "?q"]), max_size=7).map(
+        "".join
+    )
+)
+def test_a_link_leads_where_the_url_standard_says(href):
+    assume(not href.startswith("//"))
+    assert parse(f'<a href="{href}">').links.urls == [url for url in [join_url(URL, href)] if url != URL]
 
 
 def test_links_past_the_limit_are_counted():
