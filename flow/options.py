@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from flow.units import parse_duration, parse_size
 
+_BACKSLASHES = "put text that has backslashes in 'single quotes'"
+
 
 class Options(BaseModel):
     """The base of every operator's options. The docstring under a field is its entry in the reference."""
@@ -22,6 +24,8 @@ class Tuning:
 
 
 def _beside_spec(path: Path, info: ValidationInfo) -> Path:
+    if re.search(r"[\b\t\n\f\r]", str(path)):
+        raise ValueError(f"the path has a control character; {_BACKSLASHES}")
     folder: Path = info.context["folder"] if info.context else Path.cwd()
     return folder / path.expanduser()
 
@@ -33,6 +37,8 @@ def _existing(path: Path) -> Path:
 
 
 def _compiles(pattern: str) -> str:
+    if "\b" in pattern:
+        raise ValueError(f"it has a backspace where \\b was probably meant; {_BACKSLASHES}")
     try:
         re.compile(pattern)
     except re.error as error:

@@ -146,4 +146,5 @@ class Plan:
 
 def missing_column(column: str, shape: Shape) -> str:
     source = f'its input "{shape.label}"' if shape.origin else "its input"
-    return f'{source} has no column "{column}"{suggest(column, shape.columns)}'
+    hint = '; write several as a list, ["a", "b"]' if "," in column else suggest(column, shape.columns)
+    return f'{source} has no column "{column}"{hint}'

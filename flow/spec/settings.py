@@ -36,6 +36,13 @@ class Settings(Options):
     min_free: Size = written("200MB")
     """Sources pause while the state's disk has less room than this."""
 
+    @field_validator("dashboard", mode="before")
+    @classmethod
+    def _is_not_a_port(cls, value: object) -> object:
+        if type(value) is int:
+            raise ValueError(f'expected a whole address, such as "127.0.0.1:{value}", or false')
+        return value
+
     @field_validator("dashboard")
     @classmethod
     def _is_address(cls, value: bool | str) -> bool | str:

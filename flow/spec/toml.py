@@ -13,6 +13,22 @@ from flow.spec.spec import Declaration, Spec
 
 KeyPath = tuple[str, ...]
 
+# What to say of a line that is not TOML. Each pattern is tried on the line and, below it, the parser's complaint.
+_MENDS = [
+    (r"\nCannot declare", "two tables cannot have the same name"),
+    (r"\nCannot overwrite", "it is set twice in this table"),
+    (r"^\s*```", "remove the ``` lines, which were copied from a page"),
+    (r"^\s*(//|;)", 'a comment starts with "#"'),
+    ("[“”‘’]", "use straight quotes"),
+    ("[\xa0\u200b\u202f\u3000]", "the line has an invisible or no-break space; type a plain one"),
+    (r"\\", "put text that has backslashes in 'single quotes'"),
+    (r"\{\s*\n", "a {table} must fit on one line, or else be written as [operators.NAME.OPTION]"),
+    (r":.*\nExpected '='", "a spec is TOML, not YAML or JSON: write name = value"),
+    (r"=\s*\d+,\d", "write numbers as 1000 or 0.5"),
+    (r"=\s*\d+[a-zA-Z]|\nInvalid value", 'text, durations and sizes go in "quotes", and true and false in lower case'),
+    (r'=\s*"[^"]*"[^\s#].*\nExpected newline', "inside \"double quotes\", use 'single' ones"),
+]
+
 
 def parse_spec(text: str, path: Path) -> Spec:
     file = str(path)
@@ -32,9 +48,14 @@ def parse_spec(text: str, path: Path) -> Spec:
         hint = suggest(key, ["flow", "operators"])
         if isinstance(document[key], dict) and "type" in document[key]:
             hint = f"; write [operators.{key}]"
+        elif not isinstance(document[key], dict | list):
+            hint = "; an option goes under [flow], or under its operator's [operators.NAME]"
         problems.append(Problem(Place(file, lines.get((key,))), f'a spec has no section "{key}"{hint}'))
     spec = Spec(path.stem, path.absolute().parent, declare(("flow",), document.get("flow", {})), problems=problems)
-    for name, values in declare(("operators",), document.get("operators", {})).values.items():
+    operators = declare(("operators",), document.get("operators", {}))
+    if isinstance(operators.values.get("type"), str):
+        raise SpecError(Problem(operators.place, "each operator needs a name of your choice, as in [operators.web]"))
+    for name, values in operators.values.items():
         declaration = declare(("operators", name), values)
         if isinstance(values, dict):
             spec.operators[name] = declaration
@@ -95,12 +116,8 @@ def _parse(text: str, file: str) -> dict[str, Any]:
         cause, _, where = str(error).rpartition(" (at ")
         lines = text.split("\n")
         line, column = map(int, re.findall(r"\d+", where) or (len(text.rstrip().split("\n")), 1))
-        if re.search("[“”‘’]", lines[line - 1]):
-            cause += "; use straight quotes"
-        elif "\\" in lines[line - 1]:
-            cause += "; put text that has backslashes in 'single quotes'"
-        elif cause == "Invalid value" or re.search(r"=\s*\d+[a-zA-Z]", lines[line - 1]):
-            cause += '; text, durations and sizes go in "quotes", and true and false in lower case'
+        mends = (mend for pattern, mend in _MENDS if re.search(pattern, f"{lines[line - 1]}\n{cause}"))
+        cause += next((f"; {mend}" for mend in mends), "")
         raise SpecError(Problem(Place(file, line, column, lines[line - 1]), f"not valid TOML: {cause}")) from None
 
 

@@ -14,6 +14,12 @@ from flow.spec.spec import Declaration
 
 Model = TypeVar("Model", bound=BaseModel)
 
+_PLAINER = {
+    "dict_type": 'expected a table, such as {name = "value"}',
+    "list_type": "expected a list, in [brackets]",
+    "string_type": 'expected text, in "quotes"',
+}
+
 
 def validate(
     model: type[Model],
@@ -76,6 +82,7 @@ def _path(error: ErrorDetails, values: Any) -> list[str | int]:
 def _describe(error: ErrorDetails, path: list[str | int], model: type[BaseModel], known: list[str]) -> str:
     option = ".".join(part for part in path if isinstance(part, str))
     cause = error["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+    cause = _PLAINER.get(error["type"], cause)
     if error["type"] == "extra_forbidden":
         choices = known if len(path) == 1 else [name for inner in _models(model) for name in option_names(inner)]
         return f' has no option "{option}"{suggest(str(path[-1]), choices)}'

@@ -1,5 +1,6 @@
 """`input` and `feedback`, read into edges and put in an order in which each operator follows its inputs."""
 
+import re
 from collections.abc import Collection, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -29,7 +30,9 @@ def read_edges(
                 edges.append(Edge(name, output or "main", declaration.name, port, feedback=key == "feedback"))
             else:
                 others = [other for other in names if other != declaration.name]
-                report(f': its {key} "{name}" is not an operator{suggest(name, others)}', key, port)
+                is_file = bool(re.search(r"/|\.(csv|tsv|txt|jsonl?|parquet|warc|gz)$", source))
+                hint = '; a file or a site needs a "read" or a "crawl" of its own' if is_file else suggest(name, others)
+                report(f': its {key} "{source if is_file else name}" is not an operator{hint}', key, port)
 
     for name in (port.name for port in ports if port.is_option):
         source = str(declaration.values.get(name, ""))

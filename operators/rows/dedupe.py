@@ -13,6 +13,8 @@ _NEAR_ROWS_A_SLICE = 500
 
 
 def _share(value: object) -> object:
+    if isinstance(value, int | float) and 1 < value <= 100:
+        raise ValueError(f'expected a share: write {value / 100} or "{value}%"')
     is_percentage = isinstance(value, str) and value.rstrip().endswith("%")
     return float(str(value).rstrip("% ")) / 100 if is_percentage else value
 

@@ -13,9 +13,12 @@ from flow.errors import suggest
 from flow.shape import Shape
 
 MAX_LENGTH = 100_000
+MAX_STEPS = 500
+"""Polars recurses once for each, and some thousands overflow its stack."""
 
 _NOW = "~now"
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--.*|(?P<now>\bnow\s*\(\s*\)|\bcurrent_timestamp\b)|[()]""", re.IGNORECASE)
+_STEP = re.compile(r"\b(?:and|or|when)\b|\|\||::|[-+*/%]", re.IGNORECASE)
 _MISSING = re.compile(r'unable to find column "(.*?)";')
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
@@ -35,6 +38,8 @@ class Expression:
     def __init__(self, sql: str) -> None:
         if len(sql) > MAX_LENGTH:
             raise ValueError(f"an expression may have {MAX_LENGTH:,} characters at most")
+        if len(_STEP.findall(_TOKEN.sub(" ", sql))) > MAX_STEPS:
+            raise ValueError(f"an expression may have {MAX_STEPS} steps at most; test for many values with IN (…)")
         _check_brackets(sql)
         self.sql = sql
         # Polars' own now() is local time without a zone, and differs from batch to batch.
@@ -78,6 +83,8 @@ class Expression:
         cause = re.sub(r" at Line: \d+, Column: \d+| for 1 out of 1 values", "", cause)
         if re.search("[“”‘’]", self.sql):
             return f"{cause}; use straight quotes"
+        if isinstance(error, pl.exceptions.SQLInterfaceError) and cause.startswith("Expected: "):
+            return f'it is not one SQL expression; the trouble starts at "{cause.rpartition("found: ")[2][:80]}"'
         return cause[:500]
 
 
