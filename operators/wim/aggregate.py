@@ -77,8 +77,7 @@ class Aggregate(Grouped):
         self._streamed, self._seen = 0, Seen(self.keys, [])
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        if self.keys and "end" in batch:
-            batch = batch.filter(self._is_tuple)
+        batch = batch.filter(self._is_tuple) if self.keys else batch
         if self.options.function == "geomean":
             self._check_signs(batch.filter(self._is_tuple)[self._operand])
         if self._condenses:
@@ -111,7 +110,7 @@ class Aggregate(Grouped):
                 complete.append(self._typed(batch.select(ROW, _SO_FAR).filter(~mask)))
                 yield batch.filter(mask)
 
-        merged = pl.concat(self.reduced(split(), self.rows.bytes * is_split.sum() / len(is_split)))
+        merged = pl.concat(self.reduced(split(), self.rows.bytes * int(is_split.sum()) / len(is_split)))
         return pl.concat(complete).merge_sorted(merged.sort(ROW), ROW).filter(pl.col(ROW) >= self._streamed)
 
     def reduce(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -120,10 +119,9 @@ class Aggregate(Grouped):
             return self._typed(self._grouped(rows, _IN_STAGES[function], _SO_FAR))
         if self.keys:
             return self._typed(self._grouped(rows, function, self._operand))
-        overall = rows.filter(self._is_tuple).select(statistic(function, pl.col(self._operand), self._type))
-        return self._typed(
-            rows.select(ROW, pl.when(self._is_tuple).then(pl.lit(overall.to_series()).first()).alias(_SO_FAR))
-        )
+        tuples = rows.filter(self._is_tuple)
+        overall = pl.lit(tuples.select(statistic(function, pl.col(self._operand), self._type)).to_series()).first()
+        return self._typed(rows.select(ROW, pl.when(self._is_tuple).then(overall).alias(_SO_FAR)))
 
     def finish(self, rows: pl.DataFrame) -> None:
         super().finish(rows.drop(_SO_FAR, strict=False))
@@ -135,7 +133,7 @@ class Aggregate(Grouped):
             survivor = pl.col(ROW).get((x.arg_max() if function == "max" else x.arg_min()).fill_null(0))
         is_adding_counts = function != self.options.function  # these cannot overflow
         result = x.cast(pl.Int64).sum() if is_adding_counts else statistic(function, x, self._type)
-        groups = rows.lazy().group_by(self.keys).agg(survivor, result.alias(_SO_FAR))
+        groups = rows.lazy().group_by(_packed(rows.select(self.keys))).agg(survivor, result.alias(_SO_FAR))
         return groups.select(ROW, _SO_FAR).collect(engine="in-memory")
 
     def _typed(self, groups: pl.DataFrame) -> pl.DataFrame:
@@ -150,3 +148,17 @@ class Aggregate(Grouped):
                 f'a geometric mean takes no negative values, but "{self.options.attribute}" holds {negative[0]}; '
                 "filter them out with a select"
             )
+
+
+def _packed(keys: pl.DataFrame) -> list[pl.Expr]:
+    """Several integer keys as one, if they fit, since Polars groups by a single integer much faster."""
+    columns = keys.get_columns()
+    if len(columns) == 1 or keys.is_empty() or any(key.dtype != pl.Int64 or key.has_nulls() for key in columns):
+        return [pl.col(key.name) for key in columns]
+    packed, room = pl.lit(0, pl.Int64), 1
+    for key, least, most in zip(columns, keys.min().row(0), keys.max().row(0), strict=True):
+        packed += (pl.col(key.name) - least) * room
+        room *= most - least + 1
+        if room >= 2**63:
+            return [pl.col(key.name) for key in columns]
+    return [packed.alias("~key")]

@@ -6,7 +6,8 @@ import polars as pl
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
 import flow
-from operators.wim.relation import Attribute, comparable, describe, holds
+from operators.wim.relation import Attribute
+from operators.wim.values import comparable, describe, holds
 
 Number = Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)] | Annotated[StrictFloat, Field(allow_inf_nan=False)]
 Constant = Number | StrictStr | StrictBool

@@ -66,8 +66,8 @@ class Materialize(Matching):
         if options.store == "attribute":
             addition = Addition(options.attribute or "", self._name, options.default, options.overwrite)
             self._draft = plan_attribute(source, options.relation, addition)
-            self.repeats_pair_off = source.kind == "link"
-            self.match_on(plan, self._draft.keys, source.ids, {self._draft.columns[0]: "value"})
+            self.repeats_pair_off = len(self._draft.keys[0]) == 2
+            self.match_on(plan, *self._draft.keys, {self._draft.columns[0]: "value"})
         elif "target" in plan.inputs:
             plan.refuse('a new relation has no target; to add to one, set store = "attribute"', "input.target")
         elif options.store == "node":
@@ -75,9 +75,10 @@ class Materialize(Matching):
         else:
             self._draft = plan_links(source, options.relation, options.start, options.end)
         version = self._version = self._draft.version
-        version.may_overwrite |= options.overwrite and options.store != "attribute"
-        if options.store != "attribute" and (obstacle := version.obstacle(self._catalog)):
-            plan.refuse(obstacle, "relation")
+        if options.store != "attribute":
+            version.may_overwrite = options.overwrite
+            if obstacle := version.obstacle(self._catalog):
+                plan.refuse(obstacle, "relation")
         if self._draft.is_first:
             plan.files_written.append(self._catalog.path(options.relation))
         self._source = source

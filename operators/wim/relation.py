@@ -33,11 +33,10 @@ from flow.shape import Columns
 from operators.wim.family import Family, family_of, notes_of, with_notes
 from operators.wim.inherit import Route, fetch, routes
 from operators.wim.number import Number
+from operators.wim.values import IN_WORDS, Holding, comparable, describe, holds
 
 Kind = Literal["node", "link"]
 Side = Literal["start", "end"]
-Holding = Literal["number", "integer", "text", "value"]
-"""A value is anything that can be compared: all but lists and structures."""
 
 BUILT_IN = ("id", "key", "start", "end", "link")
 
@@ -139,8 +138,8 @@ class Relation:
         self.plan.need(column, port=self.port, option=option)
         type = self._type(column)
         if holding and not holds(type, holding):
-            wanted = {"number": "numbers", "integer": "integers", "text": "text", "value": "numbers or text"}[holding]
-            self.plan.refuse(f'"{name}" of "{self.label}" must hold {wanted}, but it holds {describe(type)}', option)
+            cause = f'"{name}" of "{self.label}" must hold {IN_WORDS[holding]}, but it holds {describe(type)}'
+            self.plan.refuse(cause, option)
         is_id = column in self.ids or column in self.shape.references or column in notes_of(self.shape).families
         return Attribute(name, column, type, family_of(self.plan, self.shape, column) if is_id else None)
 
@@ -255,26 +254,3 @@ def link_shape(start: Family, end: Family, labels: Columns, padded: bool = False
     """Links between two families. Say `together` if each start's links are emitted in one unbroken run."""
     shape = with_notes(flow.Shape({"start": pl.Int64, "end": pl.Int64, **labels}, padded=padded), together=together)
     return end.bind(start.bind(shape, "start"), "end")
-
-
-def holds(type: pl.DataType, holding: Holding) -> bool:
-    is_text = type in (pl.String, pl.Categorical, pl.Enum)
-    fits = {
-        "number": type.is_numeric() or type == pl.Boolean,
-        "integer": type.is_integer(),
-        "text": is_text,
-        "value": not type.is_nested(),
-    }
-    return fits[holding] or isinstance(type, pl.Unknown | pl.Null)
-
-
-def comparable(*types: pl.DataType) -> bool:
-    kinds: tuple[Holding, ...] = ("number", "text")
-    known = {type.base_type() for type in types} - {pl.Unknown, pl.Null}
-    return len(known) <= 1 or any(all(holds(type, kind) for type in types) for kind in kinds)
-
-
-def describe(type: pl.DataType) -> str:
-    if type.is_numeric():
-        return "integers" if type.is_integer() else "decimal numbers"
-    return "text" if holds(type, "text") else f"values of type {type}"

@@ -7,9 +7,10 @@ from pydantic import Field, model_validator
 import flow
 from operators.wim.constants import Constant, check_fits, type_of
 from operators.wim.grouped import Grouped
-from operators.wim.relation import Attribute, Relation, comparable, describe, holds
+from operators.wim.relation import Attribute, Relation
 from operators.wim.spill import limits
 from operators.wim.spill.partition import ROW
+from operators.wim.values import comparable, describe, holds
 
 COMPARISONS = {
     "==": operator.eq,

@@ -4,7 +4,7 @@ from typing import Literal
 
 import polars as pl
 
-from operators.wim.relation import Holding
+from operators.wim.values import Holding
 
 Function = Literal["sum", "average", "count", "max", "min", "stddev", "geomean", "mode", "median"]
 

@@ -10,7 +10,8 @@ import flow
 from operators.wim.aggregate import Aggregate
 from operators.wim.family import Family
 from operators.wim.matching import common_type
-from operators.wim.relation import Relation, comparable, link_shape, node_shape
+from operators.wim.relation import Relation, link_shape, node_shape
+from operators.wim.values import comparable
 
 
 @dataclass(frozen=True)

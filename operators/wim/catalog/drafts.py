@@ -1,6 +1,8 @@
 """How each of Materialize's three forms is planned."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 
 import polars as pl
 
@@ -8,7 +10,7 @@ import flow
 from operators.wim.catalog.stored import Stored, stored_entry
 from operators.wim.catalog.version import Source, Version, new_family
 from operators.wim.constants import Constant, type_with_default
-from operators.wim.family import Family
+from operators.wim.family import Family, family_of, notes_of
 from operators.wim.relation import Attribute, Relation, link_shape, node_shape
 
 
@@ -18,8 +20,8 @@ class Draft:
     shape: flow.Shape
     columns: list[str]
     """The input's columns that are stored."""
-    keys: list[str] = field(default_factory=list)
-    """The target's columns that match the input's ids."""
+    keys: tuple[Sequence[str], Sequence[str]] = ((), ())
+    """The columns by which the target and the input are matched."""
     is_first: bool = True
     """No version of this run comes before it."""
 
@@ -88,18 +90,21 @@ def _version_in(shape: flow.Shape) -> Version | None:
     return version if isinstance(version, Version) else None
 
 
-def _keys(source: Relation, target: Relation, version: Version) -> list[str]:
+def _keys(source: Relation, target: Relation, version: Version) -> tuple[Sequence[str], Sequence[str]]:
     """Match by the target's own ids, or else by those of the tuples that it was made from."""
-    families = _families(source)
-    choices = [(_families(target), target.ids)]
+    targets = [(_families(target), target.ids)]
     if version.source:
         # Links that were stored in reverse have the families of their source, so descent decides.
         ancestor = _version_in(source.shape)
         is_descendant = ancestor is not None and ancestor.relation == version.relation
-        choices.insert(int(is_descendant), (version.source.families, version.source.columns))
-    for theirs, keys in choices:
-        if [family.name for family in theirs] == [family.name for family in families]:
-            return keys
+        targets.insert(int(is_descendant), (version.source.families, version.source.columns))
+    # An intersection is also compatible with the nodes on its right.
+    parents = [column for column in notes_of(source.shape).parents if column in source.shape.columns]
+    sources = [(_families(source), source.ids)]
+    sources += [([family_of(source.plan, source.shape, column)], [column]) for column in parents]
+    for (ours, ids), (theirs, keys) in product(sources, targets):
+        if len(ours) == len(theirs) and all(map(Family.admits, ours, theirs)):
+            return keys, ids
     return source.plan.refuse(
         f'"{source.label}" is not compatible with "{version.relation}": it descends neither from that relation nor '
         f'from the tuples that this flow made it of; join its attribute onto "{version.relation}" first',

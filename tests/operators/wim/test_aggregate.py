@@ -95,3 +95,11 @@ def test_a_count_that_is_not_read_survives_restarts_and_rounds(is_short):
 def test_results_that_do_not_exist_are_errors(function, values, message):
     with pytest.raises(flow.FlowError, match=message):
         flow.run_operator("aggregate", {"function": function, "attribute": "x"}, pl.DataFrame({"x": values}))
+
+
+@pytest.mark.parametrize("step", [1, 2**31, 2**62])
+def test_integer_keys_of_any_size_stay_apart(step):
+    pairs = [(a * step, b * step) for a in (-2, 0, 1) for b in (-2, 0, 1)]
+    rows = pl.DataFrame(pairs * 2, schema=["a", "b"], orient="row")
+    counted = flow.run_operator("aggregate", {"function": "count", "by": ["a", "b"]}, rows)["main"]
+    assert counted.drop("id").rows() == [(*pair, 2) for pair in pairs]

@@ -139,3 +139,10 @@ def test_a_reader_keeps_the_version_that_it_began_with(tmp_path):
     replacing = docs(tmp_path).add("before", "stored", relation="docs")
     assert replacing.rows("before", "id") == [(id,) for id in range(1, 20_001)]
     assert stored(tmp_path, "docs").height == 4
+
+
+def test_an_intersection_is_compatible_with_its_right_side(tmp_path):
+    algebra = docs(tmp_path).feed("web", {"url": ["b", "z"], "pr": [0.5, 0.25]})
+    algebra.add("both", "set", "web", "docs", operation="intersection", on="url")
+    add(algebra, "more", "both", "docs", attribute="pr", default=0).run()
+    assert stored(tmp_path, "docs")["pr"].to_list() == [0, 0, 0.5, 0]
