@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from operators.dice.arrays import Bits, Ids, Ints, Mask, ids_of, sizes_of, spans, starts_of, transposed
+from operators.dice.arrays import Bits, Ids, Ints, Mask, sizes_of, spans, starts_of
 
 _CHUNK_CELLS = 250_000
 
@@ -35,7 +34,7 @@ class Block:
         if present.all():
             return self
         kept = present[self.places]
-        starts = starts_of(kept.astype(np.int64))[self.starts]
+        starts = self.starts - np.searchsorted(np.flatnonzero(~kept), self.starts)
         return Block(self.words, starts, self.places[kept], self.width, int(present.sum()))
 
     def find(self, ids: Ids) -> Ints:
@@ -88,28 +87,6 @@ class Block:
         shift = np.uint64(64 - bits)
         first = starts_of(np.bincount((self.words >> shift).astype(np.int64), minlength=1 << bits))
         return shift, first, np.append(self.words, np.iinfo(np.uint64).max)
-
-
-def index_pages(words: pl.Series) -> tuple[Block, pl.Series]:
-    """The block of pages with these lists of distinct words, and the spelling of each of its rows."""
-    flat = words.explode().drop_nulls()
-    spellings = flat.unique()
-    ids = ids_of(spellings)
-    order = np.argsort(ids)
-    spellings = spellings.gather(order)
-    rows = flat.replace_strict(spellings, pl.int_range(len(ids), eager=True), return_dtype=pl.Int64).to_numpy()
-    starts, places = transposed(starts_of(words.list.len().to_numpy().astype(np.int64)), rows, len(ids))
-    return Block(ids[order], starts, places.astype(np.uint32), len(words), len(words)), spellings
-
-
-def word_lists(block: Block, spellings: pl.Series) -> pl.Series:
-    """The words at each place: the reverse of `index_pages`."""
-    rows = np.repeat(np.arange(len(block.words)), block.counts)
-    lists = pl.DataFrame({"place": block.places, "words": spellings.gather(rows)}).cast({"place": pl.UInt32})
-    places = pl.DataFrame({"place": np.arange(block.width, dtype=np.uint32)})
-    return places.join(lists.group_by("place").agg("words"), "place", "left", maintain_order="left")["words"].fill_null(
-        []
-    )
 
 
 def tally(bits: Bits) -> Ints:

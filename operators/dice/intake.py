@@ -13,7 +13,7 @@ from operators.tokens import words
 
 FIRST_REDRAW = 100
 
-_SLICE_BYTES = 4_000_000
+_SLICE_BYTES = 2_000_000
 _SLICE_ROWS = 5_000
 
 

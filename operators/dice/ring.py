@@ -11,6 +11,7 @@ import flow
 from operators.dice.arrays import Mask
 from operators.dice.block import Block
 from operators.dice.frequencies import Frequencies
+from operators.dice.indexing import Indexed, indexed, joined
 from operators.dice.shelf import Shelved
 
 MAX_POSTINGS = 3_000_000
@@ -161,7 +162,7 @@ class Ring:
 
     def seal(self) -> None:
         """Make the tail a block."""
-        self._shelve(self._tail.scan().collect())
+        self._shelve(indexed(self._tail))
         self._tail.clear()
 
     def tidy(self) -> bool:
@@ -184,12 +185,12 @@ class Ring:
         for number, shelved in self.view.shelves.items():
             view.add(number, shelved)
         if self.waiting:
-            view.add(self._tail_number, Shelved.of(self._tail.scan().collect()))
+            view.add(self._tail_number, Shelved.of(indexed(self._tail)))
         return view
 
-    def _shelve(self, pages: pl.DataFrame) -> None:
+    def _shelve(self, block: Indexed) -> None:
         number = self._tail_number
-        self.view.add(number, Shelved.of(pages, self._state.segment(f"block-{number}")))
+        self.view.add(number, Shelved.of(block, self._state.segment(f"block-{number}")))
         self._tail_number, self.tail_postings = number + 1, 0
         self.view.marks[number + 1] = Marks.full(0)
         self._changed |= {number, number + 1}
@@ -201,23 +202,23 @@ class Ring:
             shelved, marks = self.view.shelves[number], self.view.marks[number]
             vacated[number] = shelved.pages()["key"].filter(~marks.present).to_list()
             if marks.present.any():
-                kept.append(shelved.rows().filter(marks.present))
+                kept.append(shelved.whole().only(marks.present))
                 seen.append(marks.seen[marks.present])
             self.view.remove(number)
             self._state.sql("DELETE FROM @blocks WHERE number = ?", (number,))
             self._state.drop_segment(f"block-{number}")
         if kept:
-            self._move(pl.concat(kept), np.concatenate(seen))
+            self._move(joined(kept), np.concatenate(seen))
         for number, keys in vacated.items():
             self._state.sql(
                 "DELETE FROM @pages WHERE key IN (SELECT value FROM json_each(?)) AND block = ?",
                 (json.dumps(keys), number),
             )
 
-    def _move(self, pages: pl.DataFrame, seen: Mask) -> None:
+    def _move(self, block: Indexed, seen: Mask) -> None:
         self._state.sql(
             "UPDATE @pages SET block = ?, place = moved.key FROM json_each(?) AS moved WHERE @pages.key = moved.value",
-            (self._tail_number, json.dumps(pages["key"].to_list())),
+            (self._tail_number, json.dumps(block.pages["key"].to_list())),
         )
-        self.view.marks[self._tail_number] = Marks(np.ones(pages.height, bool), seen)
-        self._shelve(pages)
+        self.view.marks[self._tail_number] = Marks(np.ones(len(seen), bool), seen)
+        self._shelve(block)

@@ -1,5 +1,6 @@
 """One visit to a block: draw new sets, count, judge, and drop the least interesting."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,8 @@ from operators.dice.pool import Pool, interest
 from operators.dice.ring import View
 from operators.dice.shares import CLASSIC_RULES, RULES, Yield, adaptive_shares
 
+_POOLS_A_LAP = 1.5
+"""Most draws are dropped long before their lap is over, so a lap can draw more than the pool holds."""
 _DRAWS_A_POSTING = 10
 """A few short pages do not need a whole pool of draws."""
 
@@ -73,7 +76,7 @@ class Search:
     def _draw(self, ring: View, block: Block, growing: bool) -> tuple[Pool, dict[int, int]]:
         """New sets, and how many each rule was asked for. Every block of a lap gets its part of the free room."""
         options, pool = self.options, self.pool
-        room = min(options.pool - len(pool), -(-2 * options.pool // len(ring.shelves)))
+        room = min(options.pool - len(pool), math.ceil(_POOLS_A_LAP * options.pool / len(ring.shelves)))
         room = min(room, _DRAWS_A_POSTING * len(block.places))
         random = np.random.default_rng([options.seed % 2**64, self.redraws])
         frequencies, interesting = ring.frequencies.of(block.words), pool[pool.best(options.kept)]

@@ -9,7 +9,8 @@ import polars as pl
 
 import flow
 from operators.dice.arrays import Ids, Ints
-from operators.dice.block import Block, index_pages, word_lists
+from operators.dice.block import Block
+from operators.dice.indexing import Indexed
 
 
 class _Part(IntEnum):
@@ -29,15 +30,14 @@ class Shelved:
     width: int
 
     @classmethod
-    def of(cls, pages: pl.DataFrame, segment: flow.Segment | None = None) -> "Shelved":
-        """Index rows of `key`, `url` and `words`."""
-        block, spellings = index_pages(pages["words"])
+    def of(cls, indexed: Indexed, segment: flow.Segment | None = None) -> "Shelved":
+        block = indexed.block
         parts = [
             block.words.astype("<u8").tobytes(),
             block.starts.astype("<u4").tobytes(),
             block.places.astype(_place_type(block.width)).tobytes(),
-            _arrow(spellings.to_frame("word")),
-            _arrow(pages.select("key", "url", length=pl.col("words").list.len())),
+            _arrow(indexed.spellings.to_frame("word")),
+            _arrow(indexed.pages),
         ]
         data = b"".join(parts)
         if segment is not None:
@@ -57,12 +57,10 @@ class Shelved:
         return pl.read_ipc(self._read(_Part.SPELLINGS))["word"]
 
     def pages(self) -> pl.DataFrame:
-        """For each place, its `key`, its `url` and its `length` in distinct words."""
         return pl.read_ipc(self._read(_Part.PAGES))
 
-    def rows(self) -> pl.DataFrame:
-        """What it was made of."""
-        return self.pages().select("key", "url", words=word_lists(self.block(), self.spellings()))
+    def whole(self) -> Indexed:
+        return Indexed(self.block(), self.spellings(), self.pages())
 
     @property
     def postings(self) -> int:
