@@ -16,6 +16,7 @@ from operators.dipre.values import Values, clean, mentions
 CONTEXT = 10
 MAX_MIDDLE = 200
 MAX_FIELD = 200
+_MOST_MENTIONS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class TextPattern:
 def find_occurrences(url: str, source: str, tuples: Sequence[Values]) -> list[Occurrence]:
     """Step 1: each mention of a tuple's field that the other fields follow closely, in any order."""
     spellings = {value: {value, html.escape(value, quote=False)} for values in tuples for value in values}
-    starts = mentions(source, set().union(*spellings.values()))
+    starts = mentions(source, set().union(*spellings.values()), _MOST_MENTIONS)
     places = {
         value: sorted((start, start + len(phrase)) for phrase in phrases for start in starts[phrase])
         for value, phrases in spellings.items()

@@ -1,9 +1,11 @@
 """The loop: tuples to occurrences, occurrences to patterns, patterns to tuples, until nothing is new."""
 
+from collections import Counter
 from typing import Any
 
 from operators.dipre.library import Library, Slices
 from operators.dipre.modes import Mode
+from operators.dipre.relation import site_of
 from operators.dipre.values import Values
 
 
@@ -19,6 +21,7 @@ class Growth:
         self._mode = mode
         self._iterations = iterations
         self._searched: dict[Values, None] = {}
+        self._by_site = Counter[str]()
 
     def advance(self, through: int) -> Slices[None]:
         """The new pages meet every known tuple and pattern, and whatever comes of that meets all the pages."""
@@ -41,4 +44,8 @@ class Growth:
 
     def _search(self, tuples: list[Values], after: int, through: int) -> Slices[None]:
         found = yield from self._library.search(self._mode.search, tuples, after, through, self._mode.sample)
-        self.occurrences += sorted(found, key=lambda occurrence: occurrence.url)
+        for occurrence in sorted(found, key=lambda occurrence: occurrence.url):
+            site = site_of(occurrence.url)
+            self._by_site[site] += 1
+            if not self._mode.sample or self._by_site[site] <= self._mode.sample.occurrences_a_site:
+                self.occurrences.append(occurrence)

@@ -41,7 +41,7 @@ def _numbered(lists: pl.DataFrame) -> pl.DataFrame:
     rows = lists.explode("word").drop_nulls("word")
     distinct = rows["word"].unique()
     numbers = pl.Series(list(map(crc32, distinct.cast(pl.Binary).to_list())), dtype=pl.UInt32)
-    return rows.with_columns(pl.col("word").replace_strict(distinct, numbers).cast(pl.UInt32))
+    return rows.join(distinct.to_frame().with_columns(number=numbers), on="word").with_columns(word="number")
 
 
 class Query:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from enum import Enum, auto
-from math import prod
+from math import inf, log2, prod
 
 from operators.dipre.relation import Belief, Match, Relation, site_of
 from operators.dipre.shapes import Shape
@@ -28,6 +28,7 @@ class Testimony(Enum):
 class Knowledge:
     def __init__(self, relation: Relation, examples: Collection[Belief]) -> None:
         self._relation = relation
+        self._seeds = set(map(identity, relation.seeds))
         self._wrong = set(map(identity, relation.wrong))
         self._by_key: defaultdict[Values, list[Belief]] = defaultdict(list)
         self._sites: defaultdict[tuple[int, str], set[str]] = defaultdict(set)
@@ -35,6 +36,7 @@ class Knowledge:
             self._by_key[self.key(identity(belief.values))].append(belief)
             for field, value in enumerate(identity(belief.values)):
                 self._sites[field, value] |= belief.sites
+        self._rests = Counter(self._rest(identity(belief.values)) for belief in examples)
         self.shapes = [Shape({belief.values[field] for belief in examples}) for field in range(len(relation.fields))]
         several = sum(map(_side_by_side, self._by_key.values()))
         self.is_functional = several <= _SEVERAL * len(self._by_key) and not self._repeats(
@@ -46,6 +48,15 @@ class Knowledge:
 
     def key(self, tuple_identity: Values) -> Values:
         return tuple(tuple_identity[field] for field in self._relation.key)
+
+    def _rest(self, tuple_identity: Values) -> Values:
+        return tuple(value for field, value in enumerate(tuple_identity) if field not in self._relation.key)
+
+    def surprise(self, tuple_identity: Values) -> float:
+        """In bits, how unlikely it is to read this tuple's other fields beside its key by chance."""
+        if not self.is_broad or not (rest := self._rest(tuple_identity)) or tuple_identity in self._seeds:
+            return inf
+        return log2(self._rests.total() / max(1, self._rests[rest]))
 
     def is_wrong(self, values: Values) -> bool:
         return identity(values) in self._wrong

@@ -166,10 +166,10 @@ def _records(outline: Outline, block: Node, places: Sequence[Place]) -> Iterator
         if (readings := _read(outline, [child], first._replace(steps=(Step(top.signature), *first.steps[1:]))))
     ]
     for number, (child, readings) in enumerate(openings):
-        siblings = block.children
-        if first.starts_runs and others:
-            end = openings[number + 1][0].position if number + 1 < len(openings) else len(siblings)
-            siblings = _run(siblings[child.position + 1 : end], top, others)
+        end = openings[number + 1][0].position if number + 1 < len(openings) else None
+        siblings = block.children if top.nth is not None else block.children[child.position : end] if others else []
+        if first.starts_runs:
+            siblings = _run(siblings[1:], top, others)
         parts = [readings, *(_read(outline, siblings, place) for place in others)]
         if sum(len(part) > 1 for part in parts) <= 1:  # with more, nothing says which value goes with which
             yield from product(*parts)

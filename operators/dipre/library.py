@@ -36,6 +36,7 @@ class Sample:
 
     pages_a_site: int
     tuples_a_page: int
+    occurrences_a_site: int
 
 
 @dataclass

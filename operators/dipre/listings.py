@@ -17,6 +17,7 @@ _DOUBT = 0.25
 """The contradiction assumed of every layout: two agreeing examples thus give a confidence of 0.9."""
 
 _MIN_RECORDS_FOR_ONE_EXAMPLE = 3
+_BITS_AN_EXAMPLE = 3.5
 _UNUSUAL = 0.1
 _ASTRAY = 0.45
 """What is left of the trust in a plain list far from the examples, which shares no value with any other."""
@@ -77,7 +78,7 @@ def try_layout(layout: Layout, born: int, matches: Iterable[Match], knowledge: K
         grouped[match.url, match.listing].append(match)
     listings = [_listing(records, born, knowledge) for records in grouped.values()]
     tally = _pooled(listings)
-    refusal = _refusal(listings, tally)
+    refusal = _refusal(listings, tally, knowledge)
     if not refusal:
         _set_trust(layout, listings, tally)
     return Trial(listings, tally, refusal)
@@ -109,12 +110,14 @@ def _pooled(listings: Iterable[Listing]) -> Tally:
     return tally
 
 
-def _refusal(listings: Sequence[Listing], tally: Tally) -> str | None:
+def _refusal(listings: Sequence[Listing], tally: Tally, knowledge: Knowledge) -> str | None:
     vouched = [listing for listing in listings if listing.tally.agreeing]
     if not vouched:
         return "reads no known tuple" + (f", and {len(tally.wrong)} of the wrong ones" if tally.wrong else "")
     if len(tally.agreeing) == 1 and max(len(listing.matches) for listing in vouched) < _MIN_RECORDS_FOR_ONE_EXAMPLE:
         return "reads only one known tuple, which is not in a list"
+    if sum(map(knowledge.surprise, tally.agreeing)) < _BITS_AN_EXAMPLE * min(2, len(tally.agreeing)):
+        return "reads only a few known tuples, whose values are so common that this may be chance"
     return None
 
 

@@ -19,6 +19,7 @@ MAX_DISTANCE = 60
 
 _MOST_MENTIONS = 200
 _MOST_PER_TUPLE = 6
+_LABEL_WORDS = 4
 _HEADINGS = frozenset(f"h{level}" for level in range(1, 7))
 
 
@@ -62,12 +63,18 @@ def find_occurrences(url: str, outline: Outline, tuples: Sequence[Values]) -> li
                 )
 
     found = []
+    shared: dict[Choice, Choice] = {}  # the records of a list suggest the same layouts, which are kept once
     for values in tuples:
         for group in _groups([list(spots(field, value)) for field, value in enumerate(values)]):
             by_line = defaultdict(list)
             for line, mention in group:
                 by_line[line].append(mention)
-            choices, bare = (tuple(dict.fromkeys(_choices(url, outline, by_line, bare))) for bare in (False, True))
+            choices, bare = (
+                tuple(
+                    shared.setdefault(choice, choice) for choice in dict.fromkeys(_choices(url, outline, by_line, bare))
+                )
+                for bare in (False, True)
+            )
             wrappers = {span.signature for line, mention in group for span in line.spans if span[:2] == mention[:2]}
             found.append(Occurrence(values, url, choices, bare, all(tag.partition(".")[0] == "a" for tag in wrappers)))
     return found
@@ -117,7 +124,15 @@ def _slack(spot: _Spot) -> int:
     return len(spot.line.text) - (spot.mention.end - spot.mention.start)
 
 
+def _is_in_prose(line: Node, found: list[Mention]) -> bool:
+    """A value in the midst of a sentence is seldom near one in another line by design."""
+    before, after = len(line.text[: found[0].start].split()), len(line.text[found[-1].end :].split())
+    return before > _LABEL_WORDS or (before > 0 and after > _LABEL_WORDS)
+
+
 def _choices(url: str, outline: Outline, by_line: dict[Node, list[Mention]], bare: bool) -> Iterator[Choice]:
+    if len(by_line) > 1 and any(_is_in_prose(line, found) for line, found in by_line.items()):
+        return
     record, ways = routes(outline, list(by_line))
     context, header = context_of(record), header_of(outline, record)
     for any_middle, any_prefix in product((False, True), repeat=2):

@@ -136,7 +136,7 @@ class Dipre(flow.Operator):
         self._report, beliefs = report, report.beliefs
         self.counts.update(tuples=len(beliefs), patterns=len(report.verdict.patterns), seeds_seen=len(report.seen))
         if self.wanted("found"):
-            self.emit(self._announced.news("found", report.tuples(beliefs), self._relation.fields), "found")
+            self.emit(self._announced.news("found", report.tuples, self._relation.fields), "found")
         if self.wanted("patterns"):
             self.emit(self._announced.news("patterns", report.table("learned"), ["url_prefix", "rule"]), "patterns")
         if self.wanted("leads"):

@@ -12,6 +12,7 @@ from operators.dipre.relation import site_of
 from operators.dipre.values import Values, fold
 
 MOST_PER_SITE = 40
+_CHANCE = 0.03
 
 
 def induce_layouts(occurrences: Iterable[Occurrence], relaxed: bool) -> list[Layout]:
@@ -73,7 +74,7 @@ def _stops(seen: list[str], values: list[str]) -> tuple[str, ...]:
     for stop, count in Counter(seen).items():
         is_word = bool(re.search(r"\w|\{#}", re.sub(r"<[^<>]*>|&\S+?;", "", stop)))
         cut = sum(stop in value for value in values) if not stop.startswith(". ") else 0
-        if stop and (2 * count > len(seen) if is_word else count > cut):
+        if stop and (2 * count > len(seen) if is_word else count > max(cut, _CHANCE * len(seen))):
             stops.add(stop)
     if not stops and all(stop.startswith(" ") for stop in seen) and not any(" " in value for value in values):
         stops.add(" ")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import polars as pl
 
@@ -38,7 +38,7 @@ class Report:
                 seen[occurrence.values].append(occurrence.url)
         return cls(relation, growth.verdict, dict(seen))
 
-    @property
+    @cached_property
     def beliefs(self) -> list[Belief]:
         """A seed is among them only if it is on some page."""
         return [
@@ -50,11 +50,12 @@ class Report:
     def table(self, output: str) -> pl.DataFrame:
         if output == "learned":
             return pattern_rows(self.verdict.patterns, self.relation.fields)
-        return self.tuples(self.beliefs) if output == "main" else self.occurrences(self.beliefs)
+        return self.tuples if output == "main" else self.occurrences(self.beliefs)
 
-    def tuples(self, beliefs: Sequence[Belief]) -> pl.DataFrame:
+    @cached_property
+    def tuples(self) -> pl.DataFrame:
         rows = []
-        for belief in beliefs:
+        for belief in self.beliefs:
             urls = [evidence.match.url for evidence in belief.evidence] + self.seen.get(belief.values, [])
             rows.append(
                 (*belief.values, round(belief.confidence, 3), belief.iteration, len(set(map(site_of, urls))), urls[0])

@@ -18,10 +18,11 @@ class _Use:
     spelling: str
     sites: set[str] = field(default_factory=set)
     keys: set[Values] = field(default_factory=set)
+    confidence: float = 0.0
 
     @property
-    def weight(self) -> tuple[int, int]:
-        return len(self.sites), len(self.keys)
+    def weight(self) -> tuple[int, float]:
+        return len(self.sites), self.confidence
 
 
 def corrections(beliefs: Collection[Belief], number: int, key: Collection[int]) -> dict[str, str]:
@@ -32,6 +33,7 @@ def corrections(beliefs: Collection[Belief], number: int, key: Collection[int]) 
         if len(value) in _LENGTHS and " " in value and not re.search(r"\d", value):
             use = uses.setdefault(essence(value), _Use(value))
             use.sites |= belief.sites
+            use.confidence = max(use.confidence, belief.confidence)
             use.keys.add(tuple(essence(belief.values[field]) for field in key))
     if len(set().union(*(use.sites for use in uses.values()))) < 2:
         return {}

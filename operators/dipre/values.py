@@ -4,8 +4,10 @@ import html
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
+
+from ahocorasick_rs import AhoCorasick
 
 Values = tuple[str, ...]
 """A tuple's fields, in the order of the examples' columns."""
@@ -21,6 +23,7 @@ _PLAIN = {
 }
 _FANCY = re.compile(f"[{''.join(_PLAIN)}]")
 _DECORATION = re.compile(r"""[\s\u0300-\u036f'"«»,:;!?]|(?<=[^\W\d])[-.]|[-.](?!\w)""")
+_STRETCH = 100_000
 _FIRST_UNSPACED = "\u0e00"
 
 
@@ -63,22 +66,23 @@ def _words(value: str) -> set[str]:
     return set(map(essence, value.replace(".", ". ").split()))
 
 
-def mentions(
-    text: str, phrases: Iterable[str], most: int | None = None, edges: Container[int] = ()
-) -> dict[str, list[int]]:
-    """Where each phrase starts as whole words, from one pass over the text. Each is given `most` times at most.
-
-    A word also ends at each of `edges`.
-    """
-    from ahocorasick_rs import AhoCorasick
-
-    sought = list(set(phrases))
+def mentions(text: str, phrases: Iterable[str], most: int, edges: Container[int] = ()) -> dict[str, list[int]]:
+    """Where each phrase starts as whole words, `most` times at most. A word also ends at each of `edges`."""
     starts: defaultdict[str, list[int]] = defaultdict(list)
-    for number, start, end in AhoCorasick(sought).find_matches_as_indexes(text, overlapping=True):
-        is_whole = all(position in edges or not _in_word(text, position) for position in (start, end))
-        if is_whole and len(starts[sought[number]]) != most:
-            starts[sought[number]].append(start)
+    for phrase, start in _find_all(text, list(set(phrases))):
+        if len(starts[phrase]) < most and all(
+            at in edges or not _in_word(text, at) for at in (start, start + len(phrase))
+        ):
+            starts[phrase].append(start)
     return starts
+
+
+def _find_all(text: str, phrases: list[str]) -> Iterator[tuple[str, int]]:
+    """In one pass, a stretch at a time, so that a page of nothing but matches cannot fill the memory."""
+    finder, overlap = AhoCorasick(phrases), max(map(len, phrases))
+    for offset in range(0, len(text), _STRETCH):
+        found = finder.find_matches_as_indexes(text[offset : offset + _STRETCH + overlap], overlapping=True)
+        yield from ((phrases[number], offset + start) for number, start, _ in found if start < _STRETCH)
 
 
 def _in_word(text: str, position: int) -> bool:

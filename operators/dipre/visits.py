@@ -17,6 +17,8 @@ from operators.dipre.values import Values, fold
 
 T = TypeVar("T")
 
+MAX_TAGS = 500_000
+
 
 @dataclass(frozen=True)
 class Visit(Generic[T]):
@@ -40,7 +42,7 @@ def make_visits(job: tuple[Callable[[str, str, Any], list[T]], list[Visit[Any]]]
 
 def search_page(url: str, source: str, tuples: Sequence[Values]) -> list[Occurrence]:
     """The index knows only that the words are on the page, so the phrases are checked before the tree is walked."""
-    tree = parse_tree(source.encode())
+    tree = _parse(source)
     text = "".join(fold(tree.root.text() if tree.root else "").split())
     squeezed = {value: "".join(fold(value).split()) for values in tuples for value in values}
     present = [values for values in tuples if all(squeezed[value] in text for value in values)]
@@ -51,7 +53,7 @@ def match_page(url: str, source: str, layouts: Sequence[Layout]) -> list[list[Ma
     """Most of a site's pages lack a layout's class names or tags, which is far cheaper to see than to walk the tree."""
     likely = [layout for layout in layouts if all(needle in source for needle in layout.needles)]
     if likely:
-        tree = parse_tree(source.encode())
+        tree = _parse(source)
         if likely := [layout for layout in likely if tree.css_first(layout.selector)]:
             outline = _outline(tree)
     return [match_layout(url, outline, layout) if layout in likely else [] for layout in layouts]
@@ -59,9 +61,15 @@ def match_page(url: str, source: str, layouts: Sequence[Layout]) -> list[list[Ma
 
 def find_leads(url: str, source: str, sought: Sequence[None]) -> list[tuple[str, float]]:
     """The links of a page that pays. The more folders a link shares with the page, the higher its priority."""
-    links = find_links(parse_tree(source.encode()), url, anchors=False, follow=None)
+    links = find_links(_parse(source), url, anchors=False, follow=None)
     wanted = [] if "nofollow" in links.directives else [link for link in links.urls if link not in links.nofollow]
     return [(link, max(1, shared_start([link, url]).count("/") - 2)) for link in wanted]
+
+
+def _parse(source: str) -> LexborHTMLParser:
+    if source.count("<") > MAX_TAGS:
+        raise Unreadable(f"it has over {MAX_TAGS:,} tags")
+    return parse_tree(source.encode())
 
 
 def _outline(tree: LexborHTMLParser) -> Outline:

@@ -1,0 +1,69 @@
+"""What the default mode believes when the pages disagree, or hold something else in the same layout."""
+
+import pytest
+
+from operators.dipre.values import essence
+from tests.operators.dipre.sites import BOOKS, FILMS, examples, listing, mine, tuples
+
+ROW = ("<tr><td>{1}<td>{0}", "<table>{}</table>")
+CARD = ("<div><h3>{0}</h3><p>{1}</p></div>", "{}")
+
+
+def test_tuples_from_one_site_open_the_next():
+    pages = {"a/x": listing(BOOKS[:8]), "b/x": listing(BOOKS[5:13], *ROW), "c/x": listing(BOOKS[10:], *CARD)}
+    found = {row["title"]: row for row in mine(pages)["main"].to_dicts()}
+    assert [found[title]["iteration"] for title, _ in BOOKS] == [0] * 3 + [1] * 5 + [2] * 5 + [3] * 5
+    assert (found["Les Misérables"]["sites"], found["Moby-Dick"]["sites"]) == (2, 1)
+    assert found["Les Misérables"]["confidence"] > found["Moby-Dick"]["confidence"]
+    assert tuples(mine(pages, iterations=1)["main"]) == set(BOOKS[:8])
+
+
+def test_later_pages_of_a_list_are_read_but_another_list_in_its_layout_is_not():
+    pages = {"a/books-1": listing(BOOKS[:9]), "a/books-2": listing(BOOKS[9:]), "a/films": listing(FILMS)}
+    assert tuples(mine(pages)["main"]) == set(BOOKS)
+
+
+def test_a_list_that_contradicts_what_is_known_is_refused():
+    cast = [*BOOKS[:2], *((title, f"Actor {letter}") for (title, _), letter in zip(BOOKS[2:9], "ABCDEFG", strict=True))]
+    assert tuples(mine({"a/x": listing(BOOKS), "b/x": listing(cast + FILMS, *ROW)})["main"]) == set(BOOKS)
+
+
+def test_two_sites_outvote_one():
+    mistaken = [(title, "Mark Twain" if title == "Kim" else author) for title, author in BOOKS]
+    pages = {"a/x": listing(BOOKS), "b/x": listing(BOOKS, *ROW), "c/x": listing(mistaken, *CARD)}
+    assert tuples(mine(pages)["main"]) == set(BOOKS)
+
+
+def test_spellings_are_merged():
+    other = {"H. G. Wells": "HG WELLS", "Charles Dickens": "Charles Dickkens", "Jules Verne": "Verne"}
+    respelled = [(title.replace("'", "’").replace("é", "e"), other.get(author, author)) for title, author in BOOKS]
+    pages = {"a/x": listing(BOOKS), "b/x": listing(BOOKS, *ROW), "c/x": listing(respelled, *CARD)}
+    found = mine(pages, [("EMMA", "jane austen"), *BOOKS[1:3]])["main"]
+    assert tuples(found) == {("EMMA", "jane austen"), *BOOKS[1:]}
+    assert set(found["sites"]) == {3}
+
+
+@pytest.mark.parametrize(("one", "other"), [("1.5", "15"), ("C++", "C"), ("-1", "1"), ("__init__", "init"), ("?", "!")])
+def test_values_that_differ_in_a_sign_stay_apart(one, other):
+    assert essence(one) != essence(other)
+
+
+@pytest.mark.parametrize("mode", ["default", "classic"])
+def test_a_wrong_example_counts_against_its_pattern(mode):
+    pages = {"a/books": listing(BOOKS), "b/films": listing(BOOKS[:2] + FILMS, *ROW)}
+    assert set(FILMS[:-1]) <= tuples(mine(pages, mode=mode)["main"])
+    assert tuples(mine(pages, mode=mode, wrong=examples(FILMS[:1]))["main"]).isdisjoint(FILMS)
+
+
+def test_one_wrong_example_does_not_sink_a_well_supported_list():
+    pages = {"a/x": listing(BOOKS + FILMS[:1]), "b/x": listing(BOOKS[:12], *ROW)}
+    assert tuples(mine(pages, wrong=examples(FILMS[:1]))["main"]) == set(BOOKS)
+
+
+def test_one_example_is_enough_in_a_list():
+    assert tuples(mine({"a/x": listing(BOOKS)}, BOOKS[3:4])["main"]) == set(BOOKS)
+
+
+def test_fields_narrow_the_values():
+    found = mine({"a/x": listing(BOOKS)}, fields={"title": r"\w+"})["main"]
+    assert tuples(found) == {book for book in BOOKS if book[0].isalpha()}

@@ -1,0 +1,84 @@
+"""The default mode reads every record of a layout from three examples, and nothing else."""
+
+import pytest
+
+from tests.operators.dipre.sites import BOOKS, listing, mine, page, pairs, tuples
+
+TABLE = "<table><tr><th>Title</th><th>Author</th></tr>{}</table>"
+LAYOUTS = {
+    "plain items": ("<li>{0} by {1}</li>", "<ol>{}</ol>"),
+    "author first": ("<li>{1}: <cite>{0}</cite></li>", "<ul>{}</ul>"),
+    "links, ids and years": (
+        '<li id="b{n}"><a href="/b/{n}">{0}</a> (18{n}) – <a href="/a/{n}">{1}</a></li>',
+        "<ul>{}</ul>",
+    ),
+    "some links": (['<li><a href="/{n}">{0}</a> by {1}</li>'] * 3 + ["<li>{0} by {1}</li>"], "<ul>{}</ul>"),
+    "ratings": (["<li><b>{0}</b> ★★★ {1}</li>"] * 3 + ["<li><b>{0}</b> ★☆ {1}</li>"], "<ul>{}</ul>"),
+    "remarks": (["<li>{0}, by {1} (read twice)</li>", "<li>{0}, by {1}</li>"], "<ul>{}</ul>"),
+    "quotes and brackets": ("<p>{n}. “{0}” ({1})</p>", "{}"),
+    "line breaks": ("{0} / {1}<br>", "<p>{}</p>"),
+    "two lines each": ("<b>{0}</b><br>{1}<br><br>", "<div>{}</div>"),
+    "preformatted": ("{0} -- {1}", "<pre>{}</pre>"),
+    "one paragraph": ("<em>{0}</em> by <b>{1}</b>,", "<p>I have read {}</p>"),
+    "touching spans": ('<div><span class="t">{0}</span><span class="a">{1}</span></div>', "{}"),
+    "table": (['<tr class="odd"><td>{0}<td>{1}', '<tr class="even"><td>{0}<td>{1}'], TABLE),
+    "optional cell": (["<tr><td>{0}<td>{1}", "<tr><td>{0}<td>signed<td>{1}"], "<table>{}</table>"),
+    "definitions": ("<dt>{0}</dt><dd>{1}</dd>", "<dl>{}</dl>"),
+    "headings": ("<h3>{0}</h3><p>by {1}</p><p>A fine book, number {n}.</p>", "{}"),
+    "cards": ('<div class="col"><div class="card c{n}"><img><h3>{0}</h3><p>{1}</p><p>${n}</p></div></div>', "{}"),
+    "linked cards": ('<a class="card" href="/{n}"><div>{0}</div><div>{1}</div></a>', "{}"),
+    "flat labels": ("<dt>Title<dd>{0}<dt>Year<dd>18{n}<dt>Author<dd>{1}", "<dl>{}</dl>"),
+    "labels": (
+        ["<div><h2>{0}</h2><dl><dt>Author<dd>{1}</dl></div>"] * 3
+        + ["<div><h2>{0}</h2><dl><dt>Editor<dd>Some One<dt>Author<dd>{1}</dl></div>"],
+        "{}",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_every_record_is_read(name):
+    assert tuples(mine({"a/list.html": listing(BOOKS, *LAYOUTS[name])})["main"]) == set(BOOKS)
+
+
+@pytest.mark.parametrize("name", ["definitions", "cards", "table"])
+def test_a_record_that_lacks_a_field_does_not_borrow_its_neighbours(name):
+    source = listing([*BOOKS[:5], ("Beowulf", ""), ("", "Homer"), *BOOKS[5:]], *LAYOUTS[name])
+    assert tuples(mine({"a/list.html": source})["main"]) == set(BOOKS)
+
+
+def test_a_page_for_each_record():
+    pages = {
+        f"a/books/{n}.html": page(f"<h1>{t}</h1><div><p>Written by {a}</p></div>") for n, (t, a) in enumerate(BOOKS)
+    }
+    assert tuples(mine(pages)["main"]) == set(BOOKS)
+
+
+def test_three_fields_of_short_codes_beside_another_table():
+    units = pairs("m | metre | L\ns | second | T\nkg | kilogram | M\nA | ampere | I\nK | kelvin | Θ\nmol | mole | N")
+    prefixes = pairs("k | kilo | 3\nM | mega | 6\nG | giga | 9")
+    row, table = "<tr><td>{2}<td>{0}<td>{1}", "<table><tr><th>%s<th>Symbol<th>Name</tr>{}</table>"
+    pages = {"a/si.html": listing(units, row, table % "Dimension") + listing(prefixes, row, table % "Power")}
+    assert tuples(mine(pages, units[:3], ("symbol", "name", "dimension"))["main"]) == set(units)
+
+
+@pytest.mark.parametrize(
+    ("books", "record"),
+    [
+        (
+            "こころ | 夏目漱石\n羅生門 | 芥川龍之介\n舞姫 | 森鷗外\n鼻 | 芥川龍之介\n人間失格 | 太宰治",
+            "<li>{1}『{0}』</li>",
+        ),
+        ("Идиот | Достоевский\nНос | Гоголь\nЧайка | Чехов\nОтцы и дети | Тургенев", "<li>«{0}» — {1}</li>"),
+    ],
+)
+def test_other_scripts(books, record):
+    books = pairs(books)
+    assert tuples(mine({"a/list.html": listing(books, record)}, books[:2])["main"]) == set(books)
+
+
+def test_a_key_with_several_right_values():
+    works = {author: [title for title, other in BOOKS if other == author] for _, author in BOOKS}
+    body = "".join(f"<h2>{author}</h2><ul><li>{'<li>'.join(titles)}</ul>" for author, titles in works.items())
+    expected = [(author, title) for title, author in BOOKS]
+    assert tuples(mine({"a/list.html": page(body)}, expected[:3], ("author", "title"))["main"]) == set(expected)
