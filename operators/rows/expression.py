@@ -13,8 +13,8 @@ from flow.errors import suggest
 from flow.shape import Shape
 
 MAX_LENGTH = 100_000
-MAX_STEPS = 500
-"""Polars recurses once for each, and some thousands overflow its stack."""
+MAX_STEPS = 200
+"""Polars recurses once for each, and some hundreds can overflow its stack."""
 
 _NOW = "~now"
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--.*|(?P<now>\bnow\s*\(\s*\)|\bcurrent_timestamp\b)|[()]""", re.IGNORECASE)

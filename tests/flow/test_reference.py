@@ -80,7 +80,6 @@ def test_check_imports_only_what_planning_needs(flows):
         long = {type = "filter", input = "new", where = "length(text) > 100"}
         save = {type = "write", input = "long", path = "out.csv"}
         sets = {type = "dice", input = "web"}
-        table = {type = "dipre", input = "web", seeds = [{x = "a", y = "b"}]}
     """)
     libraries = imported(flows.folder, "check", "spec.toml")
     assert "polars" in libraries

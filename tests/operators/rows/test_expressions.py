@@ -94,7 +94,7 @@ def test_now_is_in_utc_and_dates_take_a_format():
         ("title = “It”", "straight quotes"),
         ("true), (false", "too many"),
         ("pages > 1 ORDER BY id", 'starts at "ORDER"'),
-        pytest.param(" OR ".join(["id = 1"] * 3000), "500 steps at most", id="long"),
+        pytest.param(" OR ".join(["id = 1"] * 3000), "200 steps at most", id="long"),
         (" ", "empty"),
     ],
 )
