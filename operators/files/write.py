@@ -79,7 +79,8 @@ class Write(flow.Operator):
                 destination.set_aside()
             self.state.put("claimed", [self._key, self._file()])
         self._check_history(destination)
-        if not (delivery.adds and destination.exists()):
+        has_header = self._printing.has_header if self._printing else delivery.adds and destination.exists()
+        if not has_header:
             self.state.put("header", None)
         destination.start()
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from operators.files.reading.layout import Layout, read_layout
-from operators.files.reading.notations import TEXT, Evidence, Notation, notation_for, tidy
+from operators.files.reading.notations import TEXT, Evidence, Notation, notation_for, tidy, unpadded
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.source import PIECE_BYTES, Cursor, Flaw, Piece, Source, outgrown
 from operators.files.reading.text import Text, open_text
 
-_MOST_REGULAR_COLUMNS = 100
-"""With more, the expression for a regular row is slower than splitting the rows."""
+_MOST_REGULAR_COLUMNS = 300
+"""With more, the expression for a regular row gains little, and then outgrows Polars' limit."""
 
 
 @dataclass(frozen=True)
@@ -111,20 +111,22 @@ class Delimited(Source):
         self, text: Text, layout: Layout, notations: Mapping[str, Notation]
     ) -> tuple[pl.DataFrame, list[Flaw]]:
         values, lines, flaws = layout.rows(text, list(notations))
-        values = self._without_missing(values)
-        for name, notation in notations.items():
-            if notation is TEXT:
-                continue
-            column, is_chosen = tidy(values[name]), self.chosen_type(name) is not None
-            values = values.with_columns(column.str.replace(r"^\+?(-?)0*([0-9])", "$1$2") if is_chosen else column)
-            fits = notation.fits(values[name])
-            for line, value in zip(lines.filter(~fits), values[name].filter(~fits), strict=True):
-                if not is_chosen:
-                    raise outgrown(f"{text.path}:{line}", name, repr(value[:60]))
-                reason = f'{value[:60]!r} is not what `types` says of "{name}"; mend it, or list it under `missing`'
-                flaws.append(Flaw(f"{text.path}:{line}", reason))
-            values, lines = values.filter(fits), lines.filter(fits)
-        return pl.DataFrame({name: notation.parse(values[name]) for name, notation in notations.items()}), flaws
+        columns, is_kept = [], pl.repeat(True, len(lines), eager=True)
+        for column, (name, notation) in zip(self._without_missing(values), notations.items(), strict=True):
+            if notation is not TEXT:
+                column = unpadded(tidy(column)) if self.chosen_type(name) else tidy(column)
+                if not (fits := notation.fits(column)).all():
+                    odd = zip(lines.filter(~fits), column.filter(~fits), strict=True)
+                    flaws += [self._misfit(f"{text.path}:{line}", name, value) for line, value in odd]
+                    column, is_kept = column.set(~fits, None), is_kept & fits
+            columns.append(notation.parse(column))
+        return pl.DataFrame(columns).filter(is_kept), flaws
+
+    def _misfit(self, place: str, name: str, value: str) -> Flaw:
+        """Against a type that the user chose the row is at fault. Against one that was found, the type is."""
+        if not self.chosen_type(name):
+            raise outgrown(place, name, repr(value[:60]))
+        return Flaw(place, f'{value[:60]!r} is not what `types` says of "{name}"; mend it, or list it under `missing`')
 
     def _without_missing(self, values: pl.DataFrame) -> pl.DataFrame:
         return values.select(pl.all().replace(self.options.missing, None)) if self.options.missing else values

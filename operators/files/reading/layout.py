@@ -19,7 +19,8 @@ from operators.files.reading.text import LONGEST_ROW, Text
 _SAMPLE_ROWS = 200
 _SAMPLE_SIZE = 100_000
 _MOST_TITLE_ROWS = 20
-_MOST_COLUMNS = 20_000
+_MOST_COLUMNS = 5_000
+_COMMENTS = re.compile(r"\A(?:# .*\n)*")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 
 
@@ -87,6 +88,7 @@ def read_layout(text: Text, options: ReadOptions) -> Layout:
     grammars = [Grammar(mark, options.quotes) for mark in dict.fromkeys(options.separator or usual + ",;\t|")]
     grammar, rows = max(((grammar, _sample(text, grammar)) for grammar in grammars), key=lambda pair: _fit(pair[1]))
     if isinstance(options.header, list):
+        text.advance(len(_COMMENTS.findall(text.block)[0]))
         return Layout(grammar, options.header, header_names(options.header))
     if not rows:
         return Layout(grammar, [], [])

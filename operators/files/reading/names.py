@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+_PATTERN = re.compile(r"\*|\^.*\$")
+"""Polars takes such a name for a pattern of names."""
+
 
 def plain(name: str) -> str:
     """In lower case, with "_" for the spaces between words."""
@@ -14,6 +17,7 @@ def header_names(cells: Sequence[str]) -> list[str]:
     names: dict[str, None] = {}
     for number, cell in enumerate(cells, 1):
         stem = "_".join(cell.split()) if re.search("[a-z][A-Z]", cell) else plain(cell)
+        stem += "_" * bool(_PATTERN.fullmatch(stem))
         name, copy = stem or unnamed(number), 1
         while name in names:
             copy += 1

@@ -40,6 +40,11 @@ def tidy(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
 
 
+def unpadded(text: pl.Series) -> pl.Series:
+    """Without a plus or zeros in front, for a column that the user has called numeric."""
+    return text.str.replace(r"^\+?(-?)0*([0-9])", "$1$2")
+
+
 def _groupers(mark: str) -> str:
     return ("," if mark == "." else ".") + _SPACES
 

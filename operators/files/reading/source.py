@@ -89,7 +89,7 @@ class Source:
         return pl.Schema({name: self.chosen_type(name) or _usable(name, type) for name, type in found.items()})
 
     def _conformed(self, rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
-        return pl.DataFrame([column.cast(self.schema[column.name]) for column in with_columns(rows, columns)])
+        return pl.DataFrame([_as_type(column, self.schema[column.name]) for column in with_columns(rows, columns)])
 
 
 def widen(schemas: Iterable[pl.Schema]) -> pl.Schema:
@@ -110,6 +110,13 @@ def _wider(one: pl.DataType, other: pl.DataType) -> pl.DataType:
         return pl.concat([pl.DataFrame(schema={"": type}) for type in (one, other)], how="vertical_relaxed").dtypes[0]
     except pl.exceptions.PolarsError:
         return pl.String()
+
+
+def _as_type(column: pl.Series, type: pl.DataType) -> pl.Series:
+    if type.is_nested() and column.dtype != type:  # a cast cannot add a field to a record
+        wide = pl.DataFrame(schema={column.name: type})
+        return pl.concat([wide, column.to_frame()], how="vertical_relaxed").to_series()
+    return column.cast(type)
 
 
 def _usable(name: str, type: pl.DataType) -> pl.DataType:

@@ -29,7 +29,7 @@ class Sqlite(Source):
             kinds = ", ".join(f"group_concat(DISTINCT typeof({quoted(name)}))" for name in names)
             held = zip(names, database.execute(f"SELECT {kinds} FROM {quoted(table)}").fetchone(), strict=True)
             found = widen(pl.Schema({name: _TYPES[kind]}) for name, all in held for kind in (all or "null").split(","))
-        flags = {name: pl.Boolean for name in found if found[name] == pl.Int64 and declared.get(name) == "BOOLEAN"}
+        flags = {name: pl.Boolean() for name in found if found[name] == pl.Int64 and declared.get(name) == "BOOLEAN"}
         return pl.Schema({**found, **flags})
 
     def read_file(self, file: Path, columns: Sequence[str], cursor: Cursor) -> Iterator[Piece]:
