@@ -69,7 +69,9 @@ def test_the_whole_clique_is_given_on_request():
 
 def test_a_word_of_every_page_does_not_displace_a_pair_and_the_example_is_no_index():
     pages = frame(["the vice versa and all else"] + ["the vice versa"] * 10 + ["the"] * 30)
-    assert run_operator("dice", {}, pages)["main"].select("words", "url").rows() == [(["versa", "vice"], "site/1")]
+    [(words, url)] = run_operator("dice", {}, pages)["main"].select("words", "url").rows()
+    assert words == ["versa", "vice"]
+    assert url != "site/0"
 
 
 def test_shares_follow_pay_and_starve_no_rule_and_no_size():

@@ -89,6 +89,12 @@ def test_the_pool_is_kept_between_rounds():
     assert totals[-1] > totals[0]
 
 
+@pytest.mark.parametrize("options", [{"max_size": 12, "pool": 500}, {"pool": 10, "top": 1}, {"window": 1}])
+def test_options_at_their_limits(options):
+    pages = topical(12, vocabulary=8)
+    assert_exact(run_operator("dice", {"min_support": 1, "laps": 2, **options}, pages)["main"], pages)
+
+
 def test_odd_pages_count_as_pages():
     texts = [None, "", "Größe 東京", "größe\n東京"] * 3
     pages = pl.DataFrame({"url": [None, "", "a\0b", "a\0c", *"12345678"], "text": texts})

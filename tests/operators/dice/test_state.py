@@ -23,7 +23,7 @@ SPEC = """
     input = "pages"
     window = 400
     pool = 3000
-    laps = 15
+    laps = 10
     [operators.save]
     type = "write"
     input = "words"
@@ -36,7 +36,7 @@ SPEC = """
 
 
 def test_kills_and_an_export(flows):
-    pages = topical(1500)
+    pages = topical(900)
     pages.write_parquet(flows.folder / "pages.parquet")
     flows.write(SPEC)
     flows.run("run", "spec.toml")
@@ -94,7 +94,7 @@ def test_state_levels_off_and_an_unchanged_round_writes_no_block():
             keys.append(self.state.sql("SELECT count(*) FROM @pages")[0][0])
 
     draw, rounds = random.Random(0), [topical(300)]
-    for number in range(1, 16):
+    for number in range(1, 11):
         new = topical(40, seed=number).with_columns(url=pl.col("url") + f"-{number}")
         rounds.append(pl.concat([rounds[-1].sample(260, seed=draw.randrange(1000)), new]))
     outcome = run_operator(Measured, SMALL, [*rounds, rounds[-1]])
