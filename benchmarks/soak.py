@@ -67,7 +67,8 @@ def _running(folder: Path, hosts: list[str], options: str, outputs: list[str]) -
         try:
             yield flow
         finally:
-            flow.kill()
+            with suppress(psutil.NoSuchProcess):
+                flow.kill()
 
 
 def _wait(flow: psutil.Popen, is_done: Callable[[], bool]) -> int:

@@ -35,7 +35,7 @@ async def read_body(response: aiohttp.ClientResponse, limit: int, cut: bool = Fa
     """The decoded body. Past `limit` bytes this raises `TooLarge`, or with `cut` gives a little more than the limit."""
     if not cut and (response.content_length or 0) > limit:
         raise TooLarge
-    raw = await _read_raw(response.content, limit)
+    raw = await _read_raw(response.content, limit, cut)
     body = decode_body(raw, ",".join(response.headers.getall("Content-Encoding", ())), limit)
     if len(body) > limit and not cut:
         raise TooLarge
@@ -54,13 +54,15 @@ def decode_body(body: bytes, content_encoding: str, limit: int) -> bytes:
     return body
 
 
-async def _read_raw(stream: aiohttp.StreamReader, limit: int) -> bytes:
+async def _read_raw(stream: aiohttp.StreamReader, limit: int, cut: bool) -> bytes:
     if stream.is_eof():
         return await stream.read()
     # Hundreds of endless bodies can be under way at once, so what is large waits on disk.
     with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
         while held.tell() <= limit and (chunk := await stream.readany()):
             held.write(chunk)
+        if held.tell() > limit and not cut:
+            raise TooLarge
         held.seek(0)
         return held.read()
 

@@ -2,23 +2,27 @@
 
 import json
 from collections.abc import Iterator
-from itertools import accumulate
 
 import flow
 from crawler.books import Books
 from crawler.frontier import Entry, Standing
-from crawler.lease import Form
+from crawler.lease import Form, Role
 from crawler.snapshot import Found, Snapshot
 from crawler.sql import EACH, many
-from crawler.store import Versions
+from crawler.store import Versions, within
 
 _ROWS_IN_A_SLICE = 1_000
-_BYTES_IN_A_SLICE = 1_500_000
+_BYTES_IN_A_SLICE = 6_000_000
 
 # For a URL that this round did not emit: its stored answer stays unless it is known to be gone, or a whole sweep did
 # not get to it on a host that answered.
-_STAYS = """(? OR CASE WHEN sweep = ? AND standing >= 2 THEN standing != 4
-                       ELSE NOT ? OR host IN (SELECT value FROM json_each(?)) END)"""
+_STAYS = f"""(? OR CASE WHEN sweep = ? AND standing >= {Standing.DONE} THEN standing != {Standing.GONE}
+                        ELSE NOT ? OR host IN {EACH} END)"""
+
+# A seed that failed is about to be tried again, unless the round is only being redone.
+_SETTLED = (
+    f"sweep = ? AND (standing = {Standing.DONE} OR (standing = {Standing.FAILED} AND (? OR role != {Role.SEED})))"
+)
 
 
 class Closing:
@@ -29,9 +33,7 @@ class Closing:
     def replay(self) -> bool:
         """Emit some of the pages that the sweep has fetched already, and return whether more may be left."""
         progress = self._books.progress
-        entries, versions = self._slice(
-            progress.cursor, "sweep = ? AND standing = ?", progress.sweep, int(Standing.DONE)
-        )
+        entries, versions = self._slice(progress.cursor, _SETTLED, progress.sweep, progress.is_redone)
         self._emit(entries, versions)
         return self._advance(entries)
 
@@ -40,7 +42,7 @@ class Closing:
         progress, options = self._books.progress, self._books.options
         [(kept,)] = self._books.state.sql(
             f"""SELECT count() FROM (SELECT id, form, max(draft) FROM @versions GROUP BY id) CROSS JOIN @urls USING (id)
-                WHERE form = 0 AND emitted != ? AND {_STAYS}""",
+                WHERE form = {Form.PAGE} AND emitted != ? AND {_STAYS}""",
             (progress.stamp, *self._staying()),
         )
         pages, before = progress.pages + kept, progress.published
@@ -72,10 +74,10 @@ class Closing:
 
     def stored_pages(self) -> Iterator[list[Found]]:
         """Every page that is not known to be gone, without a change to the state."""
-        cursor, gone = 0, (self._books.progress.sweep, int(Standing.GONE))
-        condition = "1" if self._books.progress.swept else "(sweep, standing) != (?, ?)"
+        cursor, progress = 0, self._books.progress
         while True:
-            entries, versions = self._slice(cursor, condition, *(gone if "?" in condition else ()))
+            condition = f"(? OR sweep != ? OR standing != {Standing.GONE})"
+            entries, versions = self._slice(cursor, condition, progress.swept, progress.sweep)
             if not entries:
                 return
             cursor = entries[-1].id
@@ -84,8 +86,7 @@ class Closing:
     def _slice(self, cursor: int, condition: str, *parameters: object) -> tuple[list[Entry], dict[int, Versions]]:
         entries = self._books.frontier.stored_after(cursor, _ROWS_IN_A_SLICE, condition, *parameters)
         versions = self._books.store.versions(entry.id for entry in entries)
-        sizes = accumulate(versions[entry.id].latest.size for entry in entries)
-        return entries[: 1 + sum(size < _BYTES_IN_A_SLICE for size in sizes)], versions
+        return entries[: within(_BYTES_IN_A_SLICE, (entry.id for entry in entries), versions)], versions
 
     def _emit(self, entries: list[Entry], versions: dict[int, Versions]) -> None:
         readable = [entry for entry in entries if versions[entry.id].latest.form <= Form.UNINDEXED]

@@ -12,12 +12,13 @@ from crawler import graph
 from crawler.credentials import Credentials, read_certificates
 from crawler.lease import Recipe, Settings
 from crawler.options import CrawlOptions
+from crawler.progress import Stage
 from crawler.seeds import read_seeds, seed_file
 from crawler.shapes import page_shapes
 
 if TYPE_CHECKING:
-    from crawler.dispatch import Ticket
     from crawler.engine import Orders
+    from crawler.ticket import Ticket
 
 T = TypeVar("T")
 
@@ -87,7 +88,7 @@ class Crawl(flow.LiveOperator):
     def take(self, port: str, batch: pl.DataFrame) -> None:
         priority = pl.col("priority").cast(pl.Float64, strict=False) if "priority" in batch else pl.lit(0.0)
         rows = batch.select(pl.col("url").cast(pl.String), priority.fill_nan(0).fill_null(0).clip(-1e15, 1e15))
-        self._engine.feed(rows.rows())
+        self._engine.feed(rows.unique(maintain_order=True).rows())
 
     async def produce(self, live: flow.Live) -> None:
         from crawler.drive import drive
@@ -111,9 +112,10 @@ class Crawl(flow.LiveOperator):
         self._engine.commit_round()
 
     def next_round_after(self, rounds: int) -> float | None:
-        if self.options.rounds is None:
-            return self.options.revisit
-        return self.options.revisit or 0.0 if rounds < self.options.rounds else None
+        options = self.options
+        is_last = options.revisit is None if options.rounds is None else rounds >= options.rounds
+        # Seeds that were added during a rest do not wait for it to end.
+        return None if is_last else 0.0 if self._books.progress.owes_sweep else options.revisit or 0.0
 
     def export(self) -> None:
         from crawler.snapshot import packed_links
@@ -145,8 +147,8 @@ class Crawl(flow.LiveOperator):
         progress, schedule = self._books.progress, self._books.schedule
         waiting = 0 if progress.swept else schedule.queued + progress.parked
         self.counts.update(pages=progress.pages, frontier=waiting, hosts=len(schedule.hosts))
-        expected = max(progress.pages + waiting, progress.published if progress.stage != "done" else 0)
-        self.progress = (progress.pages, min(expected, self.options.max_pages or expected))
+        expected = max(progress.pages + waiting, progress.published if progress.stage is not Stage.DONE else 0)
+        self.progress = (progress.pages, min(expected, self.options.max_pages or expected)) if expected else None
 
     def _settings(self) -> Settings:
         options = self.options

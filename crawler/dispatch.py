@@ -3,15 +3,15 @@
 import math
 import time
 from collections import deque
-from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import groupby
 
 from crawler.books import Books
 from crawler.frontier import Entry
 from crawler.host import Host, now
-from crawler.lease import Lease, Report, Request, Role, Settings
+from crawler.lease import Lease, Request, Role, Settings
 from crawler.outage import Outage
-from crawler.store import Versions
+from crawler.store import Versions, within
+from crawler.ticket import Ticket
 from crawler.urls import host_of
 
 ROBOTS_LIFETIME = 86_400.0
@@ -20,29 +20,9 @@ LEASES_FOR_A_WORKER = 512
 _URLS_FOR_A_WORKER = 384
 """Beyond this, leases hold one URL each. It bounds what arrives while the flow downstream is stalled."""
 _LONGEST_LEASE = 48
+_STORED_BYTES_IN_A_LEASE = 2_000_000
 _SECONDS_IF_PACED, _SECONDS_IF_NOT = 0.1, 1.0
 _RECALLED_AT_ONCE = 200
-
-
-@dataclass(eq=False)
-class Ticket:
-    """The driver's note of a lease that is out."""
-
-    host: Host
-    lease: Lease
-    entries: list[Entry]
-    """Empty if it only probes the network."""
-    versions: dict[int, Versions]
-    sent: float = field(default_factory=now)
-    is_alone: bool = False
-    report: Report | None = None
-    """Still None on its return if the worker was lost."""
-    returned: float = 0.0
-
-    @property
-    def patience(self) -> float:
-        """How long the worker may take before it counts as hung. robots.txt can take six requests."""
-        return 6 * (self.lease.settings.timeout + self.lease.gap) + 120
 
 
 class Dispatch:
@@ -73,8 +53,11 @@ class Dispatch:
         granted = self._grant_probes()
         hosts = self._books.schedule.due_hosts(self._is_strict)
         while self._may_grant(workers) and (host := next(hosts, None)):
+            top = host.top
             while host.leases < host.slots and self._may_grant(workers) and (ticket := self._cut(host, workers)):
                 granted.append(ticket)
+                if self._is_strict and host.top < top:
+                    break
         return granted
 
     def close(self, ticket: Ticket) -> None:
@@ -108,23 +91,29 @@ class Dispatch:
             return None
         size = min(room, _RECALLED_AT_ONCE if host.given_up else self._size(host, workers))
         waiting = books.frontier.next_of(host.name, books.progress.sweep, size + 1, host.out)
-        is_recalled = self._is_recalled(host, first := waiting[0])
-        if self.losses and any(entry.id in self.losses for entry in waiting):
-            size = 1
-        alike = takewhile(lambda e: e.url[4] == first.url[4] and self._is_recalled(host, e) == is_recalled, waiting)
-        entries = list(alike)[:size]
-        robots = b"" if is_recalled else self._robots(first.url)
-        if robots is None:
-            del entries[1:]
+        robots = b"" if host.given_up else self._robots(waiting[0].url)
+        is_doubted = any(entry.id in self.losses for entry in waiting)
+        entries = self._alike(host, waiting[: 1 if robots is None or is_doubted else size])
+        versions = self._versions(entries)
+        del entries[within(_STORED_BYTES_IN_A_LEASE, (entry.id for entry in entries), versions) :]
         host.top = max(0.0, waiting[len(entries)].priority) if len(waiting) > len(entries) else 0.0
         host.out |= {entry.id: entry for entry in entries}
-        if is_recalled:
+        if robots is not None and self._is_recalled(host, entries[0]):
             self.recalled += entries
             return None
-        return self._issue(host, entries, robots)
+        return self._issue(host, [_request(e, versions.get(e.id)) for e in entries], robots, entries, versions)
+
+    def _alike(self, host: Host, entries: list[Entry]) -> list[Entry]:
+        """The first entries that can share a lease."""
+        _, first = next(groupby(entries, lambda entry: (entry.url.startswith("https"), self._is_recalled(host, entry))))
+        return list(first)
 
     def _is_recalled(self, host: Host, entry: Entry) -> bool:
         return bool(host.given_up) or ((entry.checked or 0) >= self._books.progress.fresh_from and not entry.tries)
+
+    def _versions(self, entries: list[Entry]) -> dict[int, Versions]:
+        fetched = [entry.id for entry in entries if entry.fetched_at]
+        return self._books.store.versions(fetched) if fetched else {}
 
     def _size(self, host: Host, workers: int) -> int:
         """As many URLs as fit in a lease's time, leaving some for the host's other connections and for other hosts."""
@@ -147,21 +136,27 @@ class Dispatch:
         if host.due > now():
             return []
         entry = self.suspects.popleft()
-        ticket = self._issue(host, [entry], self._robots(entry.url))
+        versions = self._versions([entry])
+        ticket = self._issue(
+            host, [_request(entry, versions.get(entry.id))], self._robots(entry.url), [entry], versions
+        )
         ticket.is_alone = True
         return [ticket]
 
     def _grant_probes(self) -> list[Ticket]:
         witnesses = {url: self._books.schedule.host(name) for name, url in self._outage.probes().items()}
         free = {url: host for url, host in witnesses.items() if not host.leases and host.answered + host.gap <= now()}
-        return [self._issue(host, [], None, [Request(url, Role.LINK)]) for url, host in free.items()]
+        return [self._issue(host, [Request(url, Role.LINK)], None, [], {}) for url, host in free.items()]
 
     def _issue(
-        self, host: Host, entries: list[Entry], robots: bytes | None, asked: list[Request] | None = None
+        self,
+        host: Host,
+        requests: list[Request],
+        robots: bytes | None,
+        entries: list[Entry],
+        versions: dict[int, Versions],
     ) -> Ticket:
         books = self._books
-        versions = books.store.versions(known) if (known := [e.id for e in entries if e.fetched_at]) else {}
-        requests = asked or [_request(entry, versions.get(entry.id)) for entry in entries]
         lease = Lease(self._settings, books.credentials.access(host.name), requests, robots, host.gap, _seconds(host))
         self.tickets.add(ticket := Ticket(host, lease, entries, versions))
         self._in_flight += len(entries)

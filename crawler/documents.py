@@ -11,6 +11,7 @@ from crawler.summary import Summary, compress, decompress
 
 _LISTING_FORMS = {"sitemap": Form.SITEMAP, "index": Form.INDEX, "feed": Form.FEED}
 _LISTING_TYPE = re.compile(r"xml|rss|atom|gzip|octet-stream")
+_HTML_START = re.compile(rb"\s*<(?:!doctype html|html)", re.IGNORECASE)
 _ROBOTS_HEADER = re.compile(r"^x-robots-tag: (.*)", re.IGNORECASE | re.MULTILINE)
 _OTHER_AGENT = re.compile(r"\s*(?!flow\b|max-|unavailable_after)[\w-]+\s*:", re.IGNORECASE)
 _UNSTORED_HEADERS = frozenset(
@@ -41,10 +42,9 @@ def redirect(status: int, target: str) -> Document:
 
 def read_document(url: str, role: Role, body: bytes, head: Summary, recipe: Recipe) -> Document | Miss:
     """`head` has the answer's status, headers and content type."""
-    may_list = role >= Role.SITEMAP and not is_html(body, None)
-    if may_list and (listing := parse_listing(body, url)):
+    if role >= Role.SITEMAP and not _HTML_START.match(body) and (listing := parse_listing(body, url)):
         summary = Summary(head.status, listing.urls, problem=listing.problem)
-        return Document(_LISTING_FORMS[listing.kind], summary.pack())
+        return Document(_LISTING_FORMS[listing.kind], summary.pack(), weight=len(body))
     if role is Role.SITEMAP and not is_html(body, head.content_type):
         return Miss(Verdict.FAILED, "it is named as a sitemap, but is none", "type")
     if not is_page(head.content_type) or (not head.content_type and b"\0" in body[:1024]):
@@ -81,7 +81,7 @@ def _read_page(url: str, body: bytes, head: Summary, recipe: Recipe) -> Document
     nofollow = set(links.urls) if "nofollow" in directives else links.nofollow if recipe.obey else set()
     _choose_links(summary, links, nofollow)
     form = Form.UNINDEXED if "noindex" in directives else Form.PAGE
-    return Document(form, summary.pack(), compress(body), summary.digest)
+    return Document(form, summary.pack(), compress(body), len(body), summary.digest)
 
 
 def _choose_links(summary: Summary, links: Links, nofollow: set[str]) -> None:

@@ -6,9 +6,9 @@ from contextlib import suppress
 import trio
 
 import flow
-from crawler.dispatch import Ticket
 from crawler.engine import Orders
 from crawler.host import now
+from crawler.ticket import Ticket
 
 _GATHERING = 0.02
 """While leases are out, steps are this far apart at least, so that each settles many pages at once."""

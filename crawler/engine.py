@@ -1,12 +1,13 @@
 """A crawl's rounds, as a series of short synchronous steps. A checkpoint can fall between any two."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, field
 
 import flow
 from crawler.books import Books
 from crawler.closing import Closing
-from crawler.dispatch import Dispatch, Ticket
+from crawler.dispatch import Dispatch
 from crawler.frontier import Way
 from crawler.host import now
 from crawler.intake import Intake
@@ -16,9 +17,11 @@ from crawler.progress import Stage
 from crawler.returns import Returns
 from crawler.settlement import Settlement
 from crawler.snapshot import Snapshot
+from crawler.ticket import Ticket
 from crawler.urls import typed_url
 
 _SEEDS_AT_ONCE = 10_000
+_BYTES_IN_A_STEP = 8_000_000
 
 
 @dataclass
@@ -44,11 +47,12 @@ class Engine:
         self._settlement = Settlement(books, self._intake, self.snapshot)
         self._last_step = 0.0
         self._is_unparking = False
+        self._returned: deque[Ticket] = deque()
         self._reset_leasing()
 
     def start_round(self) -> None:
         books, progress, round = self.books, self._progress, self._operator.round
-        is_redone = round.number == progress.fetching_round
+        is_redone = progress.is_redone = round.number == progress.fetching_round
         progress.stamp, progress.pages, progress.offline = progress.stamp + 1, 0, round.offline
         books.store.drop_nothing()
         self.snapshot.links.clear()
@@ -67,7 +71,8 @@ class Engine:
             self._begin_sweep(is_revisit)
         elif not is_redone:
             books.schedule.begin_round(new_sweep=False)
-        progress.fetching_round, progress.elapsed = round.number, progress.elapsed if is_redone else 0.0
+            progress.elapsed = 0.0
+        progress.fetching_round = round.number
         progress.enter(Stage.COMPACTING)
 
     def feed(self, rows: list[tuple[str | None, float]]) -> None:
@@ -86,9 +91,10 @@ class Engine:
 
     def step(self, returned: list[Ticket], finishing: bool) -> Orders:
         progress = self._progress
-        for ticket in returned:
-            self._returns.receive(ticket)
-        self._settlement.flush()
+        self._returned += returned
+        self._settle_some()
+        if self._returned:
+            return Orders()
         if progress.stage is Stage.FETCHING:
             progress.elapsed += now() - (self._last_step or now())
             self._last_step = now()
@@ -100,6 +106,8 @@ class Engine:
             self._prepare()
             return Orders()
         orders = self._dispatch_due()
+        if orders.is_over:
+            self._returns.abandon()  # a probe of the network may still be out
         orders.wake_at = min(orders.wake_at, now() + time_left)
         return orders
 
@@ -158,12 +166,20 @@ class Engine:
     def _begin_sweep(self, is_revisit: bool) -> None:
         progress = self._progress
         progress.sweep += 1
-        progress.swept, progress.owes_sweep, progress.parked = False, False, 0
+        progress.swept, progress.owes_sweep, progress.parked, progress.elapsed = False, False, 0, 0.0
         if is_revisit:
             progress.fresh_from = progress.sweep
         self._dispatch.forget_robots()
         self._intake.begin_sweep()
         self.books.schedule.begin_round(new_sweep=True)
+
+    def _settle_some(self) -> None:
+        weight = 0
+        while self._returned and weight < _BYTES_IN_A_STEP:
+            ticket = self._returned.popleft()
+            weight += ticket.weight
+            self._returns.receive(ticket)
+        self._settlement.flush()
 
     def _prepare(self) -> None:
         progress, store = self._progress, self.books.store

@@ -119,7 +119,8 @@ class _Fetcher:
         self._access = replace(self._access, cookies=merged(self._access.cookies, cookies))
 
     async def _read_page(self, request: Request, response: aiohttp.ClientResponse, visit: Visit) -> Document | Miss:
-        status, content_type = response.status, response.headers.get("Content-Type")
+        status = response.status
+        content_type = response.headers.get("Content-Type", "").encode("ascii", "ignore").decode() or None
         if status == 304 and (request.etag or request.modified):
             return Miss(Verdict.UNCHANGED)
         if status in _REDIRECTS:

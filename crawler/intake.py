@@ -125,10 +125,9 @@ class Intake:
 
     def _deserves_retry(self, entry: Entry, role: Role) -> bool:
         """A seed is tried in every round, and what was dropped as a link may be read as a sitemap."""
-        is_owed = (
-            role is Role.SEED and self._books.progress.stage is Stage.SEEDING
-        ) or entry.role < Role.SITEMAP <= role
-        return is_owed and entry.emitted != self._books.progress.stamp
+        progress = self._books.progress
+        is_due_seed = role is Role.SEED and progress.stage is Stage.SEEDING and not progress.is_redone
+        return (is_due_seed or entry.role < Role.SITEMAP <= role) and entry.emitted != progress.stamp
 
 
 def _higher(one: float, other: float) -> float:

@@ -115,6 +115,8 @@ class Document:
     """A packed `Summary`."""
     body: bytes = b""
     """Compressed."""
+    weight: int = 0
+    """The size of the body as it was read, which tells how much memory unpacking may take."""
     digest: str = ""
     """Of the title and the text."""
     etag: str | None = None

@@ -41,6 +41,7 @@ class Progress:
     """Marks the pages emitted in this attempt at a round."""
     fetching_round: int = 0
     """The number of the last round that was not offline, by which a redone one is known."""
+    is_redone: bool = False
     offline: bool = False
     stage: Stage = Stage.DONE
     cursor: int = 0

@@ -1,12 +1,15 @@
 """What a returned lease means for its host, and which of its URLs are settled or tried again."""
 
+import math
+
 from crawler.books import Books
-from crawler.dispatch import Dispatch, Ticket
+from crawler.dispatch import Dispatch
 from crawler.frontier import Entry
 from crawler.host import MAX_CRAWL_DELAY, Host, backed_off, now
 from crawler.lease import Document, Miss, Rules, Verdict, Visit
 from crawler.outage import Outage
 from crawler.settlement import Settlement
+from crawler.ticket import Ticket
 from flow.units import format_duration
 
 _KILLS_WORKERS = Miss(Verdict.FAILED, "it kills or hangs the worker that reads it", "damaged")
@@ -45,7 +48,10 @@ class Returns:
     def _blame(self, ticket: Ticket, entry: Entry) -> None:
         """A lost worker takes many innocent URLs with it, so only one that is lost while alone is an error."""
         losses = self._dispatch.losses[entry.id] = self._dispatch.losses.get(entry.id, 0) + 1
-        if ticket.is_alone:
+        if ticket.is_alone and ticket.lease.robots is None:
+            self._give_up(ticket.host, _KILLS_WORKERS, "robots.txt: ")
+            self._books.schedule.put_back(ticket.host, entry)
+        elif ticket.is_alone:
             self._settlement.fail(entry, _KILLS_WORKERS, ticket.versions.get(entry.id))
         elif losses > 1:
             self._dispatch.suspects.append(entry)
@@ -99,6 +105,8 @@ class Returns:
 
     def _obey(self, host: Host, url: str, rules: Rules) -> None:
         delay, host.strikes = rules.delay or 0.0, 0.0
+        if math.isnan(delay):
+            delay = 0.0
         if delay > max(MAX_CRAWL_DELAY, host.delay):
             asked = f"robots.txt asks for {delay:,.0f} seconds between requests"
             reason = (

@@ -7,8 +7,9 @@ drafts stand, and a withheld round throws them away.
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import astuple, dataclass, fields
-from itertools import accumulate
+from dataclasses import dataclass, fields
+from itertools import accumulate, repeat
+from operator import attrgetter
 
 import flow
 from crawler.lease import Document, Form
@@ -28,6 +29,7 @@ class Version:
     offset: int
     summary_size: int
     size: int
+    weight: int
     digest: str
     etag: str | None
     modified: str | None
@@ -44,11 +46,12 @@ class Versions:
         return self.published if self.published and self.published.form == Form.PAGE else None
 
 
-_COLUMNS = ", ".join(field.name for field in fields(Version))
+_NAMES = [field.name for field in fields(Version)]
+_COLUMNS = ", ".join(_NAMES)
 _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS @versions (
         id INTEGER, draft INTEGER, form INTEGER, segment INTEGER, offset INTEGER, summary_size INTEGER, size INTEGER,
-        digest TEXT, etag TEXT, modified TEXT, target TEXT, PRIMARY KEY (id, draft)) WITHOUT ROWID""",
+        weight INTEGER, digest TEXT, etag TEXT, modified TEXT, target TEXT, PRIMARY KEY (id, draft)) WITHOUT ROWID""",
     "CREATE INDEX IF NOT EXISTS @placed ON @versions (segment, size)",
     "CREATE TABLE IF NOT EXISTS @segments (number INTEGER PRIMARY KEY)",
     "CREATE TABLE IF NOT EXISTS @dropped (id INTEGER PRIMARY KEY)",
@@ -72,28 +75,13 @@ class PageStore:
         """Store each as the draft for its id."""
         if documents:
             segment, offsets = self._append([document.summary + document.body for document in documents.values()])
-            self._write(
-                (
-                    id,
-                    1,
-                    d.form,
-                    segment,
-                    at,
-                    len(d.summary),
-                    len(d.summary) + len(d.body),
-                    d.digest,
-                    d.etag,
-                    d.modified,
-                    d.target,
-                )
-                for (id, d), at in zip(documents.items(), offsets, strict=False)
-            )
+            self._write(map(_draft, documents, documents.values(), repeat(segment), offsets))
 
     def read(self, versions: Collection[Version], bodies: bool) -> dict[int, Document]:
         documents = {}
         for v, data in self._read(versions, bodies):
             summary, body = data[: v.summary_size], data[v.summary_size :]
-            documents[v.id] = Document(Form(v.form), summary, body, v.digest, v.etag, v.modified, v.target)
+            documents[v.id] = Document(Form(v.form), summary, body, v.weight, v.digest, v.etag, v.modified, v.target)
         return documents
 
     def redirects(self) -> dict[str, str]:
@@ -137,7 +125,7 @@ class PageStore:
             segment, offsets = self._append([data for _, data in moved])
             for (version, _), offset in zip(moved, offsets, strict=False):
                 version.segment, version.offset = segment, offset
-            self._write(map(astuple, versions))
+            self._write(versions)
         else:
             self._state.sql("DELETE FROM @segments WHERE number = ?", (number,))
             self._state.drop_segment(f"pages:{number}")
@@ -145,8 +133,9 @@ class PageStore:
     def _select(self, condition: str, *parameters: object) -> list[Version]:
         return [Version(*row) for row in select(self._state, _COLUMNS, f"FROM @versions WHERE {condition}", parameters)]
 
-    def _write(self, rows: Iterable[tuple[object, ...]]) -> None:
-        self._state.sql(f"INSERT OR REPLACE INTO @versions {unpacked(len(fields(Version)))}", (many(rows),))
+    def _write(self, versions: Iterable[Version]) -> None:
+        rows = map(attrgetter(*_NAMES), versions)
+        self._state.sql(f"INSERT OR REPLACE INTO @versions {unpacked(len(_NAMES))}", (many(rows),))
 
     def _read(self, versions: Collection[Version], bodies: bool) -> list[tuple[Version, bytes]]:
         by_segment = defaultdict(list)
@@ -170,3 +159,14 @@ class PageStore:
 
     def _segment(self, number: int) -> flow.Segment:
         return self._state.segment(f"pages:{number}")
+
+
+def within(budget: int, ids: Iterable[int], versions: Mapping[int, Versions]) -> int:
+    """How many of these URLs' stored bodies it takes to use up a budget of bytes."""
+    weights = accumulate(versions[id].latest.weight if id in versions else 0 for id in ids)
+    return 1 + sum(weight < budget for weight in weights)
+
+
+def _draft(id: int, new: Document, segment: int, offset: int) -> Version:
+    sizes = len(new.summary), len(new.summary) + len(new.body), new.weight
+    return Version(id, 1, new.form, segment, offset, *sizes, new.digest, new.etag, new.modified, new.target)

@@ -211,7 +211,10 @@ def test_a_sitemap_or_a_feed_as_a_seed(serve, crawl):
     site, other = serve({"*": page()}), serve({"/rss": page("/unlisted"), "/atom": moved("/story"), "*": page()})
     site.pages |= {
         "/map": Reply(sitemap(f"{site.url}/1"), type="application/xml"),
-        "/feed": Reply(f"<rss><channel><item><link>{other.url}/rss</link></item></channel></rss>", type="text/xml"),
+        "/feed": Reply(
+            f"<rss><channel><title>News</title><item><link>{other.url}/rss</link></item></channel></rss>",
+            type="text/xml",
+        ),
         "/news": Reply(f'<feed><entry><link href="{other.url}/atom"/></entry></feed>', type="application/atom+xml"),
     }
     seeds = [f"{site.url}/{name}" for name in ("map", "feed", "news")]

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from flow.state.folder import Folder
-from tests.crawler.crawls import stop_when
+from tests.crawler.crawls import stop_when, until
 from tests.crawler.sites import Reply, in_turn, moved, page, reset
 
 
@@ -177,3 +177,22 @@ def test_old_versions_and_forgotten_urls_do_not_pile_up(serve, crawl):
     before = crawl(site)
     assert crawl(site, offline=True).texts == before.texts
     assert before.counts["removed"] == 1
+
+
+def test_a_seed_added_during_a_rest_is_fetched_at_once(serve, crawl):
+    site, added = serve(family()), serve({"/": page()})
+
+    async def stop_at_rest(run):
+        await until(lambda: run.state == "resting" and run.sections[0].next_round)
+        run.stop()
+
+    assert len(crawl(site, revisit="6h", during=stop_at_rest).paths) == 6
+    assert len(crawl(site, added, revisit="6h", during=stop_at_rest).paths) == 7
+
+
+def test_an_edit_in_mid_round_keeps_the_pages_that_only_a_sitemap_lists(serve, crawl):
+    site, slow = serve({"/robots.txt": "Sitemap: /map", "*": page()}), serve({})
+    site.pages["/map"], slow.pages["/"] = Reply(f"{site.url}/orphan", type="text/plain"), hanging(slow)
+    crawl(site, slow, during=stop_when(lambda counts: counts["pages"] == 2))
+    assert crawl(site).paths == ["/", "/orphan"]
+    assert site.paths == ["/", "/map", "/orphan"]
