@@ -105,10 +105,13 @@ class Associate(Collecting):
         ids = items if self._keeps_ids else pl.int_range(1, len(items) + 1, eager=True)
         if not self._keeps_ids:
             self.emit(pl.DataFrame({"id": ids, "item": items}), "items")
+        tables = {"start": ids, "end": ids, "start.item": items, "end.item": items}
+        columns = [
+            pl.lit(tables[name]).gather(pl.col(name.removesuffix(".item"))).alias(name) if name in tables else name
+            for name in self.wanted()
+        ]
         for links in mine(transactions, options.find, least, options.min_confidence, options.max_links):
-            texts = {f"{side}.item": side for side in ("start", "end") if f"{side}.item" in self.wanted()}
-            links = links.with_columns(**{name: items.gather(links[side]) for name, side in texts.items()})
-            self.emit(links.with_columns(start=ids.gather(links["start"]), end=ids.gather(links["end"])))
+            self.emit(links.select(columns))
             self.counts["patterns"] = links["rule"][-1]
 
     def _least(self, entries: pl.LazyFrame) -> int:

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 import flow
+from operators.wim.backlog import Backlog
 from operators.wim.relation import Relation, Side
 from operators.wim.text.measure import Measure
 from operators.wim.text.options import TextOptions
@@ -53,7 +54,7 @@ class CompGraph(flow.Operator):
         from operators.wim.text.corpus import Corpus
 
         self._nodes = {side: Corpus(self.state, side, self._measure) for side in self._columns}
-        self._waiting = self.state.spool("waiting")
+        self._waiting = Backlog(self.state)
         self._scorer: LinkScorer | None = None
 
     def start_round(self) -> None:
@@ -61,7 +62,6 @@ class CompGraph(flow.Operator):
             corpus.clear()
         self._waiting.clear()
         self.state.put("awaited", list(self._nodes))
-        self.state.put("sent", 0)
         self._scorer = None
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
@@ -80,13 +80,9 @@ class CompGraph(flow.Operator):
             return False
         starts, ends = self._nodes.get("start", self._nodes["end"]), self._nodes["end"]
         self._scorer = self._scorer or LinkScorer(self._measure, starts.texts(), ends.texts())
-        sent = self.state.get("sent")
-        links = self._waiting.batch_at(sent).head(_LINKS_AT_ONCE)
+        links = self._waiting.peek(_LINKS_AT_ONCE)
         self.emit(links.with_columns(self._scorer.score(links["start"], links["end"]).alias(self.options.into)))
-        sent += links.height
-        if sent == len(self._waiting):
-            self._waiting.clear()
-        self.state.put("sent", sent if self._waiting else 0)
+        self._waiting.advance(links.height)
         return bool(self._waiting)
 
     def after_round(self) -> None:

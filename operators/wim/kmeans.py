@@ -9,6 +9,8 @@ from scipy.spatial.distance import cdist
 from operators.wim.arrays import Floats, Ints
 
 MOST_ITERATIONS = 300
+_ROUGHLY = 1e-4
+"""A restart stops once a step gains less than this share of its cost. Only the best one then runs to the end."""
 _DISTANCES_AT_ONCE = 1 << 18
 
 
@@ -23,8 +25,9 @@ def cluster(points: Floats, k: int, manhattan: bool, restarts: int, seed: int) -
     """Each point's cluster, numbered from 1 by first appearance. There must be k distinct points."""
     random = np.random.default_rng(seed)
     metric = "cityblock" if manhattan else "sqeuclidean"
-    tries = (_settle(points, _spread(points, k, metric, random), metric) for _ in range(restarts))
-    best = min(tries, key=lambda clustering: clustering.costs.sum())
+    starts = (_assign(points, _spread(points, k, metric, random), metric) for _ in range(restarts))
+    tries = (_settle(points, start, k, metric, _ROUGHLY) for start in starts)
+    best = _settle(points, min(tries, key=lambda clustering: clustering.costs.sum()), k, metric, 0)
     _, firsts, labels = np.unique(best.labels, return_index=True, return_inverse=True)
     return firsts.argsort().argsort()[labels] + 1
 
@@ -42,12 +45,12 @@ def _spread(points: Floats, k: int, metric: str, random: np.random.Generator) ->
     return points[chosen]
 
 
-def _settle(points: Floats, centres: Floats, metric: str) -> _Clustering:
-    clustering = _assign(points, centres, metric)
+def _settle(points: Floats, clustering: _Clustering, k: int, metric: str, least_gain: float) -> _Clustering:
     for _ in range(MOST_ITERATIONS):
         before = clustering
-        clustering = _assign(points, _centres(points, before, len(centres), metric), metric)
-        if np.array_equal(before.labels, clustering.labels):
+        clustering = _assign(points, _centres(points, before, k, metric), metric)
+        gains_little = clustering.costs.sum() > before.costs.sum() * (1 - least_gain)
+        if gains_little or np.array_equal(before.labels, clustering.labels):
             break
     return clustering
 

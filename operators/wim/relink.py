@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 import flow
+from operators.wim.backlog import Backlog
 from operators.wim.limits import MAX_LINKS, MaxLinks, check_links
 from operators.wim.relation import NewName, Relation, link_shape
 
@@ -50,16 +51,15 @@ class Relink(flow.Operator):
         plan.output("main", link_shape(family, family, labels, padded=True), carries=links.port)
 
     def restore(self) -> None:
-        self._waiting = self.state.spool("waiting")
+        self._waiting = Backlog(self.state)
         self._seen = self.state.spool("seen", pl.Schema({"start": pl.Int64, "end": pl.Int64}))
         self._lone = self.state.spool("lone", _STARTS)
         self._gained = self.state.spool("gained", _STARTS)
         self._siblings: Siblings | None = None
 
     def start_round(self) -> None:
-        for spool in (self._waiting, self._seen, self._lone, self._gained):
-            spool.clear()
-        self.state.put("sent", 0)
+        for rows in (self._waiting, self._seen, self._lone, self._gained):
+            rows.clear()
         self.state.put("added", 0)
         self._siblings = None
 
@@ -77,11 +77,7 @@ class Relink(flow.Operator):
     def work(self) -> bool:
         if not self._waiting:
             return False
-        sent = self.state.get("sent")
-        sent += self._pair_siblings(self._waiting.batch_at(sent).head(_LINKS_AT_ONCE))
-        if sent == len(self._waiting):
-            self._waiting.clear()
-        self.state.put("sent", sent if self._waiting else 0)
+        self._waiting.advance(self._pair_siblings(self._waiting.peek(_LINKS_AT_ONCE)))
         return bool(self._waiting)
 
     def answer(self) -> None:

@@ -79,7 +79,7 @@ def _grow(level: _Level, least: int) -> Iterator[Patterns]:
         left, right = numbers[owners(siblings[rows])], ranges(numbers + 1, siblings[rows])
         bits = level.bits.take(left, axis=0)
         bits &= level.bits.take(right, axis=0)
-        support = np.bitwise_count(bits).sum(axis=1, dtype=np.uint32)
+        support = np.einsum("ij->i", np.bitwise_count(bits), dtype=np.uint32)
         if len(kept := np.flatnonzero(support >= least)):
             items = np.column_stack([level.items.take(left[kept], axis=0), level.items[right[kept], -1]])
             yield Patterns(items, support[kept])

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
+from flow.errors import FlowError, explain
 from operators.wim.catalog.entry import Entry
 from operators.wim.text.bags import Texts, matrix, sizes_of, to_texts
 from operators.wim.text.index import Index
@@ -21,7 +22,17 @@ def stored_scoring(entry: Entry, attribute: str, measure: Measure) -> Scoring:
     """One index serves all the methods that work on words."""
     folder = entry.index_path(attribute).with_suffix(f".{_FORMAT}")
     if not folder.is_dir():
-        _build(entry, attribute, folder)
+        try:
+            _build(entry, attribute, folder)
+        except OSError as error:
+            raise FlowError(f'the index of "{entry.name}" cannot be written: {explain(error)}') from None
+    try:
+        return _load(folder, measure)
+    except (KeyError, ValueError, EOFError):
+        raise FlowError(f"the index in {folder} is damaged; delete that folder, and it will be built again") from None
+
+
+def _load(folder: Path, measure: Measure) -> Scoring:
     parts = {path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in folder.glob("*.npy")}
     texts = Texts(parts["ids"], matrix(parts["sizes"], parts["terms"], parts["counts"]), parts["prints"])
     postings = csr_array(

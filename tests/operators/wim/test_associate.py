@@ -110,6 +110,7 @@ def test_sources(options, expected):
 @pytest.mark.parametrize("find", ["itemsets", "rules", "sequential"])
 def test_nothing_frequent_gives_nothing(find):
     assert associate(pl.DataFrame({"text": ["a b", "c", ""]}), find=find, min_support=2).is_empty()
+    assert associate(pl.DataFrame({"text": ["a a", "c"]}), find=find, min_support=2).is_empty()
     assert associate(pl.DataFrame({"text": ["a", "a"]}), find=find, min_support=2).height == (find == "itemsets")
 
 

@@ -124,6 +124,14 @@ def test_a_stored_index_is_built_once_for_each_version_and_changes_no_result(tmp
         assert len(builds) == version
 
 
+def test_a_damaged_index_is_explained(tmp_path):
+    store(tmp_path, TEXTS)
+    search("docs", ["wine"], folder=tmp_path)
+    next(tmp_path.rglob("vocabulary.npy")).write_bytes(b"")
+    with pytest.raises(typer.BadParameter, match="is damaged; delete that folder"):
+        search("docs", ["wine"], folder=tmp_path)
+
+
 def test_the_example_ranks_and_searches_a_live_crawl(flows):
     pages = {
         "index": "Welcome <a href=a.html></a> <a href=b.html></a> <a href=c.html></a>",
