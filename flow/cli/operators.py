@@ -18,6 +18,7 @@ def operators(
         raise typer.BadParameter(f'there is no type "{type}"{suggest(str(type), operator_types())}', param_hint="TYPE")
     if type:
         text = settings_entry() if type == "flow" else operator_entry(type)
+        text += "\n\n† This can be changed in mid-round, and disturbs nothing." * ("†" in text)
     else:
         text = whole_page() if page else f"{index()}\n\n`flow operators TYPE` shows a type's options and outputs."
     if page or not sys.stdout.isatty():

@@ -13,27 +13,26 @@ class Backlogged(flow.Operator):
         raise NotImplementedError
 
     def restore(self) -> None:
-        self._backlog = self.state.spool("backlog")
-        self._done: int = self.state.get("done", 0)
+        self._saved = self.state.spool("backlog")
+        self._left = self._saved.scan().slice(self.state.get("done", 0)).collect()
 
     def save(self) -> None:
-        self.state.put("done", self._done)
+        if self._left.height and not self._saved:
+            self._saved.append(self._left)
+        self.state.put("done", len(self._saved) - self._left.height)
 
     def start_round(self) -> None:
-        self._clear()
+        self._keep(pl.DataFrame())
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        self._done = self.advance(batch)
-        if self._done < batch.height:
-            self._backlog.append(batch)
+        self._keep(batch.slice(self.advance(batch)))
 
     def work(self) -> bool:
-        if self._done < len(self._backlog):
-            self._done += self.advance(self._backlog.batch_at(self._done))
-        if self._done >= len(self._backlog):
-            self._clear()
-        return bool(self._backlog)
+        if self._left.height:
+            self._keep(self._left.slice(self.advance(self._left)))
+        return bool(self._left.height)
 
-    def _clear(self) -> None:
-        self._backlog.clear()
-        self._done = 0
+    def _keep(self, rows: pl.DataFrame) -> None:
+        self._left = rows if rows.height else pl.DataFrame()
+        if rows.is_empty():
+            self._saved.clear()

@@ -96,9 +96,8 @@ class Extract(flow.Operator):
             self._warn()
 
     def _warn(self) -> None:
+        selectors = {"rows": self.options.rows} | {f"fields.{name}": css for name, css in self.options.fields.items()}
+        pages = f"{self._pages:,} page{'s' * (self._pages != 1)}"
+        advice = "compare it with a page's source, as scripts are not run"
         for option in ["rows"] if "rows" in self._unmatched else self._unmatched:
-            selector = self.options.fields.get(option.removeprefix("fields.")) if "." in option else self.options.rows
-            self.log.warning(
-                '%s = "%s" has matched nothing in %s pages; compare it with a page\'s source, as scripts are not run',
-                *(option, selector, f"{self._pages:,}"),
-            )
+            self.log.warning('%s = "%s" has matched nothing in %s; %s', option, selectors[option], pages, advice)
