@@ -56,7 +56,9 @@ def signatures(sets: Shingles, length: int) -> NDArray[np.uint32]:
             starts = ends[group] - sizes[group]
             chunk = values[starts[0] : ends[group[-1]]]
             starts -= starts[0]
-            result[group] = np.array([np.minimum.reduceat(chunk * factor, starts) for factor in factors]).T
+            permuted = np.empty_like(chunk)
+            minima = [np.minimum.reduceat(np.multiply(chunk, factor, out=permuted), starts) for factor in factors]
+            result[group] = np.transpose(minima)
     return result
 
 

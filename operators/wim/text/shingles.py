@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from operators.tokens import words
-from operators.wim.arrays import Ints, ranges, run_starts
+from operators.wim.arrays import Ints, Mask, ranges, run_starts
 
 Hashes = NDArray[np.uint64]
 
@@ -36,15 +36,14 @@ def shingle_sets(texts: pl.Series, size: int = 5) -> Shingles:
 
     # Zeros after a short text keep its one run from reaching into the next text.
     spans = np.maximum(lengths, size)
-    firsts = np.cumsum(spans) - spans
     padded = np.zeros(spans.sum() + size, np.uint64)
-    padded[ranges(firsts, lengths)] = hashes[codes]
+    padded[:-size][_leading(lengths, spans)] = hashes.take(codes)
     runs = padded[:-size].copy()
     for shift in range(1, size):
         runs *= _ODD
         runs += padded[shift : shift - size]
     counts = np.where(lengths > 0, spans - size + 1, 0)
-    return _distinct(counts, mix(runs[ranges(firsts, counts)]))
+    return _distinct(counts, mix(runs[_leading(counts, spans)]))
 
 
 def mix(values: Hashes) -> Hashes:
@@ -72,6 +71,11 @@ def _hash_words(vocabulary: pl.Series) -> Hashes:
     letters = np.frombuffer(vocabulary.str.join("").item().encode(), np.uint8)
     keys = mix(((ranges(np.ones_like(sizes), sizes) << 8 | letters).view(np.uint64)) * _ODD)
     return mix(np.add.reduceat(keys, np.cumsum(sizes) - sizes))
+
+
+def _leading(counts: Ints, spans: Ints) -> Mask:
+    """The first few places of each span."""
+    return np.tile([True, False], len(spans)).repeat(np.column_stack([counts, spans - counts]).ravel())
 
 
 def _distinct(sizes: Ints, hashes: Hashes) -> Shingles:
