@@ -28,6 +28,12 @@ def concatenate(batches: list[pl.DataFrame]) -> pl.DataFrame:
     return batches[0] if len(batches) == 1 else pl.concat(batches, how="diagonal_relaxed", rechunk=True)
 
 
+def detached(batch: pl.DataFrame) -> pl.DataFrame:
+    """With its own copy of its text. Rows picked from a larger batch otherwise keep all of that one's in memory."""
+    texts = [pl.col(name) + "" for name, type in batch.schema.items() if type == pl.String]
+    return batch.with_columns(texts) if texts else batch
+
+
 @dataclass
 class _Part:
     segment: Segment
@@ -68,8 +74,9 @@ class Spool:
 
     def append(self, batch: pl.DataFrame) -> None:
         for piece in slices(batch, PART_BYTES):
-            self._held.append(piece)
-            self._held_bytes += int(piece.estimated_size())
+            size = int(piece.estimated_size())
+            self._held.append(detached(piece) if size < _SMALL_PART_BYTES else piece)
+            self._held_bytes += size
             self._rows += piece.height
             if self._held_bytes >= PART_BYTES:
                 self._spill()
