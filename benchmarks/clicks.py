@@ -23,10 +23,10 @@ def usage(scale: float) -> Result:
     clicks, pages = round(CLICKS * scale), round(PAGES * scale)
     log, program = visit_log(clicks), (EXAMPLES / "usage_pagerank.wim").read_text()
     measurement, docs = _run(program, {"clicks": log, "web": web(pages)}, "docs", "--set", "common.value=20")
-    steps = pl.scan_csv(log).select(start=pl.col("doc").shift().over("session"), end="doc")
-    common = (
-        steps.filter(pl.col("start") != pl.col("end")).group_by(pl.all()).len().filter(pl.col("len") > 20).collect()
-    )
+    views = pl.scan_csv(log).select("session", end="doc").sort("session", maintain_order=True)
+    is_step = (pl.col("session") == pl.col("session").shift()) & (pl.col("start") != pl.col("end"))
+    steps = views.with_columns(start=pl.col("end").shift()).filter(is_step)
+    common = steps.group_by("start", "end").len().filter(pl.col("len") > 20).collect()
     _check(set(docs.filter(pl.col("upr") > 0)["doc"]) == {*common["start"], *common["end"]})
     _check(abs(docs["upr"].sum() - 1) < 1e-6 and _has_ranks(docs))
     return f"Usage PageRank: {clicks:,} clicks, and {pages:,} known pages", measurement

@@ -5,6 +5,7 @@ import polars as pl
 from pydantic import model_validator
 
 import flow
+from flow.state.spool import detached
 from operators.wim.grouped import Grouped
 from operators.wim.relation import NewName, Relation
 from operators.wim.spill import limits
@@ -108,7 +109,7 @@ class Aggregate(Grouped):
             for batch in self.operands():
                 mask = is_split.slice(batch[ROW][0], batch.height)
                 complete.append(self._typed(batch.select(ROW, _SO_FAR).filter(~mask)))
-                yield batch.filter(mask)
+                yield detached(batch.filter(mask))
 
         merged = pl.concat(self.reduced(split(), self.rows.bytes * int(is_split.sum()) / len(is_split)))
         return pl.concat(complete).merge_sorted(merged.sort(ROW), ROW).filter(pl.col(ROW) >= self._streamed)

@@ -13,7 +13,7 @@ from operators.wim.catalog.entry import Entry
 from operators.wim.constants import Constant
 from operators.wim.matching import Matching
 from operators.wim.relation import BUILT_IN, NewName, Relation
-from operators.wim.spill.gather import reorder
+from operators.wim.spill.gather import reorder, runs_of
 
 
 class Materialize(Matching):
@@ -172,12 +172,7 @@ class Materialize(Matching):
         """The links with each start's together, the starts being in the order in which they first came."""
         if not self._links:
             return iter(())
-        starts = self._links.scan().select("start").collect().to_series()
-        if starts.n_unique() == starts.rle_id()[-1] + 1:
-            return iter(self._links)
-        first_row = pl.col("index").min().over("start")
-        order = starts.to_frame().with_row_index().select(pl.arg_sort_by(first_row, maintain_order=True)).to_series()
-        return reorder(self.state, self._links, order)
+        return reorder(self.state, self._links, runs_of(self._links.scan().select("start").collect().to_series()))
 
     def commit_round(self) -> None:
         if self._publishes:

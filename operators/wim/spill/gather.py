@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 import flow
+from flow.state.spool import detached
 from operators.wim.spill import limits
 from operators.wim.spill.partition import deal, parts_for, whole
 
@@ -52,7 +53,7 @@ def _picked(spool: flow.Spool, rows: pl.Series) -> Iterator[pl.DataFrame]:
         places = (present & rows.is_between(first, first + group.height, closed="left")).arg_true()
         for at in range(0, len(places), group.height):
             some = places.slice(at, group.height)
-            yield group.gather(rows.gather(some) - first).with_columns(some.alias(_PLACE))
+            yield detached(group.gather(rows.gather(some) - first)).with_columns(some.alias(_PLACE))
         first += group.height
 
 
@@ -82,3 +83,13 @@ def gather(
             yield batch.head(size), block.head(size)
             batch, block = batch.slice(size), block.slice(size)
     next(blocks, None)  # lets it delete its last scratch spool
+
+
+def runs_of(keys: pl.Series) -> pl.Series:
+    """The row numbers with equal keys brought together, and otherwise in their order."""
+    import numpy as np
+
+    order = np.argsort(keys.to_numpy(), kind="stable").astype(np.uint32)
+    runs = keys.gather(pl.Series(order)).rle().struct.field("len").to_numpy()
+    first_rows = np.repeat(order[np.cumsum(runs) - runs], runs)
+    return pl.Series(order[np.argsort(first_rows, kind="stable")])

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 import flow
+from flow.state.spool import detached
 from operators.wim.spill.partition import ROW, by_hash, deal, numbered, parts_for, whole
 
 _MATCH = "~match"
@@ -46,7 +47,7 @@ def _candidates(
         if not pair_off:
             rows = rows.unique(keys, keep="first")
             missing = missing.join(rows, on=keys, how="anti")
-        found.append(rows)
+        found.append(detached(rows))
 
     for batch in right:
         block.append(batch)
