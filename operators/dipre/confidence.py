@@ -29,7 +29,8 @@ def judge(
 ) -> Verdict:
     """Everything is weighed anew in each iteration, so a tuple or layout that was believed can be withdrawn."""
     knowledge = Knowledge(relation, [belief for belief in before.beliefs.values() if belief.confidence >= PROMOTE])
-    claims, patterns, refusals = [], [], []
+    claims: list[Claim] = []
+    patterns, refusals = [], []
     for layout, first in born.items():
         trial = try_layout(layout, first, _trimmed(layout, matches[layout], knowledge), knowledge)
         scoped = list(_scoped(layout, trial, first))

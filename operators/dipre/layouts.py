@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, product
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from operators.dipre.values import fold
 
 CONTEXT = 3
 MAX_LABEL = 40
+_PLAIN_SELECTOR = re.compile(r"[a-z][a-z\d]*(\.[A-Za-z][\w-]*)?", re.ASCII)
 
 
 class Step(NamedTuple):
@@ -96,9 +97,10 @@ class Layout:
 
     @cached_property
     def selector(self) -> str:
-        """CSS that a page must match. It tests tags alone, and inline ancestors may come between them."""
-        tags = [signature.partition(".")[0] for signature in reversed(self.context)]
-        return " ".join(tag for tag in tags if tag.isascii() and tag.isalnum()) or "html"
+        """CSS that a page must match to hold the first place. Inline ancestors may come between the blocks."""
+        first = self.places[0]
+        blocks = [*reversed(self.context), *(step.signature for step in first.steps if step.signature != LINE)]
+        return " ".join(filter(_PLAIN_SELECTOR.fullmatch, blocks)) or "*"
 
     @cached_property
     def needles(self) -> set[str]:
@@ -120,7 +122,9 @@ def header_of(outline: Outline, row: Node) -> str:
     cells = section.children[0].children if section.children else []
     if len(cells) < 2 or not (section.tag == "thead" or all(cell.tag == "th" for cell in cells)):
         return ""
-    return " | ".join(_caption(outline, cell) for cell in cells[:12])
+    return " | ".join(
+        _caption(outline.lines[cell.first].text[:MAX_LABEL]) for cell in cells[:12] if cell.end > cell.first
+    )
 
 
 def label_of(outline: Outline, node: Node) -> str:
@@ -128,12 +132,14 @@ def label_of(outline: Outline, node: Node) -> str:
     if not node.parent or not node.position:
         return ""
     before = node.parent.children[node.position - 1]
-    text = _caption(outline, before) if before.end == before.first + 1 else ""
-    return text if len(text) < MAX_LABEL and (before.tag in ("th", "dt") or text.endswith((":", "："))) else ""
+    text = outline.lines[before.first].text if before.end == before.first + 1 else ""
+    is_label = len(text) < MAX_LABEL and (text.endswith((":", "：")) or before.tag in ("th", "dt"))
+    return _caption(text) if is_label else ""
 
 
-def _caption(outline: Outline, node: Node) -> str:
-    return re.sub(r"\d+", "#", fold(outline.text(node, 1)[:MAX_LABEL]))
+@lru_cache(maxsize=4096)
+def _caption(text: str) -> str:
+    return re.sub(r"\d+", "#", fold(text))
 
 
 class _Reading(NamedTuple):

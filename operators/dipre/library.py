@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, TypeVar
-from zlib import crc32
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -34,9 +33,19 @@ _TUPLES_A_QUERY = 5000
 class Sample:
     """Layouts can be learnt from a part of the occurrences, so that learning costs no more on a larger site."""
 
-    pages_a_site: int
-    tuples_a_page: int
-    occurrences_a_site: int
+    tuples_a_page: int = 100
+    occurrences_a_site: int = 20_000
+
+    def pages_a_site(self, tuples: int) -> int:
+        """A few tuples, such as the seeds, may each be on just one of the pages that hold their words."""
+        return 500 if tuples <= 20 else 50
+
+
+class _Candidate(NamedTuple):
+    promise: float
+    """Its tuples for its size: a long page holds the words of many by chance."""
+    url: str
+    tuples: list[Values]
 
 
 @dataclass
@@ -65,18 +74,26 @@ class Library:
         """The occurrences of the tuples on the pages in this range that the index points to."""
         occurrences = []
         for start in range(0, len(tuples) if after < through else 0, _TUPLES_A_QUERY):
-            sought = tuples[start : start + _TUPLES_A_QUERY]
-            query, by_site = Query(sought), defaultdict[str, list[tuple[str, list[Values]]]](list)
-            for pages in self.store.pages(after, through):
-                for position, numbers in query.candidates(self.store.words([page.url for page in pages])):
-                    chosen = [sought[number] for number in numbers[: sample and sample.tuples_a_page]]
-                    by_site[site_of(pages[position].url)].append((pages[position].url, chosen))
-                for site, candidates in by_site.items() if sample else ():
-                    by_site[site] = heapq.nlargest(sample.pages_a_site, candidates, key=_promise)
-                yield
-            visited = yield from self.visit(step, [candidate for found in by_site.values() for candidate in found])
+            candidates = yield from self._candidates(tuples[start : start + _TUPLES_A_QUERY], after, through, sample)
+            visited = yield from self.visit(step, [(candidate.url, candidate.tuples) for candidate in candidates])
             occurrences += [occurrence for _, found in visited for occurrence in found]
         return occurrences
+
+    def _candidates(
+        self, tuples: Sequence[Values], after: int, through: int, sample: Sample | None
+    ) -> Slices[list[_Candidate]]:
+        query, by_site = Query(tuples), defaultdict[str, list[_Candidate]](list)
+        for pages in self.store.pages(after, through):
+            words = self.store.words([page.url for page in pages])
+            for position, numbers in query.candidates(words):
+                chosen = [tuples[number] for number in numbers[: sample.tuples_a_page if sample else None]]
+                url = pages[position].url
+                by_site[site_of(url)].append(_Candidate(len(numbers) / (1 + len(words[position])), url, chosen))
+            if sample:
+                for site, candidates in by_site.items():
+                    by_site[site] = heapq.nlargest(sample.pages_a_site(len(tuples)), candidates)
+            yield
+        return list(chain(*by_site.values()))
 
     def match(self, step: Step, patterns: Collection[Pattern], through: int) -> Slices[dict[Any, list[Match]]]:
         """All that each pattern reads, in an order that does not depend on how the pages came."""
@@ -85,7 +102,7 @@ class Library:
         by_site = defaultdict(list)
         for pattern in behind:
             by_site[site_of(pattern.url_prefix)].append(pattern)
-        found = defaultdict(list)
+        found: defaultdict[Pattern, list[Match]] = defaultdict(list)
         after = min((self._read[pattern].through for pattern in behind), default=through)
         for pages in self.store.pages(after, through, shared_start([pattern.url_prefix for pattern in behind])):
             due = [(page.url, self._due(page, by_site)) for page in pages]
@@ -105,7 +122,7 @@ class Library:
         near = [pattern for start, patterns in by_site.items() if site.startswith(start) for pattern in patterns]
         return [p for p in near if page.url.startswith(p.url_prefix) and page.number > self._read[p].through]
 
-    def visit(self, step: Step, due: Sequence[tuple[str, list[T]]]) -> Slices[list[tuple[list[T], list[Any]]]]:
+    def visit(self, step: Step, due: Sequence[tuple[str, list[Any]]]) -> Slices[list[tuple[list[Any], list[Any]]]]:
         """For each URL whose page can be read: what was sought there, and what the step gave."""
         visited = []
         for start in range(0, len(due), _PAGES_A_SLICE):
@@ -140,12 +157,6 @@ class Library:
             )
             matches = [match for match, fit in zip(matches, fits, strict=True) if fit]
         return matches
-
-
-def _promise(candidate: tuple[str, list[Values]]) -> tuple[int, int, str]:
-    """Pages with more tuples come first, and equals in an order that spreads over the site's folders."""
-    url, tuples = candidate
-    return len(tuples), crc32(url.removeprefix(site_of(url)).encode()), url
 
 
 def _jobs(visits: list[Visit[T]]) -> list[list[Visit[T]]]:

@@ -41,7 +41,7 @@ class Default:
     def __init__(self, relation: Relation) -> None:
         self.search: Step = visits.search_page
         self.match: Step = visits.match_page
-        self.sample: Sample | None = Sample(pages_a_site=100, tuples_a_page=100, occurrences_a_site=20_000)
+        self.sample: Sample | None = Sample()
         self._relation = relation
         self._born: dict[Layout, int] = {}
         self._is_relaxed = False

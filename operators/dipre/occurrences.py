@@ -87,7 +87,7 @@ def _groups(spots: list[list[_Spot]]) -> list[list[_Spot]]:
     for anchor in rarest[: 4 * _MOST_PER_TUPLE]:
         partners = [[anchor] if others is rarest else _closest(anchor, others) for others in spots]
         for number, group in enumerate(product(*partners)):
-            if number < _MOST_PER_TUPLE:
+            if number < _MOST_PER_TUPLE**2:
                 groups.append(sorted(group, key=_position))
     apart = [group for group in groups if not any(map(_overlap, group, group[1:]))]
     return sorted(apart, key=lambda group: sum(map(_slack, group)))[:_MOST_PER_TUPLE]
@@ -107,7 +107,7 @@ def _closest(anchor: _Spot, spots: list[_Spot]) -> list[_Spot]:
             before = [spot for spot in inside if _position(spot) < _position(anchor)]
             after = inside[len(before) :]
             whole = [spot for spot in after if not _slack(spot)]
-            return list(dict.fromkeys(before[-1:] + after[:1] + whole[:1] + headings[-1:]))
+            return list(dict.fromkeys(before[-1:] + after[:1] + whole[:2] + headings[-1:]))
     return []
 
 

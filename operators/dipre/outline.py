@@ -68,45 +68,40 @@ class Outline:
         self._spans: list[Span] = []
         self._open: list[str] = []
         self._block = Node("", None, 0, 0)
-        self._read_block(root, "html", 0, False)
+        self._read_block(root, "html", 0)
 
-    def text(self, node: Node, most: int = 3) -> str:
-        """The first few lines of a node."""
-        return " ".join(line.text for line in self.lines[node.first : min(node.end, node.first + most)])
-
-    def _read_block(self, element: LexborNode, tag: str, depth: int, in_pre: bool) -> None:
+    def _read_block(self, element: LexborNode, tag: str, depth: int) -> None:
         self._end_line()
         parent = self._block
         block = self._block = Node(_signature(element, tag), parent, len(parent.children), len(self.lines))
         parent.children.append(block)
         self.blocks[block.signature].append(block)
-        self._read_children(element, depth + 1, in_pre or tag == "pre")
+        if tag == "pre":  # its inline elements are mostly syntax colouring, which is costly to walk and says nothing
+            self._write_lines(element.text())
+        else:
+            self._read_children(element, depth + 1)
         self._end_line()
         block.end, self._block = len(self.lines), parent
 
-    def _read_children(self, element: LexborNode, depth: int, in_pre: bool) -> None:
+    def _read_children(self, element: LexborNode, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise Unreadable(f"its elements are nested over {MAX_DEPTH} deep")
         for child in element.iter(include_text=True):
             tag = child.tag or "-comment"
             if tag == "-text":
-                first, *others = (child.text_content or "").split("\n") if in_pre else (child.text_content or "",)
-                self._write(first)
-                for text in others:
-                    self._end_line()
-                    self._write(text)
+                self._write(child.text_content or "")
             elif tag == "br":
                 self._end_line()
             elif tag in _INLINE and not (tag == "a" and _holds_blocks(child)):
-                self._read_inline(child, tag, depth, in_pre)
+                self._read_inline(child, tag, depth)
             elif tag not in _UNSEEN:
-                self._read_block(child, tag, depth, in_pre)
+                self._read_block(child, tag, depth)
 
-    def _read_inline(self, element: LexborNode, tag: str, depth: int, in_pre: bool) -> None:
+    def _read_inline(self, element: LexborNode, tag: str, depth: int) -> None:
         signature, start, line = _signature(element, tag), self._length, len(self.lines)
         nesting = self._open.count(signature)
         self._open.append(signature)
-        self._read_children(element, depth + 1, in_pre)
+        self._read_children(element, depth + 1)
         self._open.pop()
         start = start if line == len(self.lines) else 0
         if start < self._length:
@@ -114,13 +109,21 @@ class Outline:
 
     def _write(self, text: str) -> None:
         text = text if text.isascii() else _INVISIBLE.sub("", text)
-        if words := " ".join(text.split()):
+        if text.isspace():
+            self._spaced = True
+        elif text:
+            words = " ".join(text.split())
             if self._length and (self._spaced or text[0].isspace()):
                 words = f" {words}"
             self._words.append(words)
             self._length += len(words)
-        if text:
             self._spaced = text[-1].isspace()
+
+    def _write_lines(self, text: str) -> None:
+        for number, line in enumerate(text.split("\n")):
+            if number:
+                self._end_line()
+            self._write(line)
 
     def _end_line(self) -> None:
         if self._length:

@@ -1,7 +1,7 @@
 """The plain values that pass between the steps."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from os.path import commonprefix
@@ -46,7 +46,7 @@ class Wording(NamedTuple):
     suffix: str
 
 
-class Pattern(Protocol):
+class Pattern(Hashable, Protocol):
     """A frozen dataclass, which each mode defines in its own way."""
 
     @property

@@ -40,6 +40,8 @@ def _fixed(outline: Outline, record: Node, paths: list[list[Node]]) -> Iterator[
     first, *others = paths
     pairs = [(Counting.BY_LABEL,) * 2, (Counting.FROM_START,) * 2, (Counting.FROM_START, Counting.FROM_END)]
     for of_first, of_others in [*pairs, (Counting.FROM_END,) * 2, (Counting.FROM_START, Counting.EVERY)]:
+        if of_others is Counting.EVERY and others[1:]:
+            return
         opening = _steps(outline, first, record.children, of_first)
         yield opening, *(_steps(outline, path, record.children, of_others, first[0]) for path in others)
 
@@ -55,7 +57,7 @@ def _runs(outline: Outline, record: Node, paths: list[list[Node]]) -> Iterator[R
         return
     run = record.children[top.position + 1 : next((position for position in alike if position > last.position), None)]
     opening = (Step(top.signature), *_steps(outline, first[1:], top.children, Counting.FROM_START))
-    for counting in Counting:
+    for counting in list(Counting)[: -1 if others[1:] else None]:  # only one line of a record may repeat
         yield opening, *(_steps(outline, path, run, counting, top) for path in others)
 
 

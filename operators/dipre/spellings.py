@@ -41,7 +41,7 @@ def corrections(beliefs: Collection[Belief], number: int, key: Collection[int]) 
     for plain, use in sorted(uses.items()):
         for shortened in _one_letter_less(plain):
             alike[shortened].append(use)
-    mended = {}
+    mended: dict[str, str] = {}
     for group in alike.values():
         usual = max(group, key=lambda use: use.weight)
         mended |= {essence(use.spelling): usual.spelling for use in group if use is not usual and _is_slip(use, usual)}

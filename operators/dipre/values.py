@@ -23,6 +23,7 @@ _PLAIN = {
 }
 _FANCY = re.compile(f"[{''.join(_PLAIN)}]")
 _DECORATION = re.compile(r"""[\s\u0300-\u036f'"«»,:;!?]|(?<=[^\W\d])[-.]|[-.](?!\w)""")
+_WORDS_IN_A_NAME = 5
 _STRETCH = 100_000
 _FIRST_UNSPACED = "\u0e00"
 
@@ -57,9 +58,10 @@ def abbreviates(one: str, other: str) -> bool:
 
 
 def compatible(one: str, other: str) -> bool:
-    """Whether they may be forms of one value: they share half of the shorter one's words."""
-    these, those = _words(one), _words(other)
-    return essence(one) == essence(other) or 2 * len(these & those) >= min(len(these), len(those)) > 0
+    """Whether they may be forms of one name: both are short, and they share half of the shorter one's words."""
+    shorter, longer = sorted((_words(one), _words(other)), key=len)
+    is_close = len(longer) <= _WORDS_IN_A_NAME and 2 * len(shorter & longer) >= len(shorter) > 0
+    return is_close or essence(one) == essence(other)
 
 
 def _words(value: str) -> set[str]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import zstandard
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from crawler.links import find_links
-from crawler.page import Unreadable, parse_tree
+from crawler.page import Unreadable, check_nesting
 from operators.dipre.layouts import Layout, match_layout
 from operators.dipre.occurrences import Occurrence, find_occurrences
 from operators.dipre.outline import Outline
@@ -69,7 +69,8 @@ def find_leads(url: str, source: str, sought: Sequence[None]) -> list[tuple[str,
 def _parse(source: str) -> LexborHTMLParser:
     if source.count("<") > MAX_TAGS:
         raise Unreadable(f"it has over {MAX_TAGS:,} tags")
-    return parse_tree(source.encode())
+    check_nesting(markup := source.encode())
+    return LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
 
 
 def _outline(tree: LexborHTMLParser) -> Outline:
