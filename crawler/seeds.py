@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import islice, takewhile
 from pathlib import Path
 
 from crawler.urls import typed_url
@@ -10,6 +11,7 @@ from flow.errors import FlowError
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
 
+_LINES_ABOVE_DATA = 5
 _FILE_NAME = re.compile(r"[^:]*\.(?:txt|csv|tsv|lst|list|urls|seeds|text|xlsx?|json)", re.IGNORECASE)
 _HEADINGS = frozenset({"url", "urls", "seed", "seeds", "link", "links", "address", "site", "website", "domain", "host"})
 
@@ -45,23 +47,43 @@ def _url(text: str, place: str) -> str:
 
 
 def _cells(path: Path) -> Iterator[tuple[int, str]]:
-    """Each URL with its line: a line is one URL, unless the first is a table's header or the file is a CSV."""
-    lines = list(_lines(path))
-    first = lines[0][1] if lines else ""
+    """Each URL with its line. A line is one URL, unless the file is a table."""
+    lines = _lines(path)
+    start, delimiter, column = _layout(lines, is_csv=path.suffix.lower() == ".csv")
+    if delimiter is None:
+        rows = ((number, [re.split(r"\s+#", line)[0]]) for number, line in enumerate(lines[start:], start + 1))
+    else:
+        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+        rows = ((start + reader.line_num, cells) for cells in reader)
+    try:
+        for number, cells in rows:
+            if any(cell.strip() for cell in cells):
+                yield number, "".join(cells[column : column + 1])
+    except csv.Error as error:
+        raise FlowError(f"{path} is not valid CSV ({error}); is a quote left open?") from None
+
+
+def _layout(lines: list[str], is_csv: bool) -> tuple[int, str | None, int]:
+    """The index of the first line of URLs, the delimiter of a table, and their column. A title may top the header."""
+    top = list(islice(((index, line) for index, line in enumerate(lines) if line), _LINES_ABOVE_DATA))
+    for index, line in takewhile(lambda numbered: "://" not in numbered[1], top):
+        delimiter = max(",\t;", key=line.count)
+        header = [cell.strip(' "').lower() for cell in line.split(delimiter)]
+        if columns := [column for column, cell in enumerate(header) if cell in _HEADINGS]:
+            return (
+                index + 1,
+                delimiter if len(header) > 1 else None,
+                header.index("url") if "url" in header else columns[0],
+            )
+    index, first = top[0] if top else (0, "")
     if declared := re.fullmatch(r"sep=(.)", first):
-        del lines[0]
-        first = lines[0][1] if lines else ""
-    delimiter = declared[1] if declared else max(",\t;", key=first.count)
-    header = [cell.strip().lower() for cell in _split(first, delimiter)]
-    column = next((index for index, cell in enumerate(header) if cell in _HEADINGS), None)
-    is_table = len(header) > 1 and (column is not None or delimiter == "\t" or path.suffix.lower() == ".csv")
-    for number, line in lines if column is None else lines[1:]:
-        cells = _split(line, delimiter) if is_table else [re.split(r"\s+#", line)[0]]
-        if any(cell.strip() for cell in cells):
-            yield number, cells[column or 0] if (column or 0) < len(cells) else ""
+        return index + 1, declared[1], 0
+    delimiter = max(",\t;" if is_csv else "\t", key=first.count)
+    return index, delimiter if delimiter in first else None, 0
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
+def _lines(path: Path) -> list[str]:
+    """Comments are left as empty lines."""
     from flow.text import read_text
 
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -69,10 +91,5 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
     text = read_text(path)
     if "\0" in text or text.lstrip().startswith(("{", "<?xml", "<!", '["', "[\n")):
         raise FlowError(f"{path} is not a list of URLs; save it as plain text or CSV, with one URL a line")
-    for number, line in enumerate(text.split("\n"), 1):
-        if (line := line.strip(" \xa0\ufeff\u200b\x1a")).strip() and not line.lstrip().startswith("#"):
-            yield number, line
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
+    lines = (line.strip(" \xa0\ufeff\u200b\x1a") for line in text.split("\n"))
+    return [line if line.strip() and not line.lstrip().startswith(("#", "```")) else "" for line in lines]

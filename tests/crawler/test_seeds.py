@@ -18,6 +18,7 @@ URLS = ["https://example.org/", "http://localhost:8000/a,b?c=d;e"]
         ("seeds", "URL\r\nexample.org\r\nlocalhost:8000/a,b?c=d;e\r\n".encode("utf-16")),
         ("seeds.csv", b'name;url\nCaf\xe9;example.org\n;\nLocal;"localhost:8000/a,b?c=d;e"\n'),
         ("seeds.csv", b'sep=,\nexample.org,first\n"localhost:8000/a,b?c=d;e",second\n'),
+        ("seeds.csv", b'My sites\n\nSite,URL\n"two\nlines",example.org\nLocal,"localhost:8000/a,b?c=d;e"'),
         ("seeds.tsv", b"example.org\tfirst\rlocalhost:8000/a,b?c=d;e\tsecond"),
     ],
 )
