@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
+from statistics import fmean
 
 from operators.dipre.knowledge import Knowledge
 from operators.dipre.layouts import Layout
@@ -25,7 +26,6 @@ def judge(
     born: Mapping[Layout, int],
     matches: Mapping[Layout, Sequence[Match]],
     before: Verdict,
-    iteration: int,
 ) -> Verdict:
     """Everything is weighed anew in each iteration, so a tuple or layout that was believed can be withdrawn."""
     knowledge = Knowledge(relation, [belief for belief in before.beliefs.values() if belief.confidence >= PROMOTE])
@@ -39,11 +39,11 @@ def judge(
         if not scoped:
             refusals.append(f"the pattern {layout} {trial.refusal or _objection(trial)}")
     claims = list(winning_claims(claims))
-    beliefs = _beliefs(claims, relation, before, iteration)
+    beliefs = _beliefs(claims, relation, before)
     trusted = [belief for belief in beliefs.values() if belief.confidence >= TRUSTED]
     mended = {n: corrections(trusted, n, relation.key) for n in range(len(relation.fields)) if n not in relation.key}
     if any(mended.values()):
-        beliefs = _beliefs(_respelled(claims, mended), relation, before, iteration)
+        beliefs = _beliefs(_respelled(claims, mended), relation, before)
     if knowledge.is_functional:
         beliefs = reconcile(beliefs, knowledge)
     floor = min(relation.min_confidence, PROMOTE)
@@ -77,9 +77,7 @@ def _scoped(layout: Layout, trial: Trial, born: int) -> Iterator[Accepted]:
         prefix, urls = groups.pop()
         trusted = [trust[url] for url in urls if trust[url] >= TRUSTED]
         if trusted and len(trusted) == len(urls):
-            yield Accepted(
-                replace(layout, url_prefix=prefix), len(trial.tally.agreeing), sum(trusted) / len(urls), born
-            )
+            yield Accepted(replace(layout, url_prefix=prefix), len(trial.tally.agreeing), fmean(trusted), born)
         elif trusted:
             shared, parts = len(shared_start(urls)), defaultdict(list)
             for url in urls:
@@ -89,6 +87,7 @@ def _scoped(layout: Layout, trial: Trial, born: int) -> Iterator[Accepted]:
 
 def _claims(trial: Trial, scoped: Sequence[Accepted], knowledge: Knowledge) -> Iterator[Claim]:
     layouts = {a.pattern.url_prefix: a.pattern for a in scoped if isinstance(a.pattern, Layout)}
+    support = len(trial.tally.confirming)
     lengths = sorted(set(map(len, layouts)), reverse=True)
     for listing in trial.listings if layouts else ():
         any_layout = next(iter(layouts.values()))
@@ -96,14 +95,14 @@ def _claims(trial: Trial, scoped: Sequence[Accepted], knowledge: Knowledge) -> I
         floor = _FIRM_FLOOR if layout.is_firm else _LOOSE_FLOOR
         for match, fit in zip(listing.matches, listing.fits, strict=True):
             if not knowledge.is_wrong(match.values):
-                yield Claim(listing.trust * (floor + (1 - floor) * fit), len(trial.tally.confirming), layout, match)
+                yield Claim(listing.trust * (floor + (1 - floor) * fit), support, scoped[0].iteration, layout, match)
 
 
-def _beliefs(claims: Iterable[Claim], relation: Relation, before: Verdict, iteration: int) -> dict[Values, Belief]:
+def _beliefs(claims: Iterable[Claim], relation: Relation, before: Verdict) -> dict[Values, Belief]:
     by_tuple = defaultdict(list)
     for claim in claims:
         by_tuple[identity(claim.match.values)].append(claim)
-    beliefs = {key: _belief(found, before.beliefs.get(key), iteration) for key, found in by_tuple.items()}
+    beliefs = {key: _belief(found, before.beliefs.get(key)) for key, found in by_tuple.items()}
     for seed in relation.seeds:
         read = beliefs.get(identity(seed))
         beliefs[identity(seed)] = Belief(seed, 1.0, 0, read.evidence if read else ())
@@ -116,7 +115,7 @@ def _respelled(claims: Iterable[Claim], mended: Mapping[int, Mapping[str, str]])
         yield claim._replace(match=claim.match._replace(values=values))
 
 
-def _belief(claims: list[Claim], before: Belief | None, iteration: int) -> Belief:
+def _belief(claims: list[Claim], before: Belief | None) -> Belief:
     """Sites, and kinds of record within a site, are independent witnesses. Further pages of one kind are not."""
     claims.sort(key=lambda claim: (-claim.confidence, claim.match))
     claims = [claim for claim in claims if claim.confidence >= TRUSTED] or claims[:1]
@@ -124,4 +123,5 @@ def _belief(claims: list[Claim], before: Belief | None, iteration: int) -> Belie
     [(spelling, _)] = Counter(claim.match.values for claim in claims).most_common(1)
     confidence = 1 - prod(1 - confidence for confidence in sorted(witnesses.values()))
     evidence = [Evidence(claim.layout, claim.match) for claim in claims]
-    return Belief(spelling, confidence, before.iteration if before else iteration, evidence)
+    iteration = before.iteration if before else min(claim.iteration for claim in claims)
+    return Belief(spelling, confidence, iteration, evidence)

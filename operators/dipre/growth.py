@@ -29,14 +29,15 @@ class Growth:
         self.through = through
         for _ in range(self._iterations):
             before = self.verdict
-            examples = self._mode.examples(before, self._searched)
+            early = [belief for belief in before.beliefs.values() if belief.iteration < self._iterations]
+            examples = self._mode.examples([belief for belief in early if belief.values not in self._searched])
             yield from self._search(examples, self._library.after, through)
             self._searched |= dict.fromkeys(examples)
-            iteration = 1 + max((belief.iteration for belief in before.beliefs.values()), default=0)
+            iteration = 1 + max((belief.iteration for belief in early), default=0)
             patterns = self._mode.induce(self.occurrences, before, iteration)
             yield
             matches = yield from self._library.match(self._mode.match, patterns, through)
-            self.verdict = self._mode.judge(matches, before, iteration)
+            self.verdict = self._mode.judge(matches, before)
             yield
             if self.verdict.beliefs.keys() == before.beliefs.keys() and not self._mode.relax():
                 break

@@ -26,12 +26,12 @@ class Mode(Protocol):
     def start(self) -> Verdict:
         """What is believed before any page is read."""
 
-    def examples(self, verdict: Verdict, searched: Collection[Values]) -> list[Values]:
-        """The tuples to look for next."""
+    def examples(self, unsought: Sequence[Belief]) -> list[Values]:
+        """Which of these tuples to look for next."""
 
     def induce(self, occurrences: Sequence[Any], verdict: Verdict, iteration: int) -> Collection[Pattern]: ...
 
-    def judge(self, matches: Mapping[Any, Sequence[Match]], before: Verdict, iteration: int) -> Verdict: ...
+    def judge(self, matches: Mapping[Any, Sequence[Match]], before: Verdict) -> Verdict: ...
 
     def relax(self) -> bool:
         """Nothing is new. Returns whether there is a further way to try."""
@@ -49,8 +49,8 @@ class Default:
     def start(self) -> Verdict:
         return Verdict({identity(seed): Belief(seed, 1.0, 0, ()) for seed in self._relation.seeds})
 
-    def examples(self, verdict: Verdict, searched: Collection[Values]) -> list[Values]:
-        fresh = [b for b in verdict.beliefs.values() if b.confidence >= PROMOTE and b.values not in searched]
+    def examples(self, unsought: Sequence[Belief]) -> list[Values]:
+        fresh = [belief for belief in unsought if belief.confidence >= PROMOTE]
         fresh.sort(key=lambda belief: (-len(belief.sites), crc32(repr(belief.values).encode())))
         return [belief.values for belief in fresh[:_MOST_NEW_EXAMPLES]]
 
@@ -63,9 +63,9 @@ class Default:
             self._born.setdefault(_without_stops(layout), iteration)
         return layouts
 
-    def judge(self, matches: Mapping[Layout, Sequence[Match]], before: Verdict, iteration: int) -> Verdict:
+    def judge(self, matches: Mapping[Layout, Sequence[Match]], before: Verdict) -> Verdict:
         born = {layout: self._born[_without_stops(layout)] for layout in matches}
-        return judge(self._relation, born, matches, before, iteration)
+        return judge(self._relation, born, matches, before)
 
     def relax(self) -> bool:
         was_strict, self._is_relaxed = not self._is_relaxed, True
@@ -85,8 +85,8 @@ class Classic:
     def start(self) -> Verdict:
         return Verdict({seed: Belief(seed, 1.0, 0, ()) for seed in self._relation.seeds})
 
-    def examples(self, verdict: Verdict, searched: Collection[Values]) -> list[Values]:
-        return sorted(belief.values for belief in verdict.beliefs.values() if belief.values not in searched)
+    def examples(self, unsought: Sequence[Belief]) -> list[Values]:
+        return sorted(belief.values for belief in unsought)
 
     def induce(
         self, occurrences: Sequence[classic.Occurrence], verdict: Verdict, iteration: int
@@ -96,7 +96,7 @@ class Classic:
             self._accepted.setdefault(pattern, Accepted(pattern, support, 1.0, iteration))
         return self._accepted
 
-    def judge(self, matches: Mapping[Pattern, Sequence[Match]], before: Verdict, iteration: int) -> Verdict:
+    def judge(self, matches: Mapping[Pattern, Sequence[Match]], before: Verdict) -> Verdict:
         """Every match is believed. Only a wrong example, which the paper lacks, can strike a pattern out."""
         wrong = set(self._relation.wrong)
         kept = {pattern: found for pattern, found in matches.items() if wrong.isdisjoint(m.values for m in found)}
@@ -104,17 +104,15 @@ class Classic:
         for pattern, found in kept.items():
             for match in found:
                 evidence.setdefault(match.values, []).append(Evidence(pattern, match))
-        beliefs = {
-            values: Belief(
-                values, 1.0, before.beliefs[values].iteration if values in before.beliefs else iteration, found
-            )
-            for values, found in evidence.items()
-        }
+        beliefs = {values: Belief(values, 1.0, self._first(values, found), found) for values, found in evidence.items()}
         struck = [f"the middle {p.wording().middles[0]!r} reads a wrong example" for p in matches if p not in kept]
         return Verdict(beliefs, [self._accepted[pattern] for pattern in kept], struck + self._refusals)
 
     def relax(self) -> bool:
         return False
+
+    def _first(self, values: Values, evidence: Sequence[Evidence]) -> int:
+        return 0 if values in self._relation.seeds else min(self._accepted[e.pattern].iteration for e in evidence)
 
 
 class Saved:
@@ -130,13 +128,13 @@ class Saved:
     def start(self) -> Verdict:
         return Verdict()
 
-    def examples(self, verdict: Verdict, searched: Collection[Values]) -> list[Values]:
+    def examples(self, unsought: Sequence[Belief]) -> list[Values]:
         return []
 
     def induce(self, occurrences: Sequence[Any], verdict: Verdict, iteration: int) -> Collection[Pattern]:
         return self._accepted
 
-    def judge(self, matches: Mapping[Pattern, Sequence[Match]], before: Verdict, iteration: int) -> Verdict:
+    def judge(self, matches: Mapping[Pattern, Sequence[Match]], before: Verdict) -> Verdict:
         winners: dict[tuple[str, int], Pattern] = {}
         evidence = defaultdict(list)
         for pattern in self._accepted:

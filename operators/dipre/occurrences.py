@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, product
+from itertools import accumulate, islice, product
 from typing import NamedTuple
 
 from operators.dipre.layouts import Layout, context_of, header_of
@@ -48,36 +48,41 @@ class _Spot(NamedTuple):
 
 
 def find_occurrences(url: str, outline: Outline, tuples: Sequence[Values]) -> list[Occurrence]:
-    lines = outline.lines
-    offsets = [0, *accumulate(len(line.text) + 1 for line in lines)]
-    text = fold("\n".join(line.text for line in lines))
-    edges = {offsets[line.first] + edge for line in lines for span in line.spans for edge in span[:2]}
-    starts = mentions(text, (fold(value) for values in tuples for value in values), _MOST_MENTIONS, edges)
+    places = _places(outline.lines, {value for values in tuples for value in values})
+    shared: dict[Choice, Choice] = {}  # the records of a list suggest the same layouts, which are kept once
 
-    def spots(field: int, value: str) -> Iterator[_Spot]:
-        for start in starts[fold(value)]:
-            number = bisect_right(offsets, start) - 1
-            if len(lines[number].text) <= MAX_LINE:
-                yield _Spot(
-                    lines[number], Mention(start - offsets[number], start - offsets[number] + len(value), field)
-                )
+    def choices(group: list[_Spot], bare: bool) -> tuple[Choice, ...]:
+        distinct = dict.fromkeys(_choices(url, outline, group, bare))
+        return tuple(shared.setdefault(choice, choice) for choice in distinct)
 
     found = []
-    shared: dict[Choice, Choice] = {}  # the records of a list suggest the same layouts, which are kept once
     for values in tuples:
-        for group in _groups([list(spots(field, value)) for field, value in enumerate(values)]):
-            by_line = defaultdict(list)
-            for line, mention in group:
-                by_line[line].append(mention)
-            choices, bare = (
-                tuple(
-                    shared.setdefault(choice, choice) for choice in dict.fromkeys(_choices(url, outline, by_line, bare))
-                )
-                for bare in (False, True)
-            )
-            wrappers = {span.signature for line, mention in group for span in line.spans if span[:2] == mention[:2]}
-            found.append(Occurrence(values, url, choices, bare, all(tag.partition(".")[0] == "a" for tag in wrappers)))
+        spots = [
+            [_Spot(line, Mention(start, start + len(value), field)) for line, start in places[value]]
+            for field, value in enumerate(values)
+        ]
+        for group in _groups(spots):
+            found.append(Occurrence(values, url, choices(group, False), choices(group, True), _only_links(group)))
     return found
+
+
+def _places(lines: Sequence[Node], values: set[str]) -> dict[str, list[tuple[Node, int]]]:
+    """For each value, the lines that mention it and where in them."""
+    offsets = [0, *accumulate(len(line.text) + 1 for line in lines)]
+    edges = {offsets[line.first] + edge for line in lines for span in line.spans for edge in span[:2]}
+    starts = mentions(fold("\n".join(line.text for line in lines)), map(fold, values), _MOST_MENTIONS, edges)
+
+    def located(value: str) -> Iterator[tuple[Node, int]]:
+        for start in starts[fold(value)]:
+            if len((line := lines[bisect_right(offsets, start) - 1]).text) <= MAX_LINE:
+                yield line, start - offsets[line.first]
+
+    return {value: list(located(value)) for value in values}
+
+
+def _only_links(group: list[_Spot]) -> bool:
+    wrappers = (span.signature for line, mention in group for span in line.spans if span[:2] == mention[:2])
+    return all(signature.partition(".")[0] == "a" for signature in wrappers)
 
 
 def _groups(spots: list[list[_Spot]]) -> list[list[_Spot]]:
@@ -86,9 +91,7 @@ def _groups(spots: list[list[_Spot]]) -> list[list[_Spot]]:
     groups = []
     for anchor in rarest[: 4 * _MOST_PER_TUPLE]:
         partners = [[anchor] if others is rarest else _closest(anchor, others) for others in spots]
-        for number, group in enumerate(product(*partners)):
-            if number < _MOST_PER_TUPLE**2:
-                groups.append(sorted(group, key=_position))
+        groups += [sorted(group, key=_position) for group in islice(product(*partners), _MOST_PER_TUPLE**2)]
     apart = [group for group in groups if not any(map(_overlap, group, group[1:]))]
     return sorted(apart, key=lambda group: sum(map(_slack, group)))[:_MOST_PER_TUPLE]
 
@@ -130,7 +133,10 @@ def _is_in_prose(line: Node, found: list[Mention]) -> bool:
     return before > _LABEL_WORDS or (before > 0 and after > _LABEL_WORDS)
 
 
-def _choices(url: str, outline: Outline, by_line: dict[Node, list[Mention]], bare: bool) -> Iterator[Choice]:
+def _choices(url: str, outline: Outline, group: list[_Spot], bare: bool) -> Iterator[Choice]:
+    by_line = defaultdict(list)
+    for line, mention in group:
+        by_line[line].append(mention)
     if len(by_line) > 1 and any(_is_in_prose(line, found) for line, found in by_line.items()):
         return
     record, ways = routes(outline, list(by_line))

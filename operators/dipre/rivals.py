@@ -20,6 +20,8 @@ class Claim(NamedTuple):
     confidence: float
     support: int
     """How many tuples the layout reads that are seeds or known from another site."""
+    iteration: int
+    """The one that made the layout."""
     layout: Layout
     match: Match
 
