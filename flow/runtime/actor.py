@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
@@ -57,6 +58,7 @@ class Actor:
         """Whether its rounds must be kept, to be replayed when another operator repeats."""
         self.lock = trio.Lock()
         """Held for each turn, and by a checkpoint."""
+        self.is_in_turn = False
         self.turns = 0
         self.last_turn = time.monotonic()
         self._own_state = store.state(node.name)
@@ -68,6 +70,8 @@ class Actor:
         self.operator.counts.update(self.state.get("counts", {}))
 
     async def restore(self, edited: frozenset[str]) -> None:
+        if "input" in edited:  # what was fed back for the next round may have other columns, or no port at all
+            self.loop.clear()
         self.operator.context = Context(
             state=self._own_state,
             inputs=self.node.schemas,
@@ -90,7 +94,6 @@ class Actor:
         self.loop.save()
         self.state.put("position", asdict(self.position))
         self.state.put("totals", asdict(self.meter.totals))
-        self.state.put("counts", dict(self.operator.counts))
         self.state.save()
 
     def begin_run(self) -> None:
@@ -101,8 +104,8 @@ class Actor:
             del self.operator.counts[key]
 
     def begin_round(self, due: bool) -> None:
-        before = self.position
-        self.position = replace(before, phase=Phase.NEW, due=due, totals_before=asdict(self.meter.totals))
+        totals, counts = asdict(self.meter.totals), dict(self.operator.counts)
+        self.position = replace(self.position, phase=Phase.NEW, due=due, totals_before=totals, counts_before=counts)
         if due:
             self.position.rounds += 1
             self.position.last_start, self._started_at = time.time(), time.monotonic()
@@ -111,7 +114,10 @@ class Actor:
         if self.position.phase in (Phase.RESTING, Phase.COMMITTED):  # it has just been added
             self.begin_round(due=True)
         self.position.phase = Phase.NEW
-        self.meter.totals = Totals(**self.position.totals_before)
+        self.meter.totals = Totals(**deepcopy(self.position.totals_before))
+        if not self.operator.precious:  # a crawl does not make its requests again
+            self.operator.counts.clear()
+            self.operator.counts.update(self.position.counts_before)
         self.inbox.clear()
         self.loop.clear()
 
@@ -180,10 +186,12 @@ class Actor:
                         await self.control.until(lambda: self.outlet.has_room or self.control.paused)
                 await self.control.until(self._may_move)
             await self.lock.acquire()
+        self.is_in_turn = True
         try:
             with self.blamed():
                 yield
         finally:
+            self.is_in_turn = False
             self.turns += 1
             self.last_turn = time.monotonic()
             self.lock.release()
@@ -213,6 +221,7 @@ class Actor:
             position = self.position
             position.ended, position.sent, position.taken = [], {}, 0
             position.replaying = position.kept and not position.due
+            position.keeping = self.keeps and not position.replaying
             if not position.replaying:
                 position.kept = False
                 await self.call(self._start_operator)
@@ -316,7 +325,7 @@ class Actor:
         async with self.turn():
             for output in self.node.plan.outputs:
                 self._answer_spool(output).clear()
-            position.kept = self.keeps
+            position.kept |= position.keeping
             position.phase = Phase.DONE
 
     def _send_slice(self, output: str, spool: Spool) -> None:
@@ -332,7 +341,7 @@ class Actor:
             self._answer_spool(output).append(batch)
             return
         self._emitted.append((output, batch))
-        if self.keeps and not self.position.replaying and output != "errors":
+        if self.position.keeping and output != "errors":
             self._kept_spool(output).append(batch)
 
     def _answer_spool(self, output: str) -> Spool:
@@ -344,6 +353,7 @@ class Actor:
     def _save_operator(self) -> None:
         self.operator.save()
         self._own_state.save()
+        self.state.put("counts", dict(self.operator.counts))
 
     async def _in_thread(self, function: Callable[[*Args], T], *args: *Args) -> T:
         # Only the flow's end cancels an actor, and a thread left running then can no longer reach the state.

@@ -65,6 +65,7 @@ def apply_edits(graph: Graph, store: Store) -> dict[str, frozenset[str]]:
     for name in before.keys() - now.keys():
         store.state(runtime_owner(name)).wipe()
         if before[name].precious:
+            store.state(name).release_all()  # or each start would cut back a file that another may now be writing
             log.info(
                 'the spec no longer has the %s "%s"; what it stored is kept until --fresh', before[name].type, name
             )

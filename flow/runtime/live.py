@@ -17,6 +17,7 @@ class LiveActor(Actor):
 
     _owes_produce = True
     _is_producing = False
+    _step: trio.CancelScope | None = None
 
     @property
     def finishing(self) -> bool:
@@ -25,7 +26,7 @@ class LiveActor(Actor):
     async def step(self, function: Callable[[*Args], T], *args: *Args) -> T:
         async with self.turn():
             # The operator may cancel its own tasks, but a step once begun must be whole.
-            with trio.CancelScope(shield=True):
+            with trio.CancelScope(shield=True) as self._step:
                 result = await self.call(function, *args)
         self._last_seen[trio.lowlevel.current_task()] = self.turns
         return result
@@ -56,6 +57,7 @@ class LiveActor(Actor):
         self._owes_produce = True
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._produce)
+            nursery.start_soon(self._abandon_step_at_end)
             await super()._consume()
             nursery.cancel_scope.cancel()
 
@@ -63,9 +65,18 @@ class LiveActor(Actor):
         while True:
             await self.control.until(lambda: self._owes_produce)
             self._owes_produce, self._is_producing = False, True
-            await cast(LiveOperator, self.operator).produce(self)
+            with self.blamed():  # at once: the failure cancels a `take`, which no checkpoint may then commit
+                await cast(LiveOperator, self.operator).produce(self)
             self._is_producing = False
             self.control.notify()
+
+    async def _abandon_step_at_end(self) -> None:
+        """A step's shield is against the operator's own cancelling, and must not hold up the flow's end."""
+        try:
+            await trio.sleep_forever()
+        finally:
+            if self._step:
+                self._step.shield = False
 
     async def _take(self, port: str, batches: list[pl.DataFrame]) -> None:
         await super()._take(port, batches)

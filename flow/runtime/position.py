@@ -28,13 +28,16 @@ class Position:
     due: bool = True
     """False in a round that another operator asked for."""
     replaying: bool = False
+    keeping: bool = False
+    """The round's output has been going to disk since its start."""
     kept: bool = False
     """A whole round of output is on disk, to be replayed."""
     rounds: int = 0
     """In how many rounds of this run it was due."""
     last_start: float = 0.0
     totals_before: dict[str, Any] = field(default_factory=dict)
-    """The counters to go back to if the round is redone."""
+    counts_before: dict[str, float] = field(default_factory=dict)
+    """With `totals_before`, the counters to go back to if the round is redone."""
 
     def __post_init__(self) -> None:
         self.phase = Phase(self.phase)

@@ -8,7 +8,7 @@ from typing import Literal
 
 import trio
 
-from flow.errors import FlowError, explain
+from flow.errors import FlowError, StateError, explain
 from flow.operator import LiveOperator
 from flow.runtime.actor import Actor, first_cause
 from flow.runtime.channel import Channel
@@ -76,6 +76,8 @@ class Run:
                 nursery.cancel_scope.cancel()
         except* Exception as errors:
             cause = self.control.failure or first_cause(errors)
+            if isinstance(cause, OSError):  # outside its operators, the flow touches only its state folder
+                cause = StateError(f"cannot use the state folder: {explain(cause)}")
             self.control.failure = cause if isinstance(cause, Exception) else None
             self.outcome = "failed"
         self.ended = time.time()
@@ -184,8 +186,8 @@ class Run:
         with trio.move_on_after(_SECONDS_FOR_LAST_CHECKPOINT):
             await self.checkpoints.take(self._conclude, is_last=True)
         if self.outcome is None:
-            stuck = ", ".join(f'"{name}"' for name, actor in self.actors.items() if actor.lock.locked())
-            log.warning("%s did not return in time; the next run goes on from the last checkpoint", stuck)
+            stuck = ", ".join(f'"{name}"' for name, actor in self.actors.items() if actor.is_in_turn)
+            log.warning("%s did not return in time; the next run goes on from the last checkpoint", stuck or "a call")
             self.outcome = "stopped"
 
     async def _conclude(self) -> None:

@@ -37,16 +37,14 @@ class Section:
         self.actors = actors
         self.record = _agreed([RoundRecord(**saved) for actor in actors if (saved := actor.state.get("round"))])
         self.has_loops = any(edge.feedback for actor in actors for edge in actor.node.edges)
-        self.repeats = any(actor.node.plan.repeats or actor.node.plan.cut for actor in actors)
+        self.repeats = any(map(_repeats, actors))
         self.next_round: float | None = None
         """While it rests: when it will start again, in seconds since the epoch."""
         self.threads = trio.CapacityLimiter(math.inf)
         self._control = control
         for actor in actors:
             actor.section = self
-            others_repeat = any(
-                other.node.plan.repeats or other.node.plan.cut for other in actors if other is not actor
-            )
+            others_repeat = any(_repeats(other) for other in actors if other is not actor)
             actor.keeps = others_repeat and not actor.node.edges and not isinstance(actor, LiveActor)
 
     @property
@@ -73,7 +71,8 @@ class Section:
                 actor.redo_round()
 
     async def run(self, checkpoints: "Checkpoints") -> None:
-        self.record.owes_round |= self._control.offline and not self.record.is_open
+        is_cut = any(actor.node.plan.cut for actor in self.actors)  # then a round without new rows would be empty
+        self.record.owes_round |= self._control.offline and not (self.record.is_open or is_cut)
         while not self.record.finished:
             for actor in self.actors:
                 await actor.after_round()
@@ -105,14 +104,21 @@ class Section:
                 if self.next_round is None:
                     log.info("resting; round %d starts in %s", self.record.number + 1, format_duration(wait))
                 self.next_round = time.time() + wait
-            # Short naps, because the trio clock stands still while the machine sleeps.
-            with trio.move_on_after(min(wait, 1.0)):
-                await self._control.until(lambda: any(actor.due_in() in (0, None) for actor in waits))  # noqa: B023
+            await self._nap(wait, waits)
+
+    async def _nap(self, seconds: float, waiting: Collection[Actor]) -> None:
+        """A short one, because the trio clock stands still while the machine sleeps."""
+        with trio.move_on_after(min(seconds, 1.0)):
+            await self._control.until(lambda: any(actor.due_in() in (0, None) for actor in waiting))
 
     def _begin_round(self, due: Collection[Actor]) -> None:
         self.record = RoundRecord(self.record.number + 1, time.time(), is_open=True)
+        renewed = {actor for actor in due if _repeats(actor)}
         for actor in self.actors:
-            actor.begin_round(actor in due)
+            # Without a schedule of its own it follows its input, or a crawl would never fetch the new URLs in that.
+            if not _repeats(actor) and any(c.source in renewed and not c.edge.feedback for c in actor.inputs):
+                renewed.add(actor)
+            actor.begin_round(actor in due or actor in renewed)
 
     async def _commit_round(self) -> None:
         for actor in self.actors:
@@ -127,6 +133,10 @@ class Section:
             is_notable = any(actor.node.plan.repeats for actor in self.actors)
             took = format_duration(max(0.0, time.time() - record.started))
             log.log(logging.INFO if is_notable else logging.DEBUG, "round %d is done, in %s", record.number, took)
+
+
+def _repeats(actor: Actor) -> bool:
+    return bool(actor.node.plan.repeats or actor.node.plan.cut)
 
 
 def _agreed(records: list[RoundRecord]) -> RoundRecord:

@@ -13,6 +13,10 @@ def find_sections(nodes: dict[str, Node], problems: list[Problem]) -> list[list[
     for node in nodes.values():
         if not node.plan.cut:
             continue
+        if any(edge.feedback for edge in node.edges):
+            message = f'operator "{node.name}" cuts rounds, so it takes no feedback; give that to one after it'
+            problems.append(Problem(node.declaration.place_of("feedback"), message))
+            continue
         upstream = _ancestors(nodes, node)
         others = (other for name, other in nodes.items() if name in group[node.name] and other is not node)
         if rival := next((o for o in others if o.plan.repeats or o.plan.cut or o.name in upstream), None):

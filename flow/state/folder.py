@@ -5,11 +5,11 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Literal, get_args
 
-from flow.errors import StateError
+from flow.errors import StateError, explain
 
 Request = Literal["stop", "finish"]
 
@@ -39,14 +39,14 @@ class Folder:
                     f"another flow (process {self.holder()}) is running on the state in {self.path}; "
                     "stop it with `flow stop`, or give this one another `state`"
                 )
+            self.take_requests()
             file.truncate(0)
             print(os.getpid(), file=file, flush=True)
-            self.take_requests()
             yield
 
     def holder(self) -> int | None:
         """The process that is running on this state, if one is."""
-        with suppress(FileNotFoundError), open(self._lock) as file:
+        with _explained(), suppress(FileNotFoundError), open(self._lock) as file:
             if not _try_lock(file.fileno(), fcntl.LOCK_SH):
                 return int(file.read() or 0)
         return None
@@ -54,8 +54,9 @@ class Folder:
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Keep the running flow from deleting segments meanwhile."""
-        with open(self._readers, "a") as file:
-            fcntl.flock(file, fcntl.LOCK_SH)
+        with ExitStack() as stack:
+            with _explained():
+                fcntl.flock(stack.enter_context(open(self._readers, "a")), fcntl.LOCK_SH)
             yield
 
     def has_readers(self) -> bool:
@@ -63,7 +64,8 @@ class Folder:
             return not _try_lock(file.fileno(), fcntl.LOCK_EX)
 
     def request(self, request: Request) -> None:
-        self._request_file(request).touch()
+        with _explained():
+            self._request_file(request).touch()
 
     def take_requests(self) -> list[Request]:
         requests = [request for request in get_args(Request) if self._request_file(request).exists()]
@@ -89,6 +91,15 @@ class Folder:
 
     def _request_file(self, request: Request) -> Path:
         return self.path / f"flow.{request}-request"
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """For a command that reaches a flow from outside, often as another user than the service's."""
+    try:
+        yield
+    except OSError as error:
+        raise StateError(f"cannot reach the flow: {explain(error)}; check `state`, and be the flow's user") from None
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:

@@ -25,6 +25,8 @@ class Segment:
         """Add to the end, where other programs can read it at once. Returns the offset of the first byte."""
         offset = self.size
         with self._writing() as descriptor:
+            if os.fstat(descriptor).st_size < self.size:  # writing on would fill the gap with zeros
+                raise StateError(f"{self.path} was deleted or shortened while flow was writing it; run again")
             left = memoryview(data).cast("B")
             while left:
                 written = os.pwrite(descriptor, left, self.size)

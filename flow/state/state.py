@@ -76,6 +76,11 @@ class State:
         """Leave an output file to the user: restarts will no longer cut it back."""
         self._files.forget(self._owner, self._output_name(path))
 
+    def release_all(self) -> None:
+        for name in self._files.names(self._owner):
+            if name.startswith("output:"):
+                self._files.forget(self._owner, name)
+
     def publish(self, source: Path, target: Path) -> None:
         """Rename a finished file over `target` once the next checkpoint commits. A restart completes the rename."""
         self.release(source)
@@ -83,7 +88,7 @@ class State:
         self._files.rename(source, target)
 
     def save(self) -> None:
-        for name, spool in self._spools.items():
+        for name, spool in list(self._spools.items()):  # `after_round` may be opening one meanwhile
             if (parts := spool.save()) is not None:
                 self.put(f"spool:{name}", parts)
 

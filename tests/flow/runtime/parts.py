@@ -141,3 +141,18 @@ class Ticks(flow.LiveOperator):
 
     def next_round_after(self, rounds):
         return self.options.every if rounds < self.options.rounds else None
+
+
+class Tally(Apply):
+    """Counts its rows and its answers."""
+
+    counters = (flow.Counter("rows", "Rows"), flow.Counter("answers", "Answers"))
+
+    def take(self, port, batch):
+        self.counts["rows"] += batch.height
+        self.emit(batch)
+
+    def answer(self):
+        self.counts["answers"] += 1
+        if self.options.function:
+            self.options.function()

@@ -1,8 +1,12 @@
-import pytest
+from typing import Annotated
 
-from flow import FlowError
+import pytest
+import trio
+
+from flow import FlowError, Tuning
 from flow.memory import Feed
-from tests.flow.runtime.parts import Apply, Ticks, Total, numbers, stop_at_rest
+from flow.state.store import open_store
+from tests.flow.runtime.parts import Apply, Tally, Ticks, Total, numbers, stop_at_rest
 
 
 async def interrupt(rig):
@@ -72,3 +76,55 @@ async def test_an_edit_that_a_window_cannot_honour_names_the_option_and_harms_no
     rig.add("middle", Apply, input="source")
     await rig.run()
     assert rounds == {1: [4950]}
+
+
+async def test_a_round_that_is_redone_twice_is_counted_once(rig):
+    for version in (1, 2):
+        rig.add("middle", Tally, input="source", version=version)
+        await interrupt(rig)
+    rig.add("middle", Tally, input="source", version=3)
+    middle = (await rig.run()).status()["operators"]["middle"]
+    assert (middle["outputs"], middle["counts"]) == ({"main": 100}, {"rows": 100, "answers": 1})
+
+
+async def test_rows_that_wait_for_a_feedback_edge_go_when_it_does(rig):
+    rig.add("source", Feed, rounds=[numbers(4)])
+    rig.add("middle", Apply, input="source", feedback="total")
+    rounds = rig.collect("total")
+    await rig.run()
+    rig.add("middle", Apply, input="source")
+    with trio.fail_after(100):
+        await rig.run()
+    assert rounds == {1: [6], 2: [6]}
+
+
+async def test_a_renamed_writer_does_not_cut_back_the_file_of_its_successor(rig, tmp_path):
+    rig.add("old", "write", input="middle", path="out.csv")
+    async with rig.running() as run:
+        await run.control.until(lambda: run.actors["old"].meter.totals.rows_in)
+        run.stop(drain=False)
+    del rig.spec.operators["old"]
+    rig.add("new", "write", input="middle", path="out.csv")
+    await rig.run()
+    with open_store(run.graph.state):
+        assert (tmp_path / "out.csv").read_text().split() == ["n", *map(str, range(100))]
+
+
+async def test_an_input_is_replayed_whole_when_rounds_are_asked_for_in_mid_round(rig):
+    class Tunable(Ticks):
+        class Options(Ticks.Options):
+            rounds: Annotated[int, Tuning] = 1
+
+        def plan(self, plan):
+            super().plan(plan)
+            plan.repeats = self.options.rounds > 1
+
+    rig.add("ticks", Tunable)
+    rig.add("total", Total, input=["middle", "ticks"])
+    rounds = rig.collect("total")
+    async with rig.running() as run:
+        await run.control.until(lambda: run.actors["middle"].meter.totals.rows_in > 2)
+        run.stop(drain=False)
+    rig.add("ticks", Tunable, rounds=2)
+    await rig.run()
+    assert rounds == {1: [4951], 2: [4952]}

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 import trio
 
-from flow import FlowError
+from flow import FlowError, Port
 from flow.memory import Feed
 from flow.runtime import watch
 from flow.testing import run_spec
@@ -125,3 +125,42 @@ def test_a_window_cuts_rounds_across_those_upstream(rig, restarts):
     rig.add("total", Total, input=["cut", "fixed"])
     totals = run_spec(rig.spec, ["total"], restarts=restarts).rounds["total"]
     assert [rows.item() for rows in totals] == [106, 107, 112]
+
+
+async def test_a_live_operator_without_a_schedule_is_due_whenever_its_input_is(rig):
+    class Follower(Ticks):
+        ports = (Port("input"),)
+
+        def plan(self, plan):
+            plan.output("main", {"n": pl.Int64})
+
+    rig.add("ticks", Ticks, rounds=2)
+    rig.add("middle", Apply, input="ticks")
+    rig.add("follower", Follower, input="middle")
+    rounds = rig.collect("follower")
+    await rig.run()
+    assert {number: set(rows) for number, rows in rounds.items()} == {1: {1}, 2: {2}}
+
+
+async def test_ending_a_run_offline_gives_a_window_no_empty_round(rig):
+    class Endless(Ticks):
+        async def produce(self, live):
+            if not self.round.offline:
+                await super().produce(live)
+                await trio.sleep_forever()
+
+    rig.add("source", Endless)
+    rig.add("cut", "window", input="source", rows=1)
+    rounds = rig.collect("cut")
+    async with rig.running() as run:
+        await until(lambda: rounds)
+        run.stop()
+    await rig.run(offline=True)
+    assert rounds == {1: [1]}
+
+
+async def test_a_window_takes_no_feedback(rig):
+    rig.add("source", Feed, rounds=[numbers(1)])
+    rig.add("cut", "window", input="source", feedback="cut", rows=1)
+    with pytest.raises(FlowError, match="takes no feedback"), trio.fail_after(100):
+        await rig.run()
