@@ -1,6 +1,7 @@
 """The one tokenizer. A word is a lower-cased run of letters, marks and digits; unspaced scripts give pairs."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import polars as pl
 
@@ -15,10 +16,14 @@ def words(text: pl.Series) -> pl.Series:
     threads = min(pl.thread_pool_size(), int(text.estimated_size()) // _BYTES_A_THREAD, len(text))
     if threads < 2:
         return _words(text)
-    # Polars gives one column's text functions one core, but lets go of Python's lock meanwhile.
     size = -(-len(text) // threads)
-    with ThreadPoolExecutor(threads) as pool:
-        return pl.concat(pool.map(_words, [text.slice(start, size) for start in range(0, len(text), size)]))
+    return pl.concat(_pool().map(_words, [text.slice(start, size) for start in range(0, len(text), size)]))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Polars gives one column's text functions one core. The threads are kept, as each compiles the patterns anew."""
+    return ThreadPoolExecutor(pl.thread_pool_size(), "flow-words")
 
 
 def _words(text: pl.Series) -> pl.Series:
