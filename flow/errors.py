@@ -72,6 +72,13 @@ def explain(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
+def first_cause(error: BaseException) -> BaseException:
+    """The first exception in a group, however deeply nurseries have nested it."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The ending for a message about an unknown name: the nearest choice, or else all of them."""
     by_fold = {choice.casefold(): choice for choice in choices}

@@ -12,8 +12,7 @@ import polars as pl
 import trio
 
 from flow.dashboard.serve import Dashboard, serve
-from flow.errors import suggest
-from flow.runtime.actor import first_cause
+from flow.errors import first_cause, suggest
 from flow.runtime.run import Run, open_run
 from flow.runtime.status import Status
 from flow.spec.graph import Graph

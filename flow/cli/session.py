@@ -12,8 +12,7 @@ from rich.console import Console
 from flow.cli.logs import set_up_logging
 from flow.cli.progress import log_progress, log_summary, show_progress, show_summary
 from flow.dashboard.serve import Dashboard, serve
-from flow.errors import FlowError
-from flow.runtime.actor import first_cause
+from flow.errors import FlowError, first_cause
 from flow.runtime.run import Run, open_run
 from flow.spec.compile import compile_spec
 from flow.spec.spec import Spec

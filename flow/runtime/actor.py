@@ -1,24 +1,24 @@
 """The task that drives one operator through its rounds."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
 from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING
 
 import polars as pl
-import trio
 
-from flow.errors import OperatorFailed, Withheld
-from flow.operator import Context, Operator, Round
+from flow.errors import Withheld
+from flow.operator import Context, Round
 from flow.runtime.channel import Channel
 from flow.runtime.control import Control
+from flow.runtime.held import HeldRows
 from flow.runtime.inbox import Inbox, LoopQueue
 from flow.runtime.meter import Meter, Totals
-from flow.runtime.outlet import Outlet
-from flow.runtime.position import Phase, Position
+from flow.runtime.ports import Ports
+from flow.runtime.position import Phase, Position, runtime_owner
+from flow.runtime.stopwatch import Stopwatch
+from flow.runtime.turns import Caller
 from flow.runtime.workers import Workers, map_from_thread
 from flow.spec.graph import Node
 from flow.state.spool import Spool, concatenate
@@ -27,47 +27,29 @@ from flow.state.store import Store
 if TYPE_CHECKING:
     from flow.runtime.section import Section
 
-T = TypeVar("T")
-Args = TypeVarTuple("Args")
 
-
-def runtime_owner(name: str) -> str:
-    """The owner, in the store, of what the runtime keeps about an operator."""
-    return f"{name}~runtime"
-
-
-class Actor:
-    """It waits only for input, or for room downstream. Between turns, all it has done can be checkpointed."""
+class Actor(Caller):
+    """It goes through the phases of each round, and waits only for input, or for room downstream."""
 
     section: "Section"
 
     def __init__(self, node: Node, store: Store, control: Control, workers: Workers, capacity: int) -> None:
-        self.node = node
-        self.name = node.name
-        self.operator = node.operator
-        self.control = control
-        self.workers = workers
         self.state = store.state(runtime_owner(node.name))
+        super().__init__(node, control, Meter(Totals(**self.state.get("totals", {}))))
+        self.operator.counts.update(self.state.get("counts", {}))
+        self.workers = workers
         self.position = Position(**self.state.get("position", {}))
-        self.meter = Meter(Totals(**self.state.get("totals", {})))
         self.inbox = Inbox(capacity, self.state)
         self.loop = LoopQueue(self.state)
-        self.outlet = Outlet(node, self.meter)
         self.inputs: list[Channel] = []
         self.keeps = False
         """Whether its rounds must be kept, to be replayed when another operator repeats."""
-        self.lock = trio.Lock()
-        """Held for each turn, and by a checkpoint."""
-        self.is_in_turn = False
-        self.turns = 0
-        self.last_turn = time.monotonic()
         self._own_state = store.state(node.name)
-        self._queue = trio.Lock()
-        self._emitted: list[tuple[str, pl.DataFrame]] = []
+        self._ports = Ports(node, self.inputs, self.inbox)
+        self._answered = HeldRows(self._own_state, "~answer", node.plan.outputs)
+        self._kept = HeldRows(self.state, "kept", node.plan.outputs)
+        self._since_start = Stopwatch(self.position.last_start)
         self._awaits_input = False
-        self._loop_port = next((edge.port for edge in node.edges if edge.feedback), None)
-        self._started_at = time.monotonic() - max(0.0, time.time() - self.position.last_start)
-        self.operator.counts.update(self.state.get("counts", {}))
 
     async def restore(self, edited: frozenset[str]) -> None:
         if "input" in edited:  # what was fed back for the next round may have other columns, or no port at all
@@ -108,7 +90,8 @@ class Actor:
         self.position = replace(self.position, phase=Phase.NEW, due=due, totals_before=totals, counts_before=counts)
         if due:
             self.position.rounds += 1
-            self.position.last_start, self._started_at = time.time(), time.monotonic()
+            self.position.last_start = time.time()
+            self._since_start = Stopwatch(self.position.last_start)
 
     def redo_round(self) -> None:
         if self.position.phase in (Phase.RESTING, Phase.COMMITTED):  # it has just been added
@@ -129,9 +112,7 @@ class Actor:
             return None
         with self.blamed():
             interval = self.operator.next_round_after(self.position.rounds)
-        # The wall clock counts time asleep; the other is proof against a clock that is set back.
-        elapsed = max(time.time() - self.position.last_start, time.monotonic() - self._started_at)
-        return None if interval is None else max(0.0, interval - elapsed)
+        return None if interval is None else max(0.0, interval - self._since_start.elapsed)
 
     async def run_round(self) -> None:
         """Go on from the saved phase until the round is done."""
@@ -166,55 +147,14 @@ class Actor:
                 self.position.phase = Phase.RESTING
                 self.turns += 1
 
-    async def ask(self, function: Callable[[*Args], T], *args: *Args) -> T:
-        """Look at the operator between two of its calls. A failure is the asker's, not the flow's."""
-        async with self.lock:
-            return await trio.to_thread.run_sync(function, *args)
+    @property
+    def is_done(self) -> bool:
+        return self._is(Phase.DONE)
 
     @property
     def is_quiet(self) -> bool:
         """It has no work outstanding. When this holds for a whole section, its loops have run dry."""
-        return self._is(Phase.DONE) or (self._awaits_input and not self._has_input())
-
-    @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        """Wait until the flow may move and there is room downstream, then hold the operator."""
-        async with self._queue:
-            while not (self._may_move() and self.outlet.has_room):
-                if self._may_move():
-                    with self.meter.during("blocked"):
-                        await self.control.until(lambda: self.outlet.has_room or self.control.paused)
-                await self.control.until(self._may_move)
-            await self.lock.acquire()
-        self.is_in_turn = True
-        try:
-            with self.blamed():
-                yield
-        finally:
-            self.is_in_turn = False
-            self.turns += 1
-            self.last_turn = time.monotonic()
-            self.lock.release()
-            self.control.notify()
-
-    async def call(self, function: Callable[[*Args], T], *args: *Args) -> T:
-        """Run one of the operator's methods in a thread, and send on what it emitted. The lock must be held."""
-        result = await self._in_thread(function, *args)
-        emitted, self._emitted = self._emitted, []
-        for output, batch in emitted:
-            self.outlet.send(output, batch)
-        return result
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Turn an exception into this operator's failure."""
-        try:
-            yield
-        except Exception as error:
-            cause = first_cause(error)
-            failure = cause if isinstance(cause, OperatorFailed) else OperatorFailed(self.name, cause)
-            self.control.failure = self.control.failure or failure
-            raise failure from failure.__cause__ or cause
+        return self.is_done or (self._awaits_input and not self._has_input())
 
     async def _start(self) -> None:
         async with self.turn():
@@ -228,9 +168,8 @@ class Actor:
             position.phase = Phase.SENDING if position.replaying else Phase.OPEN
 
     def _start_operator(self) -> None:
-        for output in self.node.plan.outputs:
-            self._answer_spool(output).clear()
-            self._kept_spool(output).clear()
+        self._answered.clear()
+        self._kept.clear()
         self.operator.start_round()
 
     async def _consume(self) -> None:
@@ -250,28 +189,18 @@ class Actor:
         await self.control.until(lambda: self._has_input() or self._input_is_over())
 
     def _has_input(self) -> bool:
-        return bool(self.inbox or self.loop or self._ended_port())
+        return bool(self.inbox or self.loop or self._ports.next_to_end(self.position.ended))
 
     def _input_is_over(self) -> bool:
-        is_marked = all(channel.edge.feedback or channel.source._is(Phase.DONE) for channel in self.inputs)
-        return is_marked and (self._loop_port is None or self.section.is_quiet)
-
-    def _ended_port(self) -> str | None:
-        """A port whose every input has marked the round, and for which end_input is owed."""
-        for port in self.node.schemas:
-            if port != self._loop_port and port not in self.position.ended and not self.inbox.holds(port):
-                sources = (channel.source for channel in self.inputs if channel.edge.port == port)
-                if all(source._is(Phase.DONE) for source in sources):
-                    return port
-        return None
+        return self._ports.are_marked and (self._ports.loop is None or self.section.is_quiet)
 
     async def _take_next(self) -> None:
-        if port := self._ended_port():
+        if port := self._ports.next_to_end(self.position.ended):
             await self._end_input(port)
         elif self.inbox:
             await self._take(*self.inbox.pop())
-        elif self._loop_port:
-            await self._take(self._loop_port, [self.loop.pop()])
+        elif self._ports.loop:
+            await self._take(self._ports.loop, [self.loop.pop()])
 
     async def _take(self, port: str, batches: list[pl.DataFrame]) -> None:
         self.control.notify()  # the inbox has more room
@@ -301,7 +230,7 @@ class Actor:
                     await self.call(self.operator.end_round)
             except Withheld as reason:
                 self.section.record.withheld = f"{self.name}: {reason}"
-                await self.call(lambda: None)  # sends what it emitted before it raised
+                self._send_emitted()
             self.position.phase = Phase.DONE if self.section.record.withheld else Phase.CLOSING
 
     async def _close(self) -> None:
@@ -317,14 +246,13 @@ class Actor:
 
     async def _send(self) -> None:
         position = self.position
+        held = self._kept if position.replaying else self._answered
         for output in self.node.plan.outputs:
-            spool = self._kept_spool(output) if position.replaying else self._answer_spool(output)
-            while position.sent.setdefault(output, 0) < len(spool):
+            while position.sent.setdefault(output, 0) < len(held[output]):
                 async with self.turn():
-                    await self.call(self._send_slice, output, spool)
+                    await self.call(self._send_slice, output, held[output])
         async with self.turn():
-            for output in self.node.plan.outputs:
-                self._answer_spool(output).clear()
+            self._answered.clear()
             position.kept |= position.keeping
             position.phase = Phase.DONE
 
@@ -338,34 +266,21 @@ class Actor:
         if batch.is_empty():
             return
         if self._is(Phase.ANSWERING) and output in self.node.plan.outputs:
-            self._answer_spool(output).append(batch)
+            self._answered[output].append(batch)
             return
         self._emitted.append((output, batch))
         if self.position.keeping and output != "errors":
-            self._kept_spool(output).append(batch)
-
-    def _answer_spool(self, output: str) -> Spool:
-        return self._own_state.spool(f"~answer:{output}")
-
-    def _kept_spool(self, output: str) -> Spool:
-        return self.state.spool(f"kept:{output}")
+            self._kept[output].append(batch)
 
     def _save_operator(self) -> None:
         self.operator.save()
         self._own_state.save()
         self.state.put("counts", dict(self.operator.counts))
 
-    async def _in_thread(self, function: Callable[[*Args], T], *args: *Args) -> T:
-        # Only the flow's end cancels an actor, and a thread left running then can no longer reach the state.
-        with self.meter.during("busy"):
-            return await trio.to_thread.run_sync(
-                partial(_guarded, function, *args), abandon_on_cancel=True, limiter=self.section.threads
-            )
-
     def _may_move(self) -> bool:
         control = self.control
         is_held = control.stopping or (control.held and not control.finishing)
-        return not (control.frozen or control.paused or (is_held and self._is_source() and self._is(Phase.OPEN)))
+        return super()._may_move() and not (is_held and self._is_source() and self._is(Phase.OPEN))
 
     def _is_source(self) -> bool:
         return all(edge.feedback for edge in self.node.edges)
@@ -373,24 +288,6 @@ class Actor:
     def _is(self, phase: Phase) -> bool:
         return self.position.phase is phase
 
-    def _overrides(self, method: str) -> bool:
-        """Calls that would do nothing are skipped: each costs a hop to a thread."""
-        return getattr(type(self.operator), method) is not getattr(Operator, method)
-
     def _tell_round(self) -> None:
         record = self.section.record
         self.operator.round = Round(record.number, record.started, self.control.offline or not self.position.due)
-
-
-def _guarded(function: Callable[[*Args], T], *args: *Args) -> T:
-    try:
-        return function(*args)
-    except (SystemExit, pl.exceptions.PanicException) as error:  # these would pass for the whole program's end
-        raise RuntimeError(repr(error)) from error
-
-
-def first_cause(error: BaseException) -> BaseException:
-    """The first exception in a group, however deeply nurseries have nested it."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error

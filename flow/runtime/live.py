@@ -9,7 +9,8 @@ import polars as pl
 import trio
 
 from flow.operator import LiveOperator
-from flow.runtime.actor import Actor, Args, T
+from flow.runtime.actor import Actor
+from flow.runtime.turns import Args, T
 
 
 class LiveActor(Actor):

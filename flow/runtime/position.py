@@ -5,6 +5,11 @@ from enum import StrEnum
 from typing import Any
 
 
+def runtime_owner(name: str) -> str:
+    """The owner, in the store, of what the runtime keeps about an operator."""
+    return f"{name}~runtime"
+
+
 class Phase(StrEnum):
     NEW = "new"  # start_round is owed
     OPEN = "open"  # taking input

@@ -8,9 +8,9 @@ from typing import Literal
 
 import trio
 
-from flow.errors import FlowError, StateError, explain
+from flow.errors import FlowError, StateError, explain, first_cause
 from flow.operator import LiveOperator
-from flow.runtime.actor import Actor, first_cause
+from flow.runtime.actor import Actor
 from flow.runtime.channel import Channel
 from flow.runtime.checkpoints import Checkpoints
 from flow.runtime.control import Control

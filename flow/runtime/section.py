@@ -37,10 +37,8 @@ class Section:
         self.actors = actors
         self.record = _agreed([RoundRecord(**saved) for actor in actors if (saved := actor.state.get("round"))])
         self.has_loops = any(edge.feedback for actor in actors for edge in actor.node.edges)
-        self.repeats = any(map(_repeats, actors))
         self.next_round: float | None = None
         """While it rests: when it will start again, in seconds since the epoch."""
-        self.threads = trio.CapacityLimiter(math.inf)
         self._control = control
         for actor in actors:
             actor.section = self
