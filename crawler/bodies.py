@@ -3,6 +3,7 @@
 aiohttp's own decompression has no total limit, and passes a gzip stream that is cut off as whole.
 """
 
+import math
 import sys
 import zlib
 from collections.abc import Callable
@@ -35,7 +36,8 @@ async def read_body(response: aiohttp.ClientResponse, limit: int, cut: bool = Fa
     """The decoded body. Past `limit` bytes this raises `TooLarge`, or with `cut` gives a little more than the limit."""
     if not cut and (response.content_length or 0) > limit:
         raise TooLarge
-    raw = await _read_raw(response.content, limit, cut)
+    is_small = response.content.is_eof() or (response.content_length or math.inf) <= _HELD_IN_MEMORY
+    raw = await response.content.read() if is_small else await _read_large(response.content, limit, cut)
     body = decode_body(raw, ",".join(response.headers.getall("Content-Encoding", ())), limit)
     if len(body) > limit and not cut:
         raise TooLarge
@@ -54,10 +56,8 @@ def decode_body(body: bytes, content_encoding: str, limit: int) -> bytes:
     return body
 
 
-async def _read_raw(stream: aiohttp.StreamReader, limit: int, cut: bool) -> bytes:
-    if stream.is_eof():
-        return await stream.read()
-    # Hundreds of endless bodies can be under way at once, so what is large waits on disk.
+async def _read_large(stream: aiohttp.StreamReader, limit: int, cut: bool) -> bytes:
+    """Hundreds of endless bodies can be under way at once, so they wait on disk."""
     with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
         while held.tell() <= limit and (chunk := await stream.readany()):
             held.write(chunk)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
-from crawler.lease import Document, Form, Miss, Recipe, Role, Verdict
+from crawler.lease import Document, Form, Miss, Recipe, Request, Role, Verdict
 from crawler.links import Links, directives_in
 from crawler.page import Unreadable, is_html, is_page, media_type, parse_page
 from crawler.sitemaps import parse_listing
@@ -18,6 +19,16 @@ _UNSTORED_HEADERS = frozenset(
     {b"content-encoding", b"transfer-encoding", b"content-length", b"connection", b"keep-alive"}
     | {b"set-cookie", b"set-cookie2", b"cookie", b"authorization", b"proxy-authorization", b"authentication-info"}
 )
+
+
+@dataclass(slots=True)
+class Answer:
+    request: Request
+    body: bytes
+    head: Summary
+    """Its status, headers and content type."""
+    etag: str | None
+    modified: str | None
 
 
 def is_worth_reading(content_type: str | None, role: Role) -> bool:
@@ -40,19 +51,21 @@ def redirect(status: int, target: str) -> Document:
     return Document(Form.REDIRECT, Summary(status, [target]).pack(), target=target)
 
 
-def read_document(url: str, role: Role, body: bytes, head: Summary, recipe: Recipe) -> Document | Miss:
-    """`head` has the answer's status, headers and content type."""
-    if role >= Role.SITEMAP and not _HTML_START.match(body) and (listing := parse_listing(body, url)):
-        summary = Summary(head.status, listing.urls, problem=listing.problem)
-        return Document(_LISTING_FORMS[listing.kind], summary.pack(), weight=len(body))
-    if role is Role.SITEMAP and not is_html(body, head.content_type):
-        return Miss(Verdict.FAILED, "it is named as a sitemap, but is none", "type")
-    if not is_page(head.content_type) or (not head.content_type and b"\0" in body[:1024]):
-        return wrong_type(head.content_type)
+def unreadable(error: Exception) -> Miss:
+    """Whatever a page does to a library, it costs only that page."""
+    return Miss(Verdict.FAILED, f"it could not be read ({type(error).__name__})", "damaged")
+
+
+def read_document(answer: Answer, recipe: Recipe) -> Document | Miss:
     try:
-        return _read_page(url, body, head, recipe)
+        document = _read(answer.request, answer.body, answer.head, recipe)
     except Unreadable as limit:
         return Miss(Verdict.FAILED, str(limit), "size")
+    except Exception as error:
+        return unreadable(error)
+    if isinstance(document, Document):
+        document.etag, document.modified = answer.etag, answer.modified
+    return document
 
 
 def read_again(stored: tuple[str, Document, Recipe]) -> Document:
@@ -61,6 +74,17 @@ def read_again(stored: tuple[str, Document, Recipe]) -> Document:
     new = _read_page(url, decompress(old.body), Summary.unpack(old.summary), recipe)
     new.etag, new.modified = old.etag, old.modified
     return new
+
+
+def _read(request: Request, body: bytes, head: Summary, recipe: Recipe) -> Document | Miss:
+    if request.role >= Role.SITEMAP and not _HTML_START.match(body) and (listing := parse_listing(body, request.url)):
+        summary = Summary(head.status, listing.urls, problem=listing.problem)
+        return Document(_LISTING_FORMS[listing.kind], summary.pack(), weight=len(body))
+    if request.role is Role.SITEMAP and not is_html(body, head.content_type):
+        return Miss(Verdict.FAILED, "it is named as a sitemap, but is none", "type")
+    if not is_page(head.content_type) or (not head.content_type and b"\0" in body[:1024]):
+        return wrong_type(head.content_type)
+    return _read_page(request.url, body, head, recipe)
 
 
 def _read_page(url: str, body: bytes, head: Summary, recipe: Recipe) -> Document:

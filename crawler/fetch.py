@@ -15,7 +15,7 @@ from crawler import client, robots, sitemaps
 from crawler.bodies import ACCEPTED_ENCODINGS, TooLarge, read_body
 from crawler.cookies import cookie_header, merged, parse_set_cookie
 from crawler.cookies_txt import Cookie
-from crawler.documents import is_worth_reading, read_document, redirect, stored_headers, wrong_type
+from crawler.documents import Answer, is_worth_reading, read_document, redirect, stored_headers, unreadable, wrong_type
 from crawler.faults import NETWORK_ERRORS, error_miss, logged_out, status_miss
 from crawler.lease import Document, Lease, Miss, Report, Request, Role, Rules, Verdict, Visit
 from crawler.page import is_page
@@ -31,7 +31,7 @@ _ACCEPT = "text/html,application/xhtml+xml,text/plain;q=0.9,*/*;q=0.5"
 _LOGIN_PAGE = re.compile(r"[/._-](?:log[-_]?(?:in|on)|sign[-_]?in|sso|oauth2?)(?:[/.]|$)", re.IGNORECASE)
 _NO_RULES = Rules(b"", None, [])
 
-Reader = Callable[[aiohttp.ClientResponse, Visit], Awaitable[Document | Miss | Rules]]
+Reader = Callable[[aiohttp.ClientResponse, Visit], Awaitable[Document | Miss | Rules | Answer]]
 
 
 async def fetch(lease: Lease) -> Report:
@@ -47,6 +47,7 @@ class _Fetcher:
         self._settings = lease.settings
         self._access = lease.access
         self._next_request = 0.0
+        self._unread: list[tuple[Visit, Answer]] = []
 
     async def visit_pages(self, rules: bytes) -> list[Visit]:
         """Stops early at a fault, so that the driver can slow down, and when the lease's time or room is used up."""
@@ -62,6 +63,9 @@ class _Fetcher:
             size += visit.size
             if size > _BYTES_IN_A_LEASE or _is_fault(visit.result):
                 break
+        # Parsed together, pages find the parser in the processor's cache, and use up no request's time.
+        for visit, answer in self._unread:
+            visit.result = read_document(answer, self._settings.recipe)
         return visits
 
     async def visit_robots(self) -> Visit:
@@ -91,11 +95,15 @@ class _Fetcher:
                     visit.status, visit.latency = response.status, time.monotonic() - started
                     if is_own and "Set-Cookie" in response.headers:
                         self._keep_cookies(response, request.url)
-                    visit.result = await read(response, visit)
+                    result = await read(response, visit)
+            if isinstance(result, Answer):
+                self._unread.append((visit, result))
+            else:
+                visit.result = result
         except NETWORK_ERRORS as error:
             visit.result = error_miss(error, settings.timeout, has_answered=visit.status is not None)
-        except Exception as error:  # whatever a page does to a library, it costs only that page
-            visit.result = Miss(Verdict.FAILED, f"it could not be read ({type(error).__name__})", "damaged")
+        except Exception as error:
+            visit.result = unreadable(error)
         visit.latency = visit.latency or time.monotonic() - started
         self._next_request = time.monotonic() + self._lease.gap
         return visit
@@ -118,7 +126,9 @@ class _Fetcher:
         self.new_cookies += cookies
         self._access = replace(self._access, cookies=merged(self._access.cookies, cookies))
 
-    async def _read_page(self, request: Request, response: aiohttp.ClientResponse, visit: Visit) -> Document | Miss:
+    async def _read_page(
+        self, request: Request, response: aiohttp.ClientResponse, visit: Visit
+    ) -> Document | Miss | Answer:
         status = response.status
         content_type = response.headers.get("Content-Type", "").encode("ascii", "ignore").decode() or None
         if status == 304 and (request.etag or request.modified):
@@ -137,10 +147,7 @@ class _Fetcher:
             return Miss(Verdict.FAILED, f"its body is larger than {format_size(limit)}{mend}", "size")
         visit.size = len(body)
         head = Summary(status, [], headers=stored_headers(response.raw_headers, len(body)), content_type=content_type)
-        document = read_document(request.url, request.role, body, head, self._settings.recipe)
-        if isinstance(document, Document):
-            document.etag, document.modified = _validator(response, "ETag"), _validator(response, "Last-Modified")
-        return document
+        return Answer(request, body, head, _validator(response, "ETag"), _validator(response, "Last-Modified"))
 
     def _unless_to_login(self, url: str, result: Document | Miss) -> Document | Miss:
         if self._access.logged_in and isinstance(result, Document) and _is_login(result.target) and not _is_login(url):

@@ -23,6 +23,7 @@ _BLOCK_TAG = re.compile(
     rf"<(?=/?+(?!a[ >]|span|code|em>|i[ >m]|b>)(?:(?:{_BLOCKS})[ >]|(?![a-z]++[ >])(?i:{_BLOCKS})[\s/>]))".encode()
 )
 _BREAK = "\f"
+_SPACES = re.compile("  +")
 
 _NESTING_TAG = re.compile(
     rb"<(/?)(?!(?:a|p|li|d[dt]|t[dhr]|[bhw]b?r|img|input|link|meta|option|area|col|source)\b)[a-z][^<>]*+(?<!/)>",
@@ -120,5 +121,11 @@ def _visible_text(body: LexborNode) -> str:
     for node in body.css("pre:not(pre *)") if has_pre else ():
         node.insert_before(node.text().replace("\n", _BREAK))
         node.decompose(recursive=False)
-    blocks = filter(str.strip, body.text().split(_BREAK))
-    return "\n".join(map(" ".join, map(str.split, blocks)))
+    return _lines(body.text())
+
+
+def _lines(text: str) -> str:
+    """Splitting into words and joining them again would take twice as long."""
+    for space in "\n\t\r\xa0":
+        text = text.replace(space, " ")
+    return _SPACES.sub(" ", "\n".join(filter(None, map(str.strip, text.split(_BREAK)))))

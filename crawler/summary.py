@@ -53,7 +53,7 @@ class _Codecs(threading.local):
     """Making a context costs as much as using it on a small page, and threads cannot share one."""
 
     def __init__(self) -> None:
-        self.compressor = zstandard.ZstdCompressor(level=1)
+        self.compressor = zstandard.ZstdCompressor(level=-1)
         self.decompressor = zstandard.ZstdDecompressor()
 
 
