@@ -81,14 +81,22 @@ def _degrees(links: pl.DataFrame, start_side: str) -> pl.DataFrame:
 
 
 def _names(nodes: Entry | None, ids: pl.Series, label: str | None) -> dict[int, tuple[str, str]]:
-    """A short name and a whole one for each id. Short URLs lose the folders that they all share."""
+    """A short name and a whole one for each id."""
     attribute = next((name for name in ([label] if label else _NAMING) if nodes and name in nodes.columns), None)
     if not nodes or not attribute:
         return {}
     rows = nodes.scan().filter(pl.col("id").is_in(ids.implode())).select("id", name=attribute).drop_nulls().collect()
     names = {id: cell(name, 300) for id, name in rows.rows()}
     shared = sum(len(folder) + 1 for folder in _shared_folders(names.values()))
-    return {id: (cell(name[shared:] or "/", _LONGEST_LABEL), name) for id, name in names.items() if name}
+    return {id: (_short(name, shared), name) for id, name in names.items() if name}
+
+
+def _short(name: str, shared: int) -> str:
+    """A URL loses the folders that all share, and then its start, as it is the end that tells pages apart."""
+    if "://" not in name:
+        return cell(name, _LONGEST_LABEL)
+    rest = name[shared:] or "/"
+    return rest if len(rest) <= _LONGEST_LABEL else f"…{rest[1 - _LONGEST_LABEL :]}"
 
 
 def _shared_folders(urls: Iterable[str]) -> Iterator[str]:
