@@ -54,6 +54,8 @@ class Actor(Caller):
     async def restore(self, edited: frozenset[str]) -> None:
         if "input" in edited:  # what was fed back for the next round may have other columns, or no port at all
             self.loop.clear()
+        if edited and not self.operator.precious and self._is(Phase.COMMITTED):  # its round has been wiped
+            self.position.phase = Phase.RESTING
         self.operator.context = Context(
             state=self._own_state,
             inputs=self.node.schemas,

@@ -156,9 +156,10 @@ class Run:
             channels = [channel for actor in section.actors for channel in (*actor.inputs, *actor.outlet.channels)]
             cutters = [channel.target for channel in channels if channel.target.node.plan.cut]
             if cutter := next((cutter for cutter in cutters if cutter.section.record.number), None):
+                undo = "undo the edit" if all(edited.values()) else "put the file back as it was"
                 raise FlowError(
                     f'{what}, but "{cutter.name}" has already cut rounds from this run\'s rows, and cannot take them '
-                    "back; undo the edit and let the run end (`flow run --offline` does that without fetching), "
+                    f"back; {undo} and let the run end (`flow run --offline` does that without fetching), "
                     "then edit again, or start over with --fresh"
                 )
             log.info("%s, so the round is worked out again from what is stored", what)

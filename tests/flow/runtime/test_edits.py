@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from flow import FlowError, Tuning
-from flow.memory import Feed
+from flow.memory import Collect, Feed
 from flow.state.store import open_store
 from tests.flow.runtime.parts import Apply, Tally, Ticks, Total, numbers, stop_at_rest
 
@@ -128,3 +128,24 @@ async def test_an_input_is_replayed_whole_when_rounds_are_asked_for_in_mid_round
     rig.add("ticks", Tunable, rounds=2)
     await rig.run()
     assert rounds == {1: [4951], 2: [4952]}
+
+
+async def test_an_operator_that_was_wiped_is_not_asked_to_deliver_the_round_it_had(rig):
+    rig.add("deliver", Collect, input="total", receive=lambda number, rows: 1 / 0)
+    with pytest.raises(FlowError, match="ZeroDivisionError"):
+        await rig.run()
+    delivered = []
+    rig.add("deliver", Collect, input="total", columns=["n"], receive=lambda _, rows: delivered.append(rows.rows()))
+    await rig.run()
+    assert delivered == [[(4950,)]]
+
+
+async def test_a_file_deleted_behind_a_window_is_to_be_put_back(rig, tmp_path):
+    rig.add("cut", "window", input="middle", rows=1000)
+    rig.add("save", "write", input="cut", path="out.csv")
+    async with rig.running() as run:
+        await run.control.until(lambda: run.actors["save"].meter.totals.rows_in)
+        run.stop(drain=False)
+    (tmp_path / "out.csv").unlink()
+    with pytest.raises(FlowError, match="put the file back"):
+        await rig.run()

@@ -8,11 +8,12 @@ import pytest
 import trio
 
 import flow
+from flow.cli.stop import stop
 from flow.errors import StateError
 from flow.memory import Feed
 from flow.runtime import run as running
 from flow.state.folder import Folder
-from tests.flow.runtime.parts import Apply, Gate, Tally, numbers, until
+from tests.flow.runtime.parts import Apply, Gate, Tally, Ticks, numbers, until
 
 
 class Scripted(flow.LiveOperator):
@@ -117,3 +118,25 @@ async def test_a_state_folder_deleted_under_a_running_flow_is_named(rig):
 def test_a_request_that_cannot_be_left_is_explained(tmp_path):
     with pytest.raises(StateError, match="cannot reach the flow"):
         Folder(tmp_path / "missing").request("stop")
+
+
+@pytest.mark.parametrize(("withhold", "message"), [(0, "ended before its round did"), (1, "too much is missing")])
+async def test_asking_to_finish_fails_if_the_round_is_not_published(rig, tmp_path, withhold, message):
+    class Finishing(Ticks):
+        async def produce(self, live):
+            while not live.finishing:
+                await live.rest(1)
+            if not withhold:
+                raise ConnectionError
+
+    async def run():
+        with suppress(flow.FlowError):
+            await rig.run()
+
+    (tmp_path / "test.toml").write_text("")
+    rig.add("source", Finishing, withhold=withhold)
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(run)
+        await until(Folder(tmp_path / ".flow" / "test").holder)
+        with pytest.raises(flow.FlowError, match=message):
+            await trio.to_thread.run_sync(stop, tmp_path / "test.toml", True)
