@@ -2,14 +2,18 @@
 
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from operators.wim.arrays import Floats
+from operators.wim.arrays import Floats, chunks
 
 TOLERANCE = 1e-10
 MOST_ITERATIONS = 10_000
+_SMALLEST_PART = 100_000  # links worth a thread
 
 log = logging.getLogger("flow.operators")
 
@@ -18,13 +22,19 @@ def pagerank(links: csr_array, damping: float = 0.85, iterations: int | None = N
     """Ranks that sum to 1. The rank of nodes without links is spread evenly."""
     size, outgoing = links.shape[0], links.sum(axis=1)
     share = np.divide(damping, outgoing, out=np.zeros(size), where=outgoing > 0)
+    # Two halves, however many cores there are, so that the rounding is the same on every machine.
+    parts = [
+        (rows, links[rows].T) for rows in chunks(np.diff(links.indptr), max(links.nnz * 51 // 100, _SMALLEST_PART))
+    ]
 
     def step(ranks: Floats) -> Floats:
-        followed: Floats = links.T @ (ranks * share)
+        given = ranks * share
+        followed: Floats = reduce(iadd, pool.map(lambda part: part[1] @ given[part[0]], parts))
         followed += (1 - followed.sum()) / size
         return followed
 
-    return _iterate(step, size, iterations)
+    with ThreadPoolExecutor(len(parts)) as pool:
+        return _iterate(step, size, iterations)
 
 
 def authorities(links: csr_array, iterations: int | None = None) -> Floats:
