@@ -2,12 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench compiled
 
 demo: $(VENV)/.run
 	$(BIN)/flow demo
 
-test: $(VENV)/.dev
+test: compiled
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.dev
@@ -16,8 +16,12 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev
+bench: compiled
 	$(BIN)/python -m benchmarks.race $(ARGS)
+
+# Tests and races start flow many times, and Python may have been told not to cache bytecode by itself.
+compiled: $(VENV)/.dev
+	$(BIN)/python -m compileall -q flow crawler operators
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
