@@ -39,7 +39,7 @@ def settings(site: Path) -> Iterator[Row]:
 
 
 def modules(site: Path) -> Iterator[Row]:
-    for row in select(site, "py-modindex.html", "tr:has(a code)"):
+    for row in select(site, "py-modindex.html", "tr:has(a):has(code)"):
         if synopsis := texts(row, "td:last-child em")[0]:
             yield texts(row, "a code")[0], synopsis
 

@@ -38,7 +38,7 @@ def judge(
         claims += _claims(trial, scoped, knowledge)
         if not scoped:
             refusals.append(f"the pattern {layout} {trial.refusal or _objection(trial)}")
-    claims = list(winning_claims(claims))
+    claims = winning_claims(claims)
     beliefs = _beliefs(claims, relation, before)
     trusted = [belief for belief in beliefs.values() if belief.confidence >= TRUSTED]
     mended = {n: corrections(trusted, n, relation.key) for n in range(len(relation.fields)) if n not in relation.key}

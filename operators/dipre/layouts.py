@@ -158,7 +158,7 @@ def match_layout(url: str, outline: Outline, layout: Layout) -> list[Match]:
         values = tuple(value for _, value in sorted(field for reading in readings for field in reading.fields))
         listing = next((node for node in block.lineage() if held[node] > 1), block)
         snippet = " … ".join(reading.line.text[:SNIPPET] for reading in readings)[:SNIPPET]
-        matches.append(Match(url, values, readings[0].line.first, listing.first, snippet))
+        matches.append(Match(url, values, readings[0].line.first, listing.first, snippet, readings[-1].line.first))
     return matches
 
 

@@ -35,6 +35,8 @@ class Match(NamedTuple):
     listing: int
     """The same for the records of one list or table on the page."""
     snippet: str
+    end: int = 0
+    """Where its last field is, in a mode that reads lines. Patterns that share this are rivals too."""
 
 
 class Wording(NamedTuple):

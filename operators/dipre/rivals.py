@@ -1,7 +1,7 @@
 """Where two patterns read the same line, or a key has two values, one of them wins."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,11 +26,15 @@ class Claim(NamedTuple):
     match: Match
 
 
-def winning_claims(claims: Sequence[Claim]) -> Iterator[Claim]:
+def winning_claims(claims: Sequence[Claim]) -> list[Claim]:
+    return _contest(_contest(claims, lambda match: match.position), lambda match: match.end)
+
+
+def _contest(claims: Sequence[Claim], line: Callable[[Match], int]) -> list[Claim]:
     """A layout that mostly reads other values than a better one does is wrong even where it has no rival."""
     by_line = defaultdict(list)
     for claim in claims:
-        by_line[claim.match.url, claim.match.position].append(claim)
+        by_line[claim.match.url, line(claim.match)].append(claim)
     winners: list[Claim] = []
     record = Counter[Layout]()
     for rivals in by_line.values():
@@ -40,7 +44,7 @@ def winning_claims(claims: Sequence[Claim]) -> Iterator[Claim]:
         for claim in rivals:
             record[claim.layout] += 1 if claim.match.values in read else -1
         winners += won
-    return (claim for claim in winners if record[claim.layout] >= 0)
+    return [claim for claim in winners if record[claim.layout] >= 0]
 
 
 def _best(rivals: Sequence[Claim]) -> Claim:
