@@ -98,7 +98,7 @@ def _read_page(url: str, body: bytes, head: Summary, recipe: Recipe) -> Document
         headers=head.headers,
         content_type=head.content_type,
         title=page.title,
-        text=page.text,
+        text=page.text.encode(),
         follow=recipe.follow,
         obeyed=recipe.obey,
     )

@@ -10,7 +10,7 @@ from crawler.engine import Orders
 from crawler.host import now
 from crawler.ticket import Ticket
 
-_GATHERING = 0.02
+_GATHERING = 0.05
 """While leases are out, steps are this far apart at least, so that each settles many pages at once."""
 _LONGEST_NAP = 5.0
 

@@ -15,6 +15,7 @@ MAX_LINKS = 50_000
 MAX_ANCHOR = 1_000
 
 _LONGEST_CACHED = 300
+_CACHED_IN_A_FOLDER = 2_000
 _UNPARSABLE = ""
 _PLAIN_PATH = re.compile(r"((?:\.\./)*+)((?:[\w-][\w.-]*+/?)++)", re.ASCII)
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.+))""", re.IGNORECASE | re.DOTALL)
@@ -89,7 +90,7 @@ def _read_head(tree: LexborHTMLParser, url: str, links: Links) -> tuple[str, lis
 
 
 def _hrefs(nodes: list[LexborNode]) -> list[str]:
-    return [(node.attrs.sget("href") or node.attrs.sget("src")).partition("#")[0] for node in nodes]
+    return [((attrs := node.attrs).sget("href") or attrs.sget("src")).partition("#")[0] for node in nodes]
 
 
 def _anchor(node: LexborNode) -> str:
@@ -100,14 +101,24 @@ def _anchor(node: LexborNode) -> str:
 
 
 def _resolve_all(base: str, hrefs: list[str]) -> dict[str, str | None]:
-    # Pages in one folder share most of their links, and only a bare query depends on more than the folder.
+    """Pages in one folder share most of their links."""
     folder = _resolve(base, ".")
-    return {
-        href: _resolve_in(folder, href)
-        if folder and 0 < len(href) < _LONGEST_CACHED and href[0] > " " and href[0] != "?" and href[-1] != ":"
-        else _resolve(base, href)
-        for href in dict.fromkeys(hrefs)
-    }
+    known = _known_in(folder)
+    if len(known) > _CACHED_IN_A_FOLDER:
+        known.clear()
+    targets = dict(zip(hrefs, map(known.get, hrefs), strict=True))
+    for href in [href for href, target in targets.items() if not target]:
+        # Only an empty link or a bare query depends on more than the folder.
+        if folder and 0 < len(href) < _LONGEST_CACHED and href[0] > " " and href[0] != "?" and href[-1] != ":":
+            targets[href] = known[href] = _resolve_in(folder, href)
+        else:
+            targets[href] = _resolve(base, href)
+    return targets
+
+
+@lru_cache(maxsize=64)
+def _known_in(folder: str | None) -> dict[str, str | None]:
+    return {}
 
 
 def _resolve(base: str, href: str) -> str | None:
@@ -117,10 +128,14 @@ def _resolve(base: str, href: str) -> str | None:
         return _UNPARSABLE
 
 
-@lru_cache(maxsize=20_000)
 def _resolve_in(folder: str, href: str) -> str | None:
     """The URL parser is needed only for what is not a plain relative path."""
     if plain := _PLAIN_PATH.fullmatch(href):
         ups = min(plain[1].count("/"), folder.count("/") - 3)
         return f"{folder.rsplit('/', ups + 1)[0]}/{plain[2]}"
-    return _resolve(folder, href)
+    return _resolve_absolute(href) if href.startswith(("http://", "https://")) else _resolve(folder, href)
+
+
+@lru_cache(maxsize=10_000)
+def _resolve_absolute(url: str) -> str | None:
+    return _resolve(url, url)

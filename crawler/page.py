@@ -100,15 +100,25 @@ def parse_tree(markup: bytes) -> LexborHTMLParser:
     check_nesting(markup)
     # A form feed is white space to the parser, so the tree keeps its shape. Marking the blocks in the tree instead
     # costs three times as much.
-    return LexborHTMLParser(_BLOCK_TAG.sub(b"\f<", markup), options=LexborDocumentOptions.WO_EVENTS)
+    return LexborHTMLParser(b"\f<".join(_BLOCK_TAG.split(markup)), options=LexborDocumentOptions.WO_EVENTS)
 
 
 def check_nesting(markup: bytes) -> None:
     """The parser's time grows with the square of the depth."""
-    if len(markup) > 3 * MAX_NESTING and markup.count(b"<") > MAX_NESTING:
+    if len(markup) > 3 * MAX_NESTING and _rough_depth(markup) > MAX_NESTING:
         steps = [-1 if slash else 1 for slash in _NESTING_TAG.findall(markup)]
         if max(accumulate(steps), default=0) > MAX_NESTING:
             raise Unreadable(f"its tags are nested over {MAX_NESTING:,} deep")
+
+
+def _rough_depth(markup: bytes) -> int:
+    """Too high, since it takes every "<" but those of end tags to open an element, but ten times as quick."""
+    depth = deepest = 0
+    for start in range(0, len(markup), MAX_NESTING):
+        closed = markup.count(b"</", start, start + MAX_NESTING + 1)
+        opened = markup.count(b"<", start, start + MAX_NESTING) - closed
+        deepest, depth = max(deepest, depth + opened), max(0, depth + opened - closed)
+    return deepest
 
 
 def _visible_text(body: LexborNode) -> str:
@@ -121,7 +131,7 @@ def _visible_text(body: LexborNode) -> str:
     for node in body.css("pre:not(pre *)") if has_pre else ():
         node.insert_before(node.text().replace("\n", _BREAK))
         node.decompose(recursive=False)
-    return _lines(body.text())
+    return _lines(body.text_lexbor())
 
 
 def _lines(text: str) -> str:

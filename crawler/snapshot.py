@@ -82,7 +82,7 @@ class Snapshot:
         if pages and self._operator.wanted("changes"):
             texts = self._texts([version for _, version in pages])
             rows = [(entry.url, "removed", None, texts[entry.id]) for entry, _ in pages]
-            self._operator.emit(pl.DataFrame(rows, CHANGE_COLUMNS, orient="row"), "changes")
+            self._operator.emit(_changes(rows), "changes")
 
     def rows(self, pages: Sequence[Found]) -> pl.DataFrame:
         bodies = [decompress(page.document.body) for page in pages] if self._needs_bodies else []
@@ -99,7 +99,7 @@ class Snapshot:
             "headers": (page.summary.headers for page in pages),
             "body": iter(bodies),
         }
-        return pl.DataFrame([pl.Series(name, list(values[name]), PAGE_COLUMNS[name]) for name in self._columns])
+        return pl.DataFrame([_column(name, list(values[name]), PAGE_COLUMNS[name]) for name in self._columns])
 
     def _emit_changes(self, pages: Sequence[Found]) -> None:
         texts = self._texts([page.before for page in pages if page.before])
@@ -107,15 +107,26 @@ class Snapshot:
             (page.entry.url, "changed" if page.before else "new", page.summary.text, texts.get(page.entry.id))
             for page in pages
         ]
-        self._operator.emit(pl.DataFrame(rows, CHANGE_COLUMNS, orient="row"), "changes")
+        self._operator.emit(_changes(rows), "changes")
 
-    def _texts(self, versions: Sequence[Version]) -> dict[int, str]:
+    def _texts(self, versions: Sequence[Version]) -> dict[int, bytes]:
         documents = self._books.store.read(versions, bodies=False)
         return {id: Summary.unpack(document.summary).text for id, document in documents.items()}
 
 
 def packed_links(pages: Sequence[Found]) -> pl.DataFrame:
     return graph.pack((page.entry.id, page.entry.url, page.summary.urls, page.summary.anchors) for page in pages)
+
+
+def _changes(rows: Sequence[Sequence[object]]) -> pl.DataFrame:
+    return pl.DataFrame(
+        [_column(name, [row[n] for row in rows], type) for n, (name, type) in enumerate(CHANGE_COLUMNS.items())]
+    )
+
+
+def _column(name: str, values: list[object], type: pl.DataType) -> pl.Series:
+    is_utf8 = name in ("text", "previous_text")
+    return pl.Series(name, values, pl.Binary).cast(type) if is_utf8 else pl.Series(name, values, type)
 
 
 def _html(body: bytes, content_type: str | None) -> str | None:

@@ -1,11 +1,11 @@
 """What was read from an answer, and the bytes in which that travels and is stored."""
 
 import hashlib
-import json
 import threading
 from dataclasses import dataclass, field
 
 import zstandard
+from pydantic_core import from_json, to_json
 
 from crawler.lease import Recipe
 
@@ -25,14 +25,15 @@ class Summary:
     headers: str = ""
     content_type: str | None = None
     title: str | None = None
-    text: str = ""
+    text: bytes = b""
+    """In UTF-8, as it is hashed, stored and put into a frame."""
     follow: str | None = None
     obeyed: bool = True
     problem: str | None = None
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(f"{self.title}\n{self.text}".encode()).hexdigest()[:24]
+        return hashlib.sha256(f"{self.title}\n".encode() + self.text).hexdigest()[:24]
 
     def suits(self, recipe: Recipe) -> bool:
         has_anchors = self.anchors is not None or not self.urls
@@ -41,12 +42,12 @@ class Summary:
     def pack(self) -> bytes:
         """A line of JSON and then the text, compressed."""
         fields = {name: getattr(self, name) for name in self.__slots__ if name != "text"}
-        return compress(json.dumps(fields).encode() + b"\n" + self.text.encode())
+        return compress(to_json(fields) + b"\n" + self.text)
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Summary":
         fields, _, text = decompress(packed).partition(b"\n")
-        return cls(**json.loads(fields), text=text.decode())
+        return cls(**from_json(fields, cache_strings="keys"), text=text)
 
 
 class _Codecs(threading.local):
