@@ -7,6 +7,7 @@ import polars as pl
 
 _WORD = r"[\p{L}\p{M}\p{N}]"
 _UNSPACED = rf"[[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}ー]&&{_WORD}]"
+_ASCII_GAPS = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256))
 _BYTES_A_THREAD = 500_000
 
 
@@ -20,6 +21,18 @@ def words(text: pl.Series) -> pl.Series:
     return pl.concat(_pool().map(_words, [text.slice(start, size) for start in range(0, len(text), size)]))
 
 
+def spaced(text: pl.Series) -> list[bytes]:
+    """Each text in UTF-8, with nothing but its words and spaces.
+
+    A regular expression pays for each match, so it gets only what is not ASCII, and a table of bytes does the rest.
+    """
+    lowered = text.str.to_lowercase().str.replace_all(rf"[^\x00-\x7f{_WORD}]+", " ")
+    unspaced = lowered.str.contains(_UNSPACED)
+    if unspaced.any():
+        lowered = lowered.scatter(unspaced.arg_true(), _paired(lowered.filter(unspaced)))
+    return [one.translate(_ASCII_GAPS) for one in lowered.cast(pl.Binary).to_list()]
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
     """Polars gives one column's text functions one core. The threads are kept, as each compiles the patterns anew."""
@@ -27,11 +40,8 @@ def _pool() -> ThreadPoolExecutor:
 
 
 def _words(text: pl.Series) -> pl.Series:
-    lowered = text.str.to_lowercase()
-    unspaced = lowered.str.contains(_UNSPACED)
-    if unspaced.any():
-        lowered = lowered.scatter(unspaced.arg_true(), _paired(lowered.filter(unspaced)))
-    return lowered.str.extract_all(f"{_WORD}+")
+    pieces = pl.Series(text.name, spaced(text), pl.Binary).cast(pl.String).str.split(" ")
+    return pieces.list.filter(pl.element() != "")
 
 
 def _paired(text: pl.Series) -> pl.Series:

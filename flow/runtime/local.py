@@ -22,14 +22,6 @@ from flow.runtime.workers import PATIENCE, WorkerStatus, choose
 
 log = logging.getLogger("flow")
 
-_ENVIRONMENT = {
-    "POLARS_MAX_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # Otherwise glibc hands each page's tree back to the kernel and asks for it again, at a tenth of a crawl's time.
-    "MALLOC_MMAP_THRESHOLD_": "16000000",
-    "MALLOC_TRIM_THRESHOLD_": "64000000",
-}
-
 
 @dataclass
 class _Call:
@@ -87,7 +79,7 @@ class _Process:
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
-                env={**_ENVIRONMENT, **os.environ},
+                env={"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ},
             )
         self.pid = self._process.pid
         self._socket = trio.socket.from_stdlib_socket(ours)

@@ -5,7 +5,6 @@ Pickle is only the transport between two processes of one user. Nothing pickled 
 
 import asyncio
 import ctypes
-import gc
 import inspect
 import json
 import os
@@ -96,7 +95,9 @@ def _main(descriptor: str, driver: str, path: str) -> None:
     if os.getppid() == int(driver):
         sys.path[:] = json.loads(path)
         sys.stdout = sys.stderr
-        gc.set_threshold(50_000)  # a page makes thousands of objects, and hardly a cycle
+        from flow.runtime.tuning import tune_process
+
+        tune_process()
         asyncio.run(_serve(socket.socket(fileno=int(descriptor))))
 
 

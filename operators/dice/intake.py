@@ -30,7 +30,7 @@ def as_pages(batch: pl.DataFrame, position: int, options: DiceOptions) -> pl.Dat
 
 
 def word_sets(text: pl.Series, stop_words: list[str]) -> pl.Series:
-    """Dropping repeats before the tokenizer runs saves over a third of the time."""
+    """Dropping repeats before the tokenizer runs saves a fifth of the time."""
     pieces = text.str.replace_all("\n", " ", literal=True).str.split(" ").list.unique()
     distinct = words(pieces.list.join(" ")).list.unique()
     return distinct.list.filter(~pl.element().is_in(stop_words)) if stop_words else distinct

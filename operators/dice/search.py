@@ -1,7 +1,8 @@
 """One visit to a block: draw new sets, count, judge, and drop the least interesting."""
 
 import math
-from dataclasses import dataclass
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from operators.dice.shares import CLASSIC_RULES, RULES, Yield, adaptive_shares
 
 _POOLS_A_LAP = 1.5
 """Most draws are dropped long before their lap is over, so a lap can draw more than the pool holds."""
+_THREADS = 2
 _DRAWS_A_POSTING = 10
 """A few short pages do not need a whole pool of draws."""
 
@@ -53,9 +55,14 @@ class Search:
         block, pool = ring.block(number), self.pool
         is_judged = np.zeros(len(pool), bool) if growing else pool.visits >= len(ring.shelves)
         bars = self._bars(pool if growing else pool[is_judged])
-        drawn, asked = self._draw(ring, block, growing) if draw else (Pool.empty(self.options.max_size), {})
-        counting = pool[~is_judged] + drawn[~self._is_losing(drawn, ring, bars)]
-        counting.count_in(number, block, signed=self.options.folds)
+        with ThreadPoolExecutor(_THREADS) as threads:
+            old = threads.submit(self._counted, pool[~is_judged], number, block)
+            drawn, asked = self._draw(ring, block, growing, threads) if draw else (pool[np.arange(0)], {})
+            shares = [drawn[rows] for rows in np.array_split(np.arange(len(drawn)), _THREADS)]
+            new = threads.map(
+                lambda sets: self._counted(sets[~self._is_losing(sets, ring, bars)], number, block), shares
+            )
+            counting = sum(new, old.result())
         is_due = np.full(len(counting), growing) | (counting.visits >= len(ring.shelves))
         counting.interest[is_due] = counting.measured(self.options.min_support)[is_due]
         # A set that lacks support stays open while there are pages that it has not met.
@@ -65,6 +72,10 @@ class Search:
         self.pool = winners + self._hopeful(counting[is_open], ring, bars, growing)
         self.redraws += 1
 
+    def _counted(self, pool: Pool, number: int, block: Block) -> Pool:
+        pool.count_in(number, block, signed=self.options.folds)
+        return pool
+
     def _bars(self, judged: Pool) -> Floats:
         """By size, the interest to beat."""
         bars, sizes = np.full(self.options.max_size + 1, -np.inf), sizes_of(judged.sets)
@@ -73,7 +84,7 @@ class Search:
                 bars[size] = np.partition(scores, -self.options.kept)[-self.options.kept]
         return bars
 
-    def _draw(self, ring: View, block: Block, growing: bool) -> tuple[Pool, dict[int, int]]:
+    def _draw(self, ring: View, block: Block, growing: bool, threads: Executor) -> tuple[Pool, dict[int, int]]:
         """New sets, and how many each rule was asked for. Every block of a lap gets its part of the free room."""
         options, pool = self.options, self.pool
         room = min(options.pool - len(pool), math.ceil(_POOLS_A_LAP * options.pool / len(ring.shelves)))
@@ -84,7 +95,14 @@ class Search:
         if room <= 0 or len(material.usable) < 2:
             return Pool.empty(self.options.max_size), {}
         asked = dict(zip(self.yields, random.multinomial(room, self.shares()).tolist(), strict=True))
-        draws = [_as_sets(RULES[number - 1].draw(material, count), options.max_size) for number, count in asked.items()]
+        own = {
+            number: replace(material, random=one) for number, one in zip(asked, random.spawn(len(asked)), strict=True)
+        }
+
+        def by_rule(number: int) -> Ids:
+            return _as_sets(RULES[number - 1].draw(own[number], asked[number]), options.max_size)
+
+        draws = list(threads.map(by_rule, reversed(asked)))[::-1]  # the last rules take longest
         sets, rule = np.vstack(draws), np.repeat(list(asked), [len(sets) for sets in draws])
         is_new = pl.Series(keys_of(np.vstack([pool.sets, sets]))).is_first_distinct().to_numpy()[len(pool) :]
         return Pool.of(sets[is_new], rule[is_new]), asked

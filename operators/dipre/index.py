@@ -2,57 +2,59 @@
 
 import html
 from collections.abc import Iterator, Sequence
-from zlib import crc32
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from operators.dipre.values import Values
-from operators.tokens import words
+from operators.tokens import spaced
 
 _NUMBER = np.dtype("<u4")
 _FILTER_BITS = 22
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 def index_pages(sources: pl.Series) -> list[bytes]:
     """Each page's distinct words. Every tag parts words here, as neighbouring elements may hold different fields."""
-    chunks = (
-        sources.str.replace_all(r"(?:<[^<>]*>\s*)+|\n\s*", " ")
-        .str.split(" ")
-        .to_frame("chunk")
-        .with_row_index("page")
-        .explode("chunk")
-    )
-    # Pages share most of what stands between their spaces, so each distinct chunk is tokenized once.
-    distinct = chunks.select(pl.col("chunk").unique())
-    plain = distinct["chunk"]
-    if (escaped := plain.str.contains("&", literal=True).fill_null(False).arg_true()).len():
-        plain = plain.clone().scatter(escaped, [html.unescape(chunk) for chunk in plain.gather(escaped)])
-    vocabulary = _numbered(distinct.with_columns(word=words(plain)))
-    pairs = chunks.join(vocabulary, on="chunk").select(pl.col("page").cast(pl.UInt64) * 2**32 + pl.col("word"))
-    postings = pairs.to_series().unique().sort().to_numpy()
-    edges = np.searchsorted(postings, np.arange(1, len(sources), dtype=np.uint64) << np.uint64(32))
-    return [numbers.tobytes() for numbers in np.split(postings.astype(_NUMBER), edges)]
+    pages, numbers = _numbered(_unescaped(sources.str.replace_all(r"(?:<[^<>]*>[ \n]*)+", " ")))
+    edges = np.searchsorted(pages, np.arange(1, len(sources)))
+    return [some.tobytes() for some in np.split(numbers, edges)]
 
 
-def _numbered(lists: pl.DataFrame) -> pl.DataFrame:
-    """A row for each word of each list. Numbers are stored, so they cannot be Polars's hashes, which may change."""
-    rows = lists.explode("word").drop_nulls("word")
-    distinct = rows["word"].unique()
-    numbers = pl.Series(list(map(crc32, distinct.cast(pl.Binary).to_list())), dtype=pl.UInt32)
-    return rows.join(distinct.to_frame().with_columns(number=numbers), on="word").with_columns(word="number")
+def _unescaped(texts: pl.Series) -> pl.Series:
+    entities = sorted(texts.str.extract_all(r"&#?[0-9A-Za-z]{1,32};?").explode().drop_nulls().unique(), reverse=True)
+    return texts.str.replace_many(entities, list(map(html.unescape, entities)), leftmost=True) if entities else texts
+
+
+def _numbered(texts: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
+    """The distinct pairs of a text's position and the number of a word in it, in order.
+
+    A word's number comes from its length and its first and last eight bytes, so it is worked out for all words at once.
+    Two words with one number only cost a look at a page. Numbers are stored, so this is part of the format.
+    """
+    plain = spaced(texts)
+    joined = b" ".join([b"", *plain, b" " * 8])
+    in_word = np.frombuffer(joined, np.uint8) != ord(" ")
+    starts, ends = (np.flatnonzero(in_word[1:] != in_word[:-1]) + 1).reshape(-1, 2).T
+    eights, lengths = np.ndarray(len(joined) - 7, "<u8", joined, strides=1), ends - starts
+    beyond = (64 - 8 * np.minimum(lengths, 8)).astype(np.uint64)
+    first, last = eights[starts] << beyond >> beyond, eights[np.maximum(starts, ends - 8)] << beyond
+    numbers = ((first * _MIX + last + lengths.astype(np.uint64)) * _MIX) >> np.uint64(32)
+    counts = np.diff(np.searchsorted(starts, np.cumsum([0, *(len(one) + 1 for one in plain)])))
+    pairs = np.sort(np.repeat(np.arange(len(plain), dtype=np.uint64) << np.uint64(32), counts) | numbers)
+    pairs = np.append(pairs[:1], pairs[1:][pairs[1:] != pairs[:-1]])
+    return (pairs >> np.uint64(32)).astype(np.int64), pairs.astype(_NUMBER)
 
 
 class Query:
     """Finds the pages that hold every word of a tuple. A tuple without words may be anywhere."""
 
     def __init__(self, tuples: Sequence[Values]) -> None:
-        lists = pl.DataFrame({"word": words(pl.Series([" ".join(values) for values in tuples], dtype=pl.String))})
-        needs = _numbered(lists.with_row_index("tuple"))
-        self._words, rows = np.unique(needs["word"].to_numpy(), return_inverse=True)
+        needers, needs = _numbered(pl.Series([" ".join(values) for values in tuples], dtype=pl.String))
+        self._words, rows = np.unique(needs, return_inverse=True)
         # Each tuple also needs the last row of the bitmap, which every page has, so that none needs nothing.
-        owners = np.concatenate([needs["tuple"].to_numpy(), np.arange(len(tuples))])
+        owners = np.concatenate([needers, np.arange(len(tuples))])
         order = np.argsort(owners, kind="stable")
         self._rows = np.concatenate([rows, np.full(len(tuples), len(self._words))])[order]
         self._starts = np.searchsorted(owners[order], np.arange(len(tuples)))

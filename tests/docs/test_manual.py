@@ -57,7 +57,7 @@ class Reader:
                 examples = doctest.DocTestParser().get_doctest(text, self.names, "page", None, 0)
                 assert not doctest.DocTestRunner().run(examples, clear_globs=False).failed
                 self.names = examples.globs
-            else:
+            elif language == "toml":
                 assert tomllib.loads(text)
         assert blocks
 
@@ -98,7 +98,7 @@ def reader(tmp_path, monkeypatch):
         yield Reader(sites, urls)
 
 
-@pytest.mark.parametrize("page", ["tutorial", "spec", "python", "writing-an-operator"])
+@pytest.mark.parametrize("page", ["../README", "tutorial", "spec", "python", "writing-an-operator"])
 def test_page(reader, page):
     reader.follow((ROOT / "docs" / f"{page}.md").read_text())
 
@@ -113,3 +113,15 @@ def test_the_demo_s_sites_can_be_served_alone(flows):
     urls = wait_for(lambda: len(found := re.findall(r"http://\S+/", process.log.read_text())) == 4 and found)
     with urlopen(urls[0]) as response:
         assert b"<title>" in response.read()
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

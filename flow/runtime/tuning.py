@@ -1,0 +1,17 @@
+"""Settings of the whole process, for the processes that are flow's own: the command's driver and the local workers."""
+
+import ctypes
+import gc
+import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_process() -> None:
+    # Operators compute in threads. By default each would keep the trio thread waiting 5 ms for every wake-up.
+    sys.setswitchinterval(0.001)
+    gc.set_threshold(20_000)  # a page makes thousands of objects, and hardly a cycle
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # Otherwise glibc hands each page's tree and each array back to the kernel, at a tenth of a run's time.
+        mallopt(_M_MMAP_THRESHOLD, 8_000_000)
+        mallopt(_M_TRIM_THRESHOLD, 32_000_000)
