@@ -29,7 +29,7 @@ def test_the_published_example():
 @pytest.mark.parametrize("window", [5000, 130])
 def test_it_finds_the_true_best_sets(mode, window):
     pages = topical(400)
-    options = {**SMALL, "mode": mode, "window": window, "fold": False, "top": 8, "laps": 8, "pool": 6000}
+    options = {**SMALL, "mode": mode, "window": window, "fold": False, "top": 8, "laps": 16, "pool": 6000}
     table = run_operator("dice", options, pages)["main"]
     assert_exact(table, pages)
     for size in (2, 3, 4):
