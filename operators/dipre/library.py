@@ -11,7 +11,6 @@ import polars as pl
 
 import flow
 from crawler.page import Unreadable
-from operators.dipre.index import Query
 from operators.dipre.relation import Match, Pattern, Relation, shared_start, site_of
 from operators.dipre.store import Page, Store
 from operators.dipre.values import Values
@@ -82,6 +81,8 @@ class Library:
     def _candidates(
         self, tuples: Sequence[Values], after: int, through: int, sample: Sample | None
     ) -> Slices[list[_Candidate]]:
+        from operators.dipre.index import Query
+
         query, by_site = Query(tuples), defaultdict[str, list[_Candidate]](list)
         for pages in self.store.pages(after, through):
             words = self.store.words([page.url for page in pages])

@@ -10,7 +10,6 @@ import polars as pl
 import zstandard
 
 import flow
-from operators.dipre.index import index_pages
 
 _BLOCK = 512
 _LAST_CHARACTER = "\U0010ffff"
@@ -50,6 +49,8 @@ class Store:
             [json.dumps(rows)],
         )
         if fresh := sorted(set(range(len(rows))) - set(same)):
+            from operators.dipre.index import index_pages
+
             numbers, compress = [rows[row][1] for row in fresh], zstandard.ZstdCompressor(level=1).compress
             self._put("@sources", numbers, [compress(sources[row]) for row in fresh])
             self._put("@words", numbers, index_pages(pages["html"].gather(fresh)))

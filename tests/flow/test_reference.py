@@ -84,3 +84,12 @@ def test_check_imports_only_what_planning_needs(flows):
     libraries = imported(flows.folder, "check", "spec.toml")
     assert "polars" in libraries
     assert not libraries & HEAVY
+
+
+def test_check_of_a_miner_imports_no_more_than_its_parser(flows):
+    flows.write("""
+        [operators]
+        web = {type = "crawl", seeds = ["http://127.0.0.1/"]}
+        books = {type = "dipre", input = "web", seeds = [{title = "Emma", author = "Jane Austen"}]}
+    """)
+    assert imported(flows.folder, "check", "spec.toml") & HEAVY <= {"selectolax"}
