@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from math import prod
+from typing import NamedTuple
 
 from operators.dipre.relation import SNIPPET, Match, Wording, shared_start
 from operators.dipre.values import Values, clean, mentions
@@ -19,8 +20,7 @@ MAX_FIELD = 200
 _MOST_MENTIONS = 1000
 
 
-@dataclass(frozen=True, slots=True)
-class Occurrence:
+class Occurrence(NamedTuple):
     values: Values
     url: str
     order: tuple[int, ...]

@@ -120,8 +120,15 @@ def _belief(claims: list[Claim], before: Belief | None) -> Belief:
     claims.sort(key=lambda claim: (-claim.confidence, claim.match))
     claims = [claim for claim in claims if claim.confidence >= TRUSTED] or claims[:1]
     witnesses = {(site_of(claim.match.url), claim.layout.context): claim.confidence for claim in reversed(claims)}
-    [(spelling, _)] = Counter(claim.match.values for claim in claims).most_common(1)
     confidence = 1 - prod(1 - confidence for confidence in sorted(witnesses.values()))
     evidence = [Evidence(claim.layout, claim.match) for claim in claims]
     iteration = before.iteration if before else min(claim.iteration for claim in claims)
-    return Belief(spelling, confidence, iteration, evidence)
+    return Belief(_spelling(claims), confidence, iteration, evidence)
+
+
+def _spelling(claims: Sequence[Claim]) -> Values:
+    """Each site has one vote, which is cast by the layout that is nearest to the examples."""
+    votes: dict[str, Values] = {}
+    for claim in sorted(claims, key=lambda claim: (claim.iteration, -claim.support)):
+        votes.setdefault(site_of(claim.match.url), claim.match.values)
+    return Counter(votes.values()).most_common(1)[0][0]

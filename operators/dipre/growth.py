@@ -1,12 +1,16 @@
 """The loop: tuples to occurrences, occurrences to patterns, patterns to tuples, until nothing is new."""
 
 from collections import Counter
+from math import inf
 from typing import Any
 
 from operators.dipre.library import Library, Slices
 from operators.dipre.modes import Mode
 from operators.dipre.relation import site_of
 from operators.dipre.values import Values
+
+MAX_OCCURRENCES = 1_000_000
+"""For a mode that learns from every occurrence. Once it drifts to common words, each iteration multiplies them."""
 
 
 class Growth:
@@ -17,6 +21,8 @@ class Growth:
         self.occurrences: list[Any] = []
         self.through = library.after
         """The number of the last page that it has met."""
+        self.is_full = False
+        """Whether it has stopped learning at `MAX_OCCURRENCES`."""
         self._library = library
         self._mode = mode
         self._iterations = iterations
@@ -44,8 +50,12 @@ class Growth:
         self._library.keep_only(patterns)
 
     def _search(self, tuples: list[Values], after: int, through: int) -> Slices[None]:
-        found = yield from self._library.search(self._mode.search, tuples, after, through, self._mode.sample)
-        for occurrence in sorted(found, key=lambda occurrence: occurrence.url):
+        if self.is_full:
+            return
+        room = inf if self._mode.sample else MAX_OCCURRENCES - len(self.occurrences)
+        found = yield from self._library.search(self._mode.search, tuples, after, through, self._mode.sample, room)
+        self.is_full = found is None
+        for occurrence in sorted(found or (), key=lambda occurrence: occurrence.url):
             site = site_of(occurrence.url)
             self._by_site[site] += 1
             if not self._mode.sample or self._by_site[site] <= self._mode.sample.occurrences_a_site:

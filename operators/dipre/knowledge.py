@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from enum import Enum, auto
 from math import inf, log2, prod
 
+from operators.dipre.layouts import Layout
 from operators.dipre.relation import Belief, Match, Relation, site_of
 from operators.dipre.shapes import Shape
 from operators.dipre.values import Values, abbreviates, compatible, identity
@@ -13,6 +14,7 @@ _SEVERAL = 0.1
 """If more of the keys than this have several values side by side, the key does not determine the rest."""
 
 _ENOUGH_KEYS = 30
+_MOST_NAMESAKES = 20
 
 
 class Testimony(Enum):
@@ -32,7 +34,9 @@ class Knowledge:
         self._wrong = set(map(identity, relation.wrong))
         self._by_key: defaultdict[Values, list[Belief]] = defaultdict(list)
         self._sites: defaultdict[tuple[int, str], set[str]] = defaultdict(set)
+        self._by_opening: defaultdict[Values, list[Belief]] = defaultdict(list)
         for belief in examples:
+            self._by_opening[self._opening(belief.values)].append(belief)
             self._by_key[self.key(identity(belief.values))].append(belief)
             for field, value in enumerate(identity(belief.values)):
                 self._sites[field, value] |= belief.sites
@@ -51,6 +55,10 @@ class Knowledge:
 
     def _rest(self, tuple_identity: Values) -> Values:
         return tuple(value for field, value in enumerate(tuple_identity) if field not in self._relation.key)
+
+    def _opening(self, values: Values) -> Values:
+        """The first word of the key, and the other fields."""
+        return values[self._relation.key[0]].partition(" ")[0], *self._rest(identity(values))
 
     def surprise(self, tuple_identity: Values) -> float:
         """In bits, how unlikely it is to read this tuple's other fields beside its key by chance."""
@@ -75,6 +83,17 @@ class Knowledge:
         if known and not any(all(map(compatible, belief.values, match.values)) for belief in known):
             return Testimony.CONTRADICTS, 1.0
         return Testimony.SILENT, 0.0
+
+    def is_overrun(self, match: Match, layout: Layout, born: int) -> bool:
+        """Whether it is a tuple that an earlier layout reads on the same page, with more words after the key."""
+        field = self._relation.key[0]
+        return any(
+            match.values[field].startswith(f"{belief.values[field]} ")
+            and belief.iteration < born
+            and (here := {e.pattern for e in belief.evidence if e.match.url == match.url})
+            and not any(map(layout.is_like, here))
+            for belief in self._by_opening.get(self._opening(match.values), ())[:_MOST_NAMESAKES]
+        )
 
     def is_familiar(self, match: Match) -> bool:
         own = {site_of(match.url)}

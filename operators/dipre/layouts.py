@@ -68,6 +68,10 @@ class Layout:
         _, prefix, middles, suffix = self.wording()
         return f"{prefix}{{}}{'{}'.join(middles)}{{}}{suffix} under {self.url_prefix or 'any URL'}"
 
+    def is_like(self, other: object) -> bool:
+        """The same, under any URL prefix."""
+        return isinstance(other, Layout) and (self.context, self.places) == (other.context, other.places)
+
     @cached_property
     def elements(self) -> int:
         """How many fields have an inline element of their own."""
@@ -83,11 +87,15 @@ class Layout:
         )
 
     @property
+    def is_labelled(self) -> bool:
+        """The page itself says what its fields are, in headings or labels."""
+        return bool(self.header) or any(step.label for place in self.places for step in place.steps)
+
+    @property
     def is_distinctive(self) -> bool:
         """Headings, labels or class names say what its fields are."""
-        steps = [step for place in self.places for step in place.steps]
-        named = [step.label or "." in step.signature for step in steps]
-        return bool(self.header) or any(named) or any(re.search(r"<\w+\.", place.template) for place in self.places)
+        named = any("." in step.signature for place in self.places for step in place.steps)
+        return self.is_labelled or named or any(re.search(r"<\w+\.", place.template) for place in self.places)
 
     @property
     def open_ended(self) -> set[int]:

@@ -68,14 +68,18 @@ class Library:
         self._read: dict[Pattern, _Read] = {}
 
     def search(
-        self, step: Step, tuples: Sequence[Values], after: int, through: int, sample: Sample | None
-    ) -> Slices[list[Any]]:
-        """The occurrences of the tuples on the pages in this range that the index points to."""
+        self, step: Step, tuples: Sequence[Values], after: int, through: int, sample: Sample | None, most: float
+    ) -> Slices[list[Any] | None]:
+        """The occurrences of the tuples on the pages in this range, or None if there are more than `most`."""
         occurrences = []
         for start in range(0, len(tuples) if after < through else 0, _TUPLES_A_QUERY):
             candidates = yield from self._candidates(tuples[start : start + _TUPLES_A_QUERY], after, through, sample)
-            visited = yield from self.visit(step, [(candidate.url, candidate.tuples) for candidate in candidates])
-            occurrences += [occurrence for _, found in visited for occurrence in found]
+            due = [(candidate.url, candidate.tuples) for candidate in candidates]
+            for first in range(0, len(due), _PAGES_A_SLICE):
+                visited = yield from self.visit(step, due[first : first + _PAGES_A_SLICE])
+                occurrences += [occurrence for _, found in visited for occurrence in found]
+                if len(occurrences) > most:
+                    return None
         return occurrences
 
     def _candidates(

@@ -19,6 +19,8 @@ _DOUBT = 0.25
 _MIN_RECORDS_FOR_ONE_EXAMPLE = 3
 _BITS_AN_EXAMPLE = 3.5
 _UNUSUAL = 0.1
+_LABELLED = 0.85
+"""What is left of the trust in a list with odd values, if it has the headings or labels of the examples' list."""
 _ASTRAY = 0.45
 """What is left of the trust in a plain list far from the examples, which shares no value with any other."""
 
@@ -76,7 +78,7 @@ def try_layout(layout: Layout, born: int, matches: Iterable[Match], knowledge: K
     grouped = defaultdict(list)
     for match in matches:
         grouped[match.url, match.listing].append(match)
-    listings = [_listing(records, born, knowledge) for records in grouped.values()]
+    listings = [_listing(records, layout, born, knowledge) for records in grouped.values()]
     tally = _pooled(listings)
     refusal = _refusal(listings, tally, knowledge)
     if not refusal:
@@ -84,8 +86,8 @@ def try_layout(layout: Layout, born: int, matches: Iterable[Match], knowledge: K
     return Trial(listings, tally, refusal)
 
 
-def _listing(matches: list[Match], born: int, knowledge: Knowledge) -> Listing:
-    tally, familiar = Tally(), 0
+def _listing(matches: list[Match], layout: Layout, born: int, knowledge: Knowledge) -> Listing:
+    tally, familiar, overruns = Tally(), 0, set()
     for match in matches:
         testimony, confidence = knowledge.testify(match, born)
         if testimony is Testimony.CONFIRMS:
@@ -97,9 +99,12 @@ def _listing(matches: list[Match], born: int, knowledge: Knowledge) -> Listing:
             tally.wrong.add(identity(match.values))
         elif testimony is Testimony.CONTRADICTS:
             tally.contradicting.add(identity(match.values))
+        elif knowledge.is_overrun(match, layout, born):
+            overruns.add(identity(match.values))
         familiar += knowledge.is_familiar(match)
     if knowledge.allows_several({identity(match.values) for match in matches}):
         tally.contradicting.clear()
+    tally.contradicting |= overruns
     return Listing(matches, [knowledge.fit(match.values) for match in matches], tally, familiar)
 
 
@@ -131,16 +136,18 @@ def _set_trust(layout: Layout, listings: Sequence[Listing], overall: Tally) -> N
     usual_share = sum(listing.familiar for listing in vouched) / (sum(listing.unvouched for listing in vouched) + 5)
     is_alone = len(overall.agreeing) == 1
     likeness = _likeness(listings, vouched)
+    is_proven = layout.is_labelled and layout.is_firm and len(overall.agreeing) > 1
     for neighbours in by_folder.values():
         tally = _pooled(neighbours)
         prior = (tally if tally.agreeing else overall).confidence(0.5, 2 * _DOUBT)
         if not tally.agreeing:
             prior = tally.confidence(prior, 1)
         for listing in neighbours:
-            listing.trust = listing.tally.confidence(prior, 3) * _resemblance(listing, is_alone)
+            looks = _resemblance(listing, is_alone) * likeness.get(listing, 1.0)
+            listing.trust = listing.tally.confidence(prior, 3) * max(looks, _LABELLED * is_proven)
             if not listing.tally.agreeing:
                 is_near = _without_numbers(listing.url).startswith(home) or layout.is_distinctive
-                listing.trust *= _kinship(listing, usual_share, is_near) * likeness[listing]
+                listing.trust *= _kinship(listing, usual_share, is_near)
 
 
 def _resemblance(listing: Listing, is_alone: bool) -> float:

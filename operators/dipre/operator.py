@@ -6,7 +6,7 @@ import polars as pl
 
 import flow
 from operators.dipre.announced import Announced
-from operators.dipre.growth import Growth
+from operators.dipre.growth import MAX_OCCURRENCES, Growth
 from operators.dipre.library import Library, Slices
 from operators.dipre.modes import Classic, Default, Mode, Saved
 from operators.dipre.options import DipreOptions, read_relation
@@ -127,6 +127,9 @@ class Dipre(flow.Operator):
             spool.append(report.table(output))
         for url, reason in sorted(self._library.unreadable.items()):
             self.reject(url, reason)
+        if growth.is_full:
+            mend = 'it has probably drifted: give `fields`, fewer `iterations` or mode = "default"'
+            self.log.warning("stopped learning, as its tuples occur over %s times; %s", f"{MAX_OCCURRENCES:,}", mend)
         if reasons := report.explanation(pages):
             self.log.warning("found nothing beyond its examples:\n%s", "\n".join(f"  - {reason}" for reason in reasons))
         self.state.put("phase", "done")

@@ -4,7 +4,7 @@ import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from operators.dipre.layouts import Layout
 from operators.dipre.occurrences import Choice, Occurrence
@@ -13,6 +13,14 @@ from operators.dipre.values import Values, fold
 
 MOST_PER_SITE = 40
 _CHANCE = 0.03
+
+
+@dataclass(slots=True)
+class _Candidate:
+    layout: Layout
+    backers: list[tuple[Occurrence, Choice]]
+    rank: int = 0
+    """The lower, the narrower."""
 
 
 def induce_layouts(occurrences: Iterable[Occurrence], relaxed: bool) -> list[Layout]:
@@ -32,30 +40,40 @@ def _covers(occurrences: list[Occurrence], min_support: int) -> list[Layout]:
 
 def _cover(occurrences: list[Occurrence], bare: bool, min_support: int) -> Iterator[Layout]:
     """Greedily: the layout that explains the most tuples not yet explained, and of equals the narrowest."""
-    backers: defaultdict[Layout, list[tuple[Occurrence, Choice]]] = defaultdict(list)
-    rank: dict[Layout, int] = {}
-    for occurrence in occurrences:
-        for number, choice in enumerate(occurrence.bare_choices if bare else occurrence.choices):
-            backers[choice.layout].append((occurrence, choice))
-            rank[choice.layout] = max(number, rank.get(choice.layout, 0))
-    explained: set[tuple[Values, str, tuple[str, ...]]] = set()
+    candidates = [
+        each for each in _candidates(occurrences, bare) if not bare or any(o.only_links for o, _ in each.backers)
+    ]
+    explained: defaultdict[tuple[str, ...], set[tuple[Values, str]]] = defaultdict(set)
 
-    def gain(layout: Layout) -> int:
-        return len({o.values for o, _ in backers[layout] if (o.values, o.url, layout.context) not in explained})
+    def gain(candidate: _Candidate) -> int:
+        done = explained[candidate.layout.context]
+        return len({o.values for o, _ in candidate.backers if (o.values, o.url) not in done})
 
-    layouts = [layout for layout in backers if not bare or any(o.only_links for o, _ in backers[layout])]
-    queue = [(-gain(layout), rank[layout], number) for number, layout in enumerate(layouts)]
+    queue = [(-len(each.backers), each.rank, number) for number, each in enumerate(candidates)]
     heapq.heapify(queue)
     chosen = 0
     while queue and -queue[0][0] >= min_support and chosen < MOST_PER_SITE:
         hoped, narrowness, number = heapq.heappop(queue)
-        layout = layouts[number]
-        if (support := gain(layout)) < -hoped:
+        candidate = candidates[number]
+        if (support := gain(candidate)) < -hoped:
             heapq.heappush(queue, (-support, narrowness, number))
             continue
         chosen += 1
-        explained.update((o.values, o.url, layout.context) for o, _ in backers[layout])
-        yield _with_stops(layout, backers[layout])
+        explained[candidate.layout.context].update((o.values, o.url) for o, _ in candidate.backers)
+        yield _with_stops(candidate.layout, candidate.backers)
+
+
+def _candidates(occurrences: list[Occurrence], bare: bool) -> Iterable[_Candidate]:
+    by_layout: dict[Layout, _Candidate] = {}
+    by_object: dict[int, _Candidate] = {}  # a page's occurrences share their choices, and a layout is slow to hash
+    for occurrence in occurrences:
+        for number, choice in enumerate(occurrence.bare_choices if bare else occurrence.choices):
+            if not (candidate := by_object.get(id(choice))):
+                candidate = by_object[id(choice)] = by_layout.setdefault(choice.layout, _Candidate(choice.layout, []))
+            candidate.backers.append((occurrence, choice))
+            if number > candidate.rank:
+                candidate.rank = number
+    return by_layout.values()
 
 
 def _with_stops(layout: Layout, backers: Sequence[tuple[Occurrence, Choice]]) -> Layout:

@@ -68,9 +68,11 @@ def reconcile(beliefs: Mapping[Values, Belief], knowledge: Knowledge) -> dict[Va
 
 def _settle(rivals: Iterable[Belief], knowledge: Knowledge) -> Iterator[Belief]:
     """Values that one page gives side by side are all right: a page does not contradict itself."""
-    best, *others = sorted(
-        rivals, key=lambda b: (*_standing(b), knowledge.renown(b.values), b.confidence, b.values), reverse=True
-    )
+
+    def merit(belief: Belief) -> tuple[object, ...]:
+        return *_standing(belief), knowledge.renown(belief.values), -belief.iteration, belief.confidence, belief.values
+
+    best, *others = sorted(rivals, key=merit, reverse=True)
     pages = {evidence.match.url for evidence in best.evidence}
     for other in others:
         if other.iteration == 0 or any(evidence.match.url in pages for evidence in other.evidence):

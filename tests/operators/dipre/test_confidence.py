@@ -3,7 +3,7 @@
 import pytest
 
 from operators.dipre.values import essence
-from tests.operators.dipre.sites import BOOKS, FILMS, examples, listing, mine, tuples
+from tests.operators.dipre.sites import BOOKS, FILMS, examples, listing, mine, page, tuples
 
 ROW = ("<tr><td>{1}<td>{0}", "<table>{}</table>")
 CARD = ("<div><h3>{0}</h3><p>{1}</p></div>", "{}")
@@ -67,3 +67,33 @@ def test_one_example_is_enough_in_a_list():
 def test_fields_narrow_the_values():
     found = mine({"a/x": listing(BOOKS)}, fields={"title": r"\w+"})["main"]
     assert tuples(found) == {book for book in BOOKS if book[0].isalpha()}
+
+
+def test_a_layout_that_reads_known_keys_with_more_after_them_is_refused():
+    usage = [title if n % 4 == 3 else f"{title} {author.split()[0]}" for n, (title, author) in enumerate(BOOKS)]
+    usage[:3] = "", "", ""
+    sections = (
+        f"<section><h2>{title}</h2><div><p>{author}</p><pre>{line}</pre></div></section>"
+        for (title, author), line in zip(BOOKS, usage, strict=True)
+    )
+    assert tuples(mine({"a/x": page("".join(sections))})["main"]) == set(BOOKS)
+
+
+def test_odd_values_are_believed_under_the_headings_of_the_examples():
+    table = "<table><tr><th>Author<th>Title" + "{}</table>"
+    plain = [(f"{title} {ending}", author) for title, author in BOOKS for ending in ("Again", "Once More", "Retold")]
+    odd = [(f"{number}_x", "R2/D2") for number in range(5)]
+    pages = {"a/1": listing(plain, ROW[0], table), "a/2": listing(odd, ROW[0], table)}
+    assert tuples(mine(pages, plain[:9:3])["main"]) == {*plain, *odd}
+
+
+def test_a_site_s_spelling_is_that_of_the_examples_list():
+    shouted = listing([(title, author.upper()) for title, author in BOOKS[3:]], *ROW)
+    assert tuples(mine({"a/x": listing(BOOKS), "a/y": shouted, "a/z": shouted})["main"]) == set(BOOKS)
+
+
+def test_classic_mode_stops_learning_at_its_limit(monkeypatch, caplog):
+    monkeypatch.setattr("operators.dipre.growth.MAX_OCCURRENCES", 6)
+    pages = {"a/books": listing(BOOKS[:8]), "b/books": listing(BOOKS[5:], *CARD)}
+    assert set(BOOKS[:7]) <= tuples(mine(pages, mode="classic")["main"]) <= set(BOOKS[:8])
+    assert "stopped learning" in caplog.text
