@@ -7,7 +7,7 @@ import polars as pl
 
 _WORD = r"[\p{L}\p{M}\p{N}]"
 _UNSPACED = rf"[[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}ー]&&{_WORD}]"
-_ASCII_GAPS = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256))
+_ASCII_WORDS = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256)).lower()
 _BYTES_A_THREAD = 500_000
 
 
@@ -26,11 +26,13 @@ def spaced(text: pl.Series) -> list[bytes]:
 
     A regular expression pays for each match, so it gets only what is not ASCII, and a table of bytes does the rest.
     """
-    lowered = text.str.to_lowercase().str.replace_all(rf"[^\x00-\x7f{_WORD}]+", " ")
-    unspaced = lowered.str.contains(_UNSPACED)
-    if unspaced.any():
-        lowered = lowered.scatter(unspaced.arg_true(), _paired(lowered.filter(unspaced)))
-    return [one.translate(_ASCII_GAPS) for one in lowered.cast(pl.Binary).to_list()]
+    text = text.str.replace_all(rf"[^\x00-\x7f{_WORD}]+", " ")
+    if len(rows := (text.str.len_bytes() != text.str.len_chars()).arg_true()):
+        lowered = text.gather(rows).str.to_lowercase()
+        if len(unspaced := lowered.str.contains(_UNSPACED).arg_true()):
+            lowered = lowered.scatter(unspaced, _paired(lowered.gather(unspaced)))
+        text = text.scatter(rows, lowered)
+    return [one.translate(_ASCII_WORDS) for one in text.cast(pl.Binary).to_list()]
 
 
 @cache

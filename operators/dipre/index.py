@@ -8,11 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from operators.dipre.values import Values
-from operators.tokens import spaced
+from operators.word_hashes import hash_words
 
 _NUMBER = np.dtype("<u4")
 _FILTER_BITS = 22
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 def index_pages(sources: pl.Series) -> list[bytes]:
@@ -30,19 +29,11 @@ def _unescaped(texts: pl.Series) -> pl.Series:
 def _numbered(texts: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
     """The distinct pairs of a text's position and the number of a word in it, in order.
 
-    A word's number comes from its length and its first and last eight bytes, so it is worked out for all words at once.
-    Two words with one number only cost a look at a page. Numbers are stored, so this is part of the format.
+    Two words with one number only cost a look at a page.
     """
-    plain = spaced(texts)
-    joined = b" ".join([b"", *plain, b" " * 8])
-    in_word = np.frombuffer(joined, np.uint8) != ord(" ")
-    starts, ends = (np.flatnonzero(in_word[1:] != in_word[:-1]) + 1).reshape(-1, 2).T
-    eights, lengths = np.ndarray(len(joined) - 7, "<u8", joined, strides=1), ends - starts
-    beyond = (64 - 8 * np.minimum(lengths, 8)).astype(np.uint64)
-    first, last = eights[starts] << beyond >> beyond, eights[np.maximum(starts, ends - 8)] << beyond
-    numbers = ((first * _MIX + last + lengths.astype(np.uint64)) * _MIX) >> np.uint64(32)
-    counts = np.diff(np.searchsorted(starts, np.cumsum([0, *(len(one) + 1 for one in plain)])))
-    pairs = np.sort(np.repeat(np.arange(len(plain), dtype=np.uint64) << np.uint64(32), counts) | numbers)
+    counts, hashes = hash_words(texts)
+    positions = np.repeat(np.arange(len(texts), dtype=np.uint64), counts)
+    pairs = np.sort(positions << np.uint64(32) | hashes >> np.uint64(32))
     pairs = np.append(pairs[:1], pairs[1:][pairs[1:] != pairs[:-1]])
     return (pairs >> np.uint64(32)).astype(np.int64), pairs.astype(_NUMBER)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from operators.wim.arrays import Floats, Ints, Mask, owners, ranges
 from operators.wim.itemsets.patterns import Patterns
-from operators.wim.text.shingles import Hashes, mix
+from operators.word_hashes import Hashes, mix
 
 _SPLITS_AT_ONCE = 1 << 20
 _SLACK = 1e-12  # a confidence that equals the minimum passes, however the two were rounded

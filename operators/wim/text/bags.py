@@ -3,23 +3,25 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from operators.tokens import words
-from operators.wim.arrays import Ints, chunks, owners, run_starts
+from operators.wim.arrays import Ints, chunks, owners
 from operators.wim.text.measure import WORD_METHODS, Measure
 from operators.wim.text.minhash import Banding
-from operators.wim.text.shingles import Hashes, code_words, hash_texts, shingle_sets
+from operators.wim.text.shingles import hash_texts, shingle_sets, sort_each
+from operators.word_hashes import Hashes, hash_words
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _BYTES_AT_ONCE = 1_000_000
+_TERMS_AT_ONCE = 200_000
+_PARITY_BITS = 512
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,20 @@ class Texts:
     def keys(self) -> csr_array:
         """What a text is looked up by."""
         return self.bags if self.bands is None else self.bands
+
+    @cached_property
+    def parities(self) -> Hashes:
+        """A row of bits for each text, where each term flips one. Two rows differ in no more bits than their terms."""
+
+        def of(rows: slice) -> Hashes:
+            bounds = self.bags.indptr[rows.start : rows.stop + 1]
+            terms = self.bags.indices[bounds[0] : bounds[-1]]
+            bits = owners(np.diff(bounds)) * _PARITY_BITS + (terms & _PARITY_BITS - 1)
+            flips = np.bincount(bits, minlength=(len(bounds) - 1) * _PARITY_BITS)
+            return np.packbits(flips.astype(np.uint8) & 1).view(np.uint64)
+
+        pieces = in_threads(of, chunks(sizes_of(self.bags) + _PARITY_BITS, _TERMS_AT_ONCE))
+        return np.concatenate([np.zeros(0, np.uint64), *pieces]).reshape(-1, _PARITY_BITS // 64)
 
 
 def to_texts(ids: pl.Series, texts: pl.Series, measure: Measure) -> list[Texts]:
@@ -87,14 +103,10 @@ def _piece(measure: Measure, piece: tuple[pl.Series, pl.Series]) -> Texts:
 
 
 def _word_bags(texts: pl.Series) -> csr_array:
-    lists = words(texts)
-    codes, hashes = code_words(lists)
-    order = np.argsort(hashes)
-    entries = np.sort(owners(lists.list.len().to_numpy()) << 32 | np.argsort(order)[codes])
-    firsts = np.flatnonzero(run_starts(entries))
-    counts = np.diff(firsts, append=len(entries)).astype(np.uint32)
-    entries = entries[firsts]
-    return matrix(np.bincount(entries >> 32, minlength=len(texts)), _terms(hashes[order])[entries & 0xFFFFFFFF], counts)
+    lengths, hashes = hash_words(texts)
+    sizes, fresh = sort_each(lengths, hashes)
+    counts = np.diff(np.flatnonzero(fresh), append=len(hashes)).astype(np.uint32)
+    return matrix(sizes, _terms(hashes[fresh]), counts)
 
 
 def _terms(hashes: Hashes) -> Ints:

@@ -88,6 +88,9 @@ class Matcher:
             if threshold > 0:
                 kept = (score >= threshold) & (wanted(rows[query], document) if wanted else True)
                 query, document, score = query[kept], document[kept], score[kept]
+                if scoring.measure.banded:
+                    kept = scoring.ceiling(queries, rows[query], document) >= threshold
+                    query, document, score = query[kept], document[kept], score[kept]
                 unsure = probes.missing[query] > 0
                 score[unsure] = scoring.score(bags, bag_rows[query[unsure]], document[unsure])
             found = Matches(rows[part], rows[query], document, score)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.wim.text.shingles import Hashes, Shingles, mix
+from operators.wim.text.shingles import Shingles
+from operators.word_hashes import Hashes, mix
 
 MISS_RATE = 1e-4
 """The chance that a pair exactly at the threshold shares no band. Closer pairs are missed far less often."""

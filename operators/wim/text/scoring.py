@@ -62,6 +62,13 @@ class Scoring:
         shares = shared / np.maximum(whole, 1)
         return np.asarray(np.floor(shares) if self.measure.all_or_nothing else shares)
 
+    def ceiling(self, queries: Texts, rows: Ints, documents: Ints) -> Floats:
+        """For shingles, the most that each pair can score. It spares comparing the many pages of one template."""
+        differing = queries.parities.take(rows, axis=0) ^ self.documents.parities.take(documents, axis=0)
+        sizes = queries.bags.indptr[rows + 1] - queries.bags.indptr[rows]
+        shared = (sizes + self._sizes[documents] - np.bitwise_count(differing).sum(axis=1, dtype=np.int64)) / 2
+        return self.finish(shared, sizes, documents)
+
     def score(self, queries: csr_array, rows: Ints, documents: Ints) -> Floats:
         """The exact score of each pair of a row of the queries' bags and a document."""
         sizes = queries.indptr[rows + 1] - queries.indptr[rows]

@@ -21,10 +21,10 @@ def test_hashes_are_shared_just_as_word_tuples_are(size):
 
 def test_stored_hashes_never_change():
     """State and stored indexes hold these. The values are a record, to catch a change here or in a library."""
-    sets = shingle_sets(pl.Series(["Déjà vu"]))
+    sets = shingle_sets(pl.Series(["Déjà vu, internationalization"]))
     assert (sets.hashes.tolist(), Banding(1, 2).keys(sets).tolist()) == (
-        [18038659013465884230],
-        [[10635130316530287289]],
+        [8158520815450705690],
+        [[6701573371329321206]],
     )
 
 
