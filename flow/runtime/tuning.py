@@ -2,9 +2,15 @@
 
 import ctypes
 import gc
+import os
 import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_polars() -> None:
+    """Takes effect only before Polars is imported. By default it returns freed pages to the kernel in half a second."""
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000")
 
 
 def tune_process() -> None:
@@ -13,5 +19,5 @@ def tune_process() -> None:
     gc.set_threshold(20_000)  # a page makes thousands of objects, and hardly a cycle
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # Otherwise glibc hands each page's tree and each array back to the kernel, at a tenth of a run's time.
-        mallopt(_M_MMAP_THRESHOLD, 8_000_000)
-        mallopt(_M_TRIM_THRESHOLD, 32_000_000)
+        mallopt(_M_MMAP_THRESHOLD, 32_000_000)
+        mallopt(_M_TRIM_THRESHOLD, 64_000_000)

@@ -16,7 +16,8 @@ _SMALL_PART_BYTES = 1_000_000
 
 def encode(batch: pl.DataFrame) -> memoryview:
     buffer = io.BytesIO()
-    batch.write_ipc(buffer, compression="lz4")
+    is_numeric = all(type.is_numeric() for type in batch.dtypes)  # numbers shrink too little to repay the time
+    batch.write_ipc(buffer, compression="uncompressed" if is_numeric else "lz4")
     return buffer.getbuffer()
 
 

@@ -9,7 +9,7 @@ from flow.state.spool import detached
 from operators.wim.grouped import Grouped
 from operators.wim.relation import NewName, Relation
 from operators.wim.spill import limits
-from operators.wim.spill.partition import ROW
+from operators.wim.spill.partition import ROW, in_row_order
 from operators.wim.spill.repeats import Seen, may_repeat
 from operators.wim.statistics import Function, operand_of, result_type, statistic
 
@@ -82,7 +82,7 @@ class Aggregate(Grouped):
         if self.options.function == "geomean":
             self._check_signs(batch.filter(self._is_tuple)[self._operand])
         if self._condenses:
-            groups = self._grouped(batch.with_row_index(ROW), self.options.function, self._operand).sort(ROW)
+            groups = in_row_order(self._grouped(batch.with_row_index(ROW), self.options.function, self._operand))
             batch = batch.gather(groups[ROW]).with_columns(groups[_SO_FAR])
         if self._streams and self._streamed < limits.SEEN_KEYS:
             batch = self._seen.admit(batch)
@@ -112,7 +112,7 @@ class Aggregate(Grouped):
                 yield detached(batch.filter(mask))
 
         merged = pl.concat(self.reduced(split(), self.rows.bytes * int(is_split.sum()) / len(is_split)))
-        return pl.concat(complete).merge_sorted(merged.sort(ROW), ROW).filter(pl.col(ROW) >= self._streamed)
+        return pl.concat(complete).merge_sorted(in_row_order(merged), ROW).filter(pl.col(ROW) >= self._streamed)
 
     def reduce(self, rows: pl.DataFrame) -> pl.DataFrame:
         function = self.options.function
@@ -135,7 +135,7 @@ class Aggregate(Grouped):
         is_adding_counts = function != self.options.function  # these cannot overflow
         result = x.cast(pl.Int64).sum() if is_adding_counts else statistic(function, x, self._type)
         groups = rows.lazy().group_by(_packed(rows.select(self.keys))).agg(survivor, result.alias(_SO_FAR))
-        return groups.select(ROW, _SO_FAR).collect(engine="in-memory")
+        return groups.select(ROW, _SO_FAR).collect(engine="streaming")
 
     def _typed(self, groups: pl.DataFrame) -> pl.DataFrame:
         results = groups[_SO_FAR].cast(self._type, strict=False)

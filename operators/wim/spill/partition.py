@@ -18,6 +18,11 @@ def numbered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         row += batch.height
 
 
+def in_row_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """Sorted by `ROW`, in which no number repeats. numpy does this several times as fast as Polars."""
+    return rows.gather(pl.Series(rows[ROW].to_numpy().argsort()))
+
+
 def parts_for(size: float) -> int:
     return int(size // limits.MEMORY) + 1
 
