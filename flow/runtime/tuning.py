@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def tune_polars() -> None:
@@ -21,3 +21,4 @@ def tune_process() -> None:
         # Otherwise glibc hands each page's tree and each array back to the kernel, at a tenth of a run's time.
         mallopt(_M_MMAP_THRESHOLD, 32_000_000)
         mallopt(_M_TRIM_THRESHOLD, 64_000_000)
+        mallopt(_M_ARENA_MAX, 2)  # or each thread would keep that much for itself

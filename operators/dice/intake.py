@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from hashlib import blake2b
+from hashlib import sha256
 
 import numpy as np
 import polars as pl
@@ -30,9 +30,7 @@ def as_pages(batch: pl.DataFrame, position: int, options: DiceOptions) -> pl.Dat
 
 
 def word_sets(text: pl.Series, stop_words: list[str]) -> pl.Series:
-    """Dropping repeats before the tokenizer runs saves a fifth of the time."""
-    pieces = text.str.replace_all("\n", " ", literal=True).str.split(" ").list.unique()
-    distinct = words(pieces.list.join(" ")).list.unique()
+    distinct = words(text).list.unique()
     return distinct.list.filter(~pl.element().is_in(stop_words)) if stop_words else distinct
 
 
@@ -52,7 +50,7 @@ def admit(ring: Ring, pages: pl.DataFrame, most: int, read: Callable[[pl.DataFra
     """
     pages = _slice(pages)
     known = ring.find(pages["key"].to_list())
-    digests = pl.Series([blake2b(text, digest_size=12).hexdigest() for text in pages["content"].cast(pl.Binary)])
+    digests = pl.Series([sha256(text).hexdigest()[:24] for text in pages["content"].cast(pl.Binary)])
     stored = pl.Series([known[key].digest if key in known else "" for key in pages["key"]])
     fresh = pages.with_columns(digest=digests).with_row_index("row").filter(digests != stored).head(most)
     if fresh.height:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from hashlib import blake2b
+from hashlib import sha256
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class Store:
         pages = pages.unique("url", keep="last", maintain_order=True)
         sources = pages["html"].cast(pl.Binary).to_list()
         rows = [
-            (url, self.last + number, blake2b(source, digest_size=12).hexdigest())
+            (url, self.last + number, sha256(source).hexdigest()[:24])
             for number, (url, source) in enumerate(zip(pages["url"], sources, strict=True), 1)
         ]
         same = self._list(
@@ -51,7 +51,7 @@ class Store:
         if fresh := sorted(set(range(len(rows))) - set(same)):
             from operators.dipre.index import index_pages
 
-            numbers, compress = [rows[row][1] for row in fresh], zstandard.ZstdCompressor(level=1).compress
+            numbers, compress = [rows[row][1] for row in fresh], zstandard.ZstdCompressor(level=-1).compress
             self._put("@sources", numbers, [compress(sources[row]) for row in fresh])
             self._put("@words", numbers, index_pages(pages["html"].gather(fresh)))
         self.last += len(rows)
