@@ -14,15 +14,15 @@ _COLUMNS = pl.Schema(
         "state": pl.String,
         "pages": pl.Int64,
         "queued": pl.Int64,
-        "delay": pl.Float64,
-        "backoff": pl.Float64,
-        "latency": pl.Float64,
+        "delay_seconds": pl.Float64,
+        "backoff_seconds": pl.Float64,
+        "latency_seconds": pl.Float64,
     }
 )
 
 
 def host_table(hosts: Iterable[Host], max_pages: int) -> pl.DataFrame:
-    """The hosts with the most URLs. Times are in seconds, and `backoff` is what is left of a pause."""
+    """The hosts with the most URLs. The back-off is what is left of a pause."""
     moment = now()
     rows = [
         (
