@@ -11,7 +11,7 @@ import typer
 from flow.cli import check, demo, graph, init, operators, run, schema, status, stop, tap, top
 from flow.errors import FlowError, SpecError
 from flow.registry import registered
-from flow.runtime.tuning import tune_polars
+from flow.runtime.tuning import tune_process
 
 app = typer.Typer(
     help="Crawl the web and mine it while the crawl runs.",
@@ -38,7 +38,7 @@ COMMANDS: list[Callable[..., None]] = [
 
 
 def main() -> None:
-    tune_polars()
+    tune_process()
     for command in [*COMMANDS, *(point.load() for point in registered("commands").values())]:
         app.command()(command)
     code = _call()

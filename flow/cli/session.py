@@ -14,7 +14,6 @@ from flow.cli.progress import log_progress, log_summary, show_progress, show_sum
 from flow.dashboard.serve import Dashboard, serve
 from flow.errors import FlowError, first_cause
 from flow.runtime.run import Run, open_run
-from flow.runtime.tuning import tune_process
 from flow.spec.compile import compile_spec
 from flow.spec.spec import Spec
 
@@ -26,7 +25,6 @@ def run_in_terminal(
 ) -> None:
     console = Console(stderr=True)
     set_up_logging(console, json_logs)
-    tune_process()
     with open_run(compile_spec(spec), fresh, offline) as run:
         try:
             trio.run(_Session(run, console, stay, json_logs).attend)
