@@ -47,6 +47,11 @@ class Crawl:
     def rate(self) -> float:
         return self.pages / self.measured.wall
 
+    @property
+    def effort(self) -> float:
+        """All CPU time over the workers'. Their work never differs, so this holds where a machine's speed wanders."""
+        return self.measured.cpu / (self.measured.cpu - self.measured.driver_cpu)
+
 
 async def watch(url: str, number: int) -> int:
     """One viewer, until the flow exits. Returns how many statuses and tables it was given."""
@@ -102,7 +107,7 @@ def compare(name: str, spec: str, pairs: int) -> list[object]:
         f"{runs[0][0].pages:,}",
         *(f"{median(run[viewers].rate for run in runs):,.0f}" for viewers in (0, VIEWERS)),
         f"{median(losses):.1%} ({losses[0]:.1%} to {losses[-1]:.1%})",
-        f"{median(run[VIEWERS].measured.cpu / run[0].measured.cpu - 1 for run in runs):.1%}",
+        f"{median(run[VIEWERS].effort / run[0].effort - 1 for run in runs):.1%}",
         runs[0][VIEWERS].answers,
     ]
 
@@ -116,7 +121,14 @@ def main() -> None:
     with serve() as seeds:
         spec = crawl_table(list(seeds.values()), max_pages=arguments.pages) + SAVE + MINERS * arguments.miners
         row = compare("crawl and both miners" if arguments.miners else "crawl", spec, arguments.pairs)
-    headings = ["Flow", "Pages", "Pages/s, unwatched", f"Pages/s, {VIEWERS} viewers", "Rate lost", "More CPU"]
+    headings = [
+        "Flow",
+        "Pages",
+        "Pages/s, unwatched",
+        f"Pages/s, {VIEWERS} viewers",
+        "Rate lost",
+        "More CPU, against the workers'",
+    ]
     print_table([*headings, "Answers to viewers"], [row])
 
 
