@@ -82,8 +82,9 @@ class Flow:
     def check(self) -> dict[str, pl.Schema]:
         """Raise `SpecError` with every mistake, or else give the usual columns of each operator's main output.
 
-        >>> Flow().feed("lines", {"text": ["a"]}).add("words", "words", input="lines").check()["words"]
-        Schema([('id', Int64), ('word', String)])
+        >>> columns = Flow().feed("lines", {"text": ["a"]}).add("words", "words", input="lines").check()
+        >>> dict(columns["words"])
+        {'id': Int64, 'word': String}
         """
         shapes = {name: node.plan.outputs.get("main") for name, node in compile_spec(self._spec).nodes.items()}
         return {name: pl.Schema({c: shape.columns[c] for c in shape.usual}) for name, shape in shapes.items() if shape}
