@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from operators.arrays import ranges
 from operators.tokens import spaced
 
 Hashes = NDArray[np.uint64]
@@ -28,7 +29,7 @@ def hash_words(texts: pl.Series) -> tuple[NDArray[np.int64], Hashes]:
     long = np.flatnonzero(lengths > 8)
     parts = (lengths[long] - 1) >> 3
     firsts, word = np.cumsum(parts) - parts, long.repeat(parts)
-    offsets = 8 * (np.arange(1, len(word) + 1) - firsts.repeat(parts))
+    offsets = 8 * ranges(np.ones_like(parts), parts)
     rests = eights[starts[word] + offsets] & _LOW_BYTES.take(lengths[word] - offsets, mode="clip")
     values[long] += np.add.reduceat(mix(rests + offsets.view(np.uint64) * ODD), firsts)
 

@@ -52,12 +52,12 @@ class Search:
 
     def visit(self, ring: View, number: int, *, growing: bool = False, draw: bool = True) -> None:
         """On a frozen ring a set is judged after a whole lap. While the ring grows it is judged by what it has met."""
-        block, pool = ring.block(number), self.pool
+        block, pool, max_size = ring.block(number), self.pool, self.options.max_size
         is_judged = np.zeros(len(pool), bool) if growing else pool.visits >= len(ring.shelves)
         bars = self._bars(pool if growing else pool[is_judged])
         with ThreadPoolExecutor(_THREADS) as threads:
             old = threads.submit(self._counted, pool[~is_judged], number, block)
-            drawn, asked = self._draw(ring, block, growing, threads) if draw else (pool[np.arange(0)], {})
+            drawn, asked = self._draw(ring, block, growing, threads) if draw else (Pool.empty(max_size), {})
             shares = [drawn[rows] for rows in np.array_split(np.arange(len(drawn)), _THREADS)]
             new = threads.map(
                 lambda sets: self._counted(sets[~self._is_losing(sets, ring, bars)], number, block), shares

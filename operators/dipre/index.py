@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from operators.arrays import run_starts
 from operators.dipre.values import Values
 from operators.word_hashes import hash_words
 
@@ -34,7 +35,7 @@ def _numbered(texts: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
     counts, hashes = hash_words(texts)
     positions = np.repeat(np.arange(len(texts), dtype=np.uint64), counts)
     pairs = np.sort(positions << np.uint64(32) | hashes >> np.uint64(32))
-    pairs = np.append(pairs[:1], pairs[1:][pairs[1:] != pairs[:-1]])
+    pairs = pairs[run_starts(pairs)]
     return (pairs >> np.uint64(32)).astype(np.int64), pairs.astype(_NUMBER)
 
 

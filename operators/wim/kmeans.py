@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from operators.wim.arrays import Floats, Ints
+from operators.arrays import Floats, Ints
 
 MOST_ITERATIONS = 300
 _ROUGHLY = 1e-4

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from operators.wim.arrays import Ints, renumber, run_starts
+from operators.arrays import Ints, renumber, run_starts
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from operators.wim.arrays import Ints
+from operators.arrays import Ints
 
 
 def first_members(links: csr_array, strong: bool = False) -> Ints:

@@ -9,7 +9,7 @@ from operator import iadd
 import numpy as np
 from scipy.sparse import csr_array
 
-from operators.wim.arrays import Floats, chunks
+from operators.arrays import Floats, chunks
 
 TOLERANCE = 1e-10
 MOST_ITERATIONS = 10_000

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
-from operators.wim.arrays import Ints, chunks
+from operators.arrays import Ints, chunks
 
 _PATHS_AT_ONCE = 2_000_000
 

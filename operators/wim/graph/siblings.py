@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from operators.wim.arrays import Ints, chunks, owners, ranges, run_starts
+from operators.arrays import Ints, chunks, owners, ranges, run_starts
 
 
 @dataclass(frozen=True)

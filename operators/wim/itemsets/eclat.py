@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.wim.arrays import Ints, chunks, owners, ranges, renumber, run_starts
+from operators.arrays import Ints, chunks, owners, ranges, renumber, run_starts
 from operators.wim.itemsets.patterns import Patterns, Transactions, narrowed
 
 _ENTRIES_AT_ONCE = 1 << 17

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from operators.wim.arrays import chunks
+from operators.arrays import chunks
 from operators.wim.itemsets.eclat import frequent_itemsets
 from operators.wim.itemsets.patterns import Patterns, Transactions, by_size
 from operators.wim.itemsets.rules import Rules, association_rules, sequential_rules

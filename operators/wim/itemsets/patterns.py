@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from operators.wim.arrays import Ints
+from operators.arrays import Ints
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from operators.wim.arrays import Floats, Ints, Mask, owners, ranges
+from operators.arrays import Floats, Ints, Mask, owners, ranges
 from operators.wim.itemsets.patterns import Patterns
 from operators.word_hashes import Hashes, mix
 

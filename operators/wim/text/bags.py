@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from operators.wim.arrays import Ints, chunks, owners
+from operators.arrays import Ints, chunks, owners
 from operators.wim.text.measure import WORD_METHODS, Measure
 from operators.wim.text.minhash import Banding
 from operators.wim.text.shingles import hash_texts, shingle_sets, sort_each
@@ -84,6 +84,10 @@ def matrix(sizes: Ints, terms: Ints, counts: Ints | None = None) -> csr_array:
 
 def sizes_of(rows: csr_array) -> Ints:
     return np.asarray(np.diff(rows.indptr))
+
+
+def sizes_at(rows: csr_array, chosen: Ints) -> Ints:
+    return np.asarray(rows.indptr[chosen + 1] - rows.indptr[chosen])
 
 
 def _piece(measure: Measure, piece: tuple[pl.Series, pl.Series]) -> Texts:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from operators.wim.arrays import Floats, Ints, find, renumber
+from operators.arrays import Floats, Ints, find, renumber
 from operators.wim.text.bags import Texts, sizes_of
 
 

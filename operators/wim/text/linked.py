@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from operators.wim.arrays import Ints, Mask, find
+from operators.arrays import Ints, Mask, find
 from operators.wim.text.bags import Texts
 from operators.wim.text.measure import Measure
 from operators.wim.text.scoring import Scoring

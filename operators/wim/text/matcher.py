@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from operators.wim.arrays import Floats, Ints, Mask, chunks, owners, ranges
-from operators.wim.text.bags import Texts, sizes_of
+from operators.arrays import Floats, Ints, Mask, chunks, owners, ranges
+from operators.wim.text.bags import Texts, sizes_at, sizes_of
 from operators.wim.text.probes import Probes, choose_probes
 from operators.wim.text.scoring import Scoring
 
@@ -51,7 +51,7 @@ class Matcher:
 
         Only documents `among` a mask are looked at, and only pairs of query and document that are `wanted` are scored.
         """
-        for block in chunks(queries.keys.indptr[rows + 1] - queries.keys.indptr[rows] + 1, _TERMS_AT_ONCE):
+        for block in chunks(sizes_at(queries.keys, rows) + 1, _TERMS_AT_ONCE):
             yield from self._match_block(queries, rows[block], among, wanted)
 
     def with_copies(self, found: Matches, most: int | None = None) -> Iterator[Matches]:
@@ -78,7 +78,7 @@ class Matcher:
         scoring, threshold = self.scoring, self.scoring.measure.threshold - _SLACK
         keys = scoring.weigh_queries(queries.keys[rows])
         bags, bag_rows = (keys, np.arange(len(rows))) if queries.bands is None else (queries.bags, rows)
-        sizes = queries.bags.indptr[rows + 1] - queries.bags.indptr[rows]
+        sizes = sizes_at(queries.bags, rows)
         probes = choose_probes(scoring, keys)
         postings = self._postings(probes, among)
         for part in chunks(probes.weights.astype(bool) @ sizes_of(postings).astype(np.int64), _POSTINGS_AT_ONCE):

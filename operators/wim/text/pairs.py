@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from operators.wim.arrays import Ints, Mask, run_starts
+from operators.arrays import Ints, Mask, run_starts
 from operators.wim.graph.components import first_members
 from operators.wim.text.bags import sizes_of
 from operators.wim.text.matcher import Matcher, Matches

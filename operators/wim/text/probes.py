@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from operators.wim.arrays import Floats, Ints, Mask, owners
+from operators.arrays import Floats, Ints, Mask, owners
 from operators.wim.text.bags import sizes_of
 from operators.wim.text.index import tfidf_weight
 from operators.wim.text.scoring import K1, Scoring

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from operators.wim.arrays import Ints
+from operators.arrays import Ints
 from operators.wim.text.bags import Texts
 from operators.wim.text.matcher import Matcher, Matches
 

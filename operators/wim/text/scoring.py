@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from operators.wim.arrays import Floats, Ints, chunks, owners
-from operators.wim.text.bags import Texts, in_threads, sizes_of
+from operators.arrays import Floats, Ints, chunks, owners
+from operators.wim.text.bags import Texts, in_threads, sizes_at, sizes_of
 from operators.wim.text.index import Index, tfidf_weight
 from operators.wim.text.measure import Measure
 
@@ -65,13 +65,13 @@ class Scoring:
     def ceiling(self, queries: Texts, rows: Ints, documents: Ints) -> Floats:
         """For shingles, the most that each pair can score. It spares comparing the many pages of one template."""
         differing = queries.parities.take(rows, axis=0) ^ self.documents.parities.take(documents, axis=0)
-        sizes = queries.bags.indptr[rows + 1] - queries.bags.indptr[rows]
+        sizes = sizes_at(queries.bags, rows)
         shared = (sizes + self._sizes[documents] - np.bitwise_count(differing).sum(axis=1, dtype=np.int64)) / 2
         return self.finish(shared, sizes, documents)
 
     def score(self, queries: csr_array, rows: Ints, documents: Ints) -> Floats:
         """The exact score of each pair of a row of the queries' bags and a document."""
-        sizes = queries.indptr[rows + 1] - queries.indptr[rows]
+        sizes = sizes_at(queries, rows)
         pieces = chunks(sizes + self._sizes[documents], _TERMS_AT_ONCE)
         products = in_threads(lambda pairs: self._products(queries[rows[pairs]], documents[pairs]), pieces)
         return self.finish(np.concatenate([np.zeros(0), *products]), sizes, documents)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from operators.wim.arrays import Ints, Mask, run_starts
+from operators.arrays import Ints, Mask, run_starts
 from operators.word_hashes import ODD, Hashes, hash_words, mix
 
 
