@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from benchmarks.dice_corpus import PLANTED, planted_triple, zipf_pages
 from benchmarks.measure import FLOW, Measurement, measure, megabytes, print_table
 from benchmarks.testweb import pages_file, sites_folder
-from operators.tokens import words
+from operators.text.tokens import words
 
 MODES = ("classic", "default")
 MIN_SUPPORT = 10

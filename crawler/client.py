@@ -12,8 +12,8 @@ from ipaddress import ip_address
 import aiohttp
 from yarl import URL
 
-from crawler.addresses import is_private
 from crawler.lease import Settings
+from crawler.web.addresses import is_private
 
 MAX_HEADER_BYTES = 128 * 1024
 MAX_HEADERS = 256

@@ -6,12 +6,12 @@ import ssl
 from contextlib import suppress
 from pathlib import Path
 
-from crawler.cookies import is_for, merged
-from crawler.cookies_txt import Cookie, read_cookies
 from crawler.lease import Access
 from crawler.options import CrawlOptions, HostOptions
 from crawler.scope import host_name
-from crawler.urls import host_of
+from crawler.web.cookies import is_for, merged
+from crawler.web.cookies_txt import Cookie, read_cookies
+from crawler.web.urls import host_of
 from flow.errors import FlowError
 
 MAX_JARS = 20_000

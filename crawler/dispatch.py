@@ -12,7 +12,7 @@ from crawler.lease import Lease, Request, Role, Settings
 from crawler.outage import Outage
 from crawler.store import Versions, within
 from crawler.ticket import Ticket
-from crawler.urls import host_of
+from crawler.web.urls import host_of
 
 ROBOTS_LIFETIME = 86_400.0
 LEASES_FOR_A_WORKER = 512

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crawler.lease import Document, Form, Miss, Recipe, Request, Role, Verdict
-from crawler.links import Links, directives_in
-from crawler.page import Unreadable, is_html, is_page, media_type, parse_page
-from crawler.sitemaps import parse_listing
+from crawler.parsing.links import Links, directives_in
+from crawler.parsing.page import Unreadable, is_html, is_page, media_type, parse_page
+from crawler.parsing.sitemaps import parse_listing
 from crawler.summary import Summary, compress, decompress
 
 _LISTING_FORMS = {"sitemap": Form.SITEMAP, "index": Form.INDEX, "feed": Form.FEED}

@@ -18,7 +18,7 @@ from crawler.returns import Returns
 from crawler.settlement import Settlement
 from crawler.snapshot import Snapshot
 from crawler.ticket import Ticket
-from crawler.urls import typed_url
+from crawler.web.urls import typed_url
 
 _SEEDS_AT_ONCE = 10_000
 _BYTES_IN_A_STEP = 8_000_000

@@ -9,9 +9,9 @@ from http import HTTPStatus
 import aiohttp
 from aiohttp.http_exceptions import LineTooLong
 
-from crawler.bodies import Damaged
 from crawler.client import MAX_HEADER_BYTES, Disconnected, guard_refusal
 from crawler.lease import Miss, Verdict
+from crawler.web.bodies import Damaged
 from flow.units import format_duration
 
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, Damaged, Disconnected)

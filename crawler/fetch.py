@@ -11,16 +11,18 @@ from urllib.parse import quote
 
 import aiohttp
 
-from crawler import client, robots, sitemaps
-from crawler.bodies import ACCEPTED_ENCODINGS, TooLarge, read_body
-from crawler.cookies import cookie_header, merged, parse_set_cookie
-from crawler.cookies_txt import Cookie
+from crawler import client
 from crawler.documents import Answer, is_worth_reading, read_document, redirect, stored_headers, unreadable, wrong_type
 from crawler.faults import NETWORK_ERRORS, error_miss, logged_out, status_miss
 from crawler.lease import Document, Lease, Miss, Report, Request, Role, Rules, Verdict, Visit
-from crawler.page import is_page
+from crawler.parsing import sitemaps
+from crawler.parsing.page import is_page
 from crawler.summary import Summary
-from crawler.urls import host_of, resolve
+from crawler.web import robots
+from crawler.web.bodies import ACCEPTED_ENCODINGS, TooLarge, read_body
+from crawler.web.cookies import cookie_header, merged, parse_set_cookie
+from crawler.web.cookies_txt import Cookie
+from crawler.web.urls import host_of, resolve
 from flow.units import format_size
 
 MAX_ROBOTS_REDIRECTS = 5

@@ -10,7 +10,7 @@ from operator import attrgetter
 import flow
 from crawler.lease import Role
 from crawler.sql import EACH, many, select, unpacked
-from crawler.urls import host_of
+from crawler.web.urls import host_of
 
 
 class Standing(IntEnum):

@@ -8,7 +8,7 @@ from crawler.frontier import Entry, Standing, Way
 from crawler.lease import Role
 from crawler.progress import Stage
 from crawler.scope import Scope
-from crawler.urls import host_of
+from crawler.web.urls import host_of
 
 _REMEMBERED = 200_000
 _LONGEST_REMEMBERED = 300

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
 
-from crawler.cookies_txt import Cookie
+from crawler.web.cookies_txt import Cookie
 
 
 class Role(IntEnum):

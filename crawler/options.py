@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, SecretStr, field_validator
 
 import flow
-from crawler.urls import host_of, typed_url
+from crawler.web.urls import host_of, typed_url
 from flow.options import listed
 
 Positive = Annotated[int, Field(ge=1)]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from crawler.lease import Role
 from crawler.options import CrawlOptions
-from crawler.urls import host_of, registered_domain, trap
+from crawler.web.urls import host_of, registered_domain, trap
 
 TRAP_DEPTH = 2_000
 

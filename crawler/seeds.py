@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from pathlib import Path
 
-from crawler.urls import typed_url
+from crawler.web.urls import typed_url
 from flow.errors import FlowError
 
 MAX_FILE_BYTES = 256 * 1024 * 1024

@@ -11,7 +11,7 @@ from crawler.scope import is_same_site
 from crawler.snapshot import Found, Snapshot
 from crawler.store import Versions
 from crawler.summary import Summary
-from crawler.urls import host_of
+from crawler.web.urls import host_of
 
 _ROUTINE = ("robots", "type")
 """These are counted, but are errors only for a seed or a sitemap."""

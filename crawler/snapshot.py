@@ -11,7 +11,7 @@ from crawler.books import Books
 from crawler.documents import read_again
 from crawler.frontier import Entry
 from crawler.lease import Document, Form, Recipe
-from crawler.page import decode, is_html
+from crawler.parsing.page import decode, is_html
 from crawler.shapes import CHANGE_COLUMNS, PAGE_COLUMNS
 from crawler.store import Version, Versions
 from crawler.summary import Summary, decompress

@@ -13,8 +13,8 @@ import trio
 
 from flow.memory import Collect, Feed
 from flow.operator import Operator
+from flow.runtime.monitoring.status import Status
 from flow.runtime.run import Run, open_run
-from flow.runtime.status import Status
 from flow.spec.compile import compile_spec
 from flow.spec.spec import Spec
 

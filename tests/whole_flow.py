@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from operators.tokens import words
+from operators.text.tokens import words
 
 
 def whole_spec(seeds, examples, *, flow="", crawl="", dice=""):

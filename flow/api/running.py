@@ -13,8 +13,8 @@ import trio
 
 from flow.dashboard.serve import Dashboard, serve
 from flow.errors import first_cause, suggest
+from flow.runtime.monitoring.status import Status
 from flow.runtime.run import Run, open_run
-from flow.runtime.status import Status
 from flow.spec.graph import Graph
 
 

@@ -11,7 +11,7 @@ import typer
 from flow.cli import check, demo, graph, init, operators, run, schema, status, stop, tap, top
 from flow.errors import FlowError, SpecError
 from flow.registry import registered
-from flow.runtime.tuning import tune_process
+from flow.runtime.workers.tuning import tune_process
 
 app = typer.Typer(
     help="Crawl the web and mine it while the crawl runs.",

@@ -13,8 +13,8 @@ from flow.cli.logs import printable
 from flow.units import format_duration, format_size
 
 if TYPE_CHECKING:
+    from flow.runtime.monitoring.status import Status
     from flow.runtime.run import Run
-    from flow.runtime.status import Status
 
 log = logging.getLogger("flow")
 

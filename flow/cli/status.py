@@ -10,7 +10,7 @@ import typer
 from flow.cli.arguments import Assignments, SpecFile, load
 
 if TYPE_CHECKING:
-    from flow.runtime.status import Status
+    from flow.runtime.monitoring.status import Status
 
 
 def status(
@@ -45,7 +45,7 @@ def _live(state: Path) -> "Status | None":
 def _stored(state: Path) -> "Status":
     from flow.errors import StateError
     from flow.runtime.checkpoints import FLOW_OWNER
-    from flow.runtime.status import AT_REST
+    from flow.runtime.monitoring.status import AT_REST
     from flow.state.store import read_store
 
     with read_store(state) as store:

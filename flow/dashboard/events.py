@@ -8,7 +8,7 @@ from dataclasses import asdict
 from aiohttp import web
 
 from flow.dashboard.history import Point
-from flow.runtime.status import Status
+from flow.runtime.monitoring.status import Status
 
 
 class Events:

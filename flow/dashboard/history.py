@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from flow.runtime.status import Status
+from flow.runtime.monitoring.status import Status
 
 POINTS = 300
 

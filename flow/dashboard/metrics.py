@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from flow.runtime.status import Status
+from flow.runtime.monitoring.status import Status
 from flow.spec.graph import Graph
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4

@@ -19,8 +19,8 @@ from flow.dashboard.tables import Source, TableFailed, Tables
 from flow.dashboard.tap import Tap
 from flow.dashboard.view import View
 from flow.errors import suggest
-from flow.runtime.actor import Actor
-from flow.runtime.status import Status
+from flow.runtime.actors.actor import Actor
+from flow.runtime.monitoring.status import Status
 
 _MOST_ROWS = 200
 _MOST_TAPPED_ROWS = 100_000

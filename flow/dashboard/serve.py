@@ -12,8 +12,8 @@ import trio
 
 from flow.dashboard.address import listen, listening_privately, url_of
 from flow.dashboard.history import History
+from flow.runtime.monitoring.status import Status
 from flow.runtime.run import Run
-from flow.runtime.status import Status
 
 if TYPE_CHECKING:
     from flow.dashboard.server import Server

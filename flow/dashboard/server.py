@@ -17,7 +17,7 @@ from flow.dashboard.events import Events
 from flow.dashboard.guard import Guard, add_headers
 from flow.dashboard.routes import Routes, explain_failures
 from flow.dashboard.serve import Dashboard
-from flow.runtime.status import Status
+from flow.runtime.monitoring.status import Status
 
 _SECONDS_FOR_FAREWELL = 1.0
 

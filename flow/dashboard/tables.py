@@ -15,7 +15,7 @@ from flow.dashboard.bridge import Bridge
 from flow.dashboard.view import View, chart_rows
 from flow.errors import explain
 from flow.operator import Table
-from flow.runtime.outlet import RECENT_ROWS
+from flow.runtime.channels.outlet import RECENT_ROWS
 from flow.runtime.run import Run
 
 T = TypeVar("T")

@@ -10,8 +10,8 @@ from aiohttp import web
 
 from flow.dashboard.bridge import Bridge
 from flow.dashboard.cells import plain
-from flow.runtime.actor import Actor
-from flow.runtime.outlet import RECENT_ROWS
+from flow.runtime.actors.actor import Actor
+from flow.runtime.channels.outlet import RECENT_ROWS
 
 _SECONDS_BETWEEN_MESSAGES = 0.25
 _MOST_BYTES_HELD = 16_000_000

@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack
 import trio
 
 from flow.errors import StateError, explain
-from flow.runtime.control import Control
-from flow.runtime.section import Section
+from flow.runtime.actors.control import Control
+from flow.runtime.actors.section import Section
 from flow.state.store import Store
 
 FLOW_OWNER = "~flow"

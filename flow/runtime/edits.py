@@ -10,8 +10,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from flow.options import Tuning
+from flow.runtime.actors.position import runtime_owner
 from flow.runtime.checkpoints import FLOW_OWNER
-from flow.runtime.position import runtime_owner
 from flow.spec.graph import Graph, Node
 from flow.state.store import Store
 

@@ -7,8 +7,8 @@ import polars as pl
 
 from flow.errors import FlowError
 from flow.operator import Context, Operator, Round
+from flow.runtime.actors.position import runtime_owner
 from flow.runtime.edits import Fingerprint, differences, stored_fingerprints
-from flow.runtime.position import runtime_owner
 from flow.spec.graph import Graph
 from flow.state.spool import Spool
 from flow.state.store import read_store

@@ -10,19 +10,19 @@ import trio
 
 from flow.errors import FlowError, StateError, explain, first_cause
 from flow.operator import LiveOperator
-from flow.runtime.actor import Actor
-from flow.runtime.channel import Channel
+from flow.runtime.actors.actor import Actor
+from flow.runtime.actors.control import Control
+from flow.runtime.actors.cutter import CuttingActor
+from flow.runtime.actors.live import LiveActor
+from flow.runtime.actors.position import Phase
+from flow.runtime.actors.section import Section
+from flow.runtime.channels.channel import Channel
 from flow.runtime.checkpoints import Checkpoints
-from flow.runtime.control import Control
-from flow.runtime.cutter import CuttingActor
 from flow.runtime.edits import apply_edits
-from flow.runtime.live import LiveActor
-from flow.runtime.local import LocalWorkers
-from flow.runtime.position import Phase
-from flow.runtime.section import Section
-from flow.runtime.status import Status, flow_status
-from flow.runtime.watch import DiskWatch, watch_for_stalls
-from flow.runtime.workers import Workers
+from flow.runtime.monitoring.status import Status, flow_status
+from flow.runtime.monitoring.watch import DiskWatch, watch_for_stalls
+from flow.runtime.workers.interface import Workers
+from flow.runtime.workers.local import LocalWorkers
 from flow.spec.graph import Graph, Node
 from flow.spec.settings import Settings
 from flow.state.store import Store, open_store
@@ -205,7 +205,7 @@ class Run:
 def _workers_for(settings: Settings) -> Workers:
     if settings.cluster is None:
         return LocalWorkers(settings.worker_count)
-    from flow.runtime.cluster import ClusterWorkers
+    from flow.runtime.workers.cluster import ClusterWorkers
 
     return ClusterWorkers(settings.cluster)
 

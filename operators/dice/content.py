@@ -4,7 +4,7 @@ import re
 
 from selectolax.lexbor import LexborNode
 
-from crawler.page import Unreadable, parse_page
+from crawler.parsing.page import Unreadable, parse_page
 
 _MAIN = "main,[role=main]"
 _LANDMARKS = (

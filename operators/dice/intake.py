@@ -9,7 +9,7 @@ import polars as pl
 
 from operators.dice.options import DiceOptions
 from operators.dice.ring import MAX_POSTINGS, Entry, Ring
-from operators.tokens import words
+from operators.text.tokens import words
 
 FIRST_REDRAW = 100
 

@@ -5,7 +5,7 @@ import polars as pl
 import flow
 from flow.text import read_text
 from operators.dice.options import COLUMNS, DiceOptions
-from operators.tokens import words
+from operators.text.tokens import words
 
 _SHOWN = 50
 _SHOWN_COLUMNS = pl.Schema({**COLUMNS, "words": pl.String()})

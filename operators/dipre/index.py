@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from operators.arrays import run_starts
 from operators.dipre.values import Values
-from operators.word_hashes import hash_words
+from operators.text.word_hashes import hash_words
 
 _NUMBER = np.dtype("<u4")
 _FILTER_BITS = 22

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import polars as pl
 
 import flow
-from crawler.page import Unreadable
+from crawler.parsing.page import Unreadable
 from operators.dipre.relation import Match, Pattern, Relation, shared_start, site_of
 from operators.dipre.store import Page, Store
 from operators.dipre.values import Values

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from crawler.page import Unreadable
+from crawler.parsing.page import Unreadable
 
 MAX_DEPTH = 400
 LINE = "line"

@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 import zstandard
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
-from crawler.links import find_links
-from crawler.page import Unreadable, check_nesting
+from crawler.parsing.links import find_links
+from crawler.parsing.page import Unreadable, check_nesting
 from operators.dipre.layouts import Layout, match_layout
 from operators.dipre.occurrences import Occurrence, find_occurrences
 from operators.dipre.outline import Outline

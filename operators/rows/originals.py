@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 import flow
-from operators.wim.text.minhash import Banding
-from operators.wim.text.shingles import shingle_sets
-from operators.word_hashes import Hashes
+from operators.text.minhash import Banding
+from operators.text.shingles import shingle_sets
+from operators.text.word_hashes import Hashes
 
 MAX_SHARING = 100
 """A band key that this many originals have comes from a site's template, and no more are filed under it."""

@@ -2,7 +2,7 @@ import polars as pl
 
 import flow
 from operators.rows.carrying import offering
-from operators.tokens import words
+from operators.text.tokens import words
 
 
 class Words(flow.Operator):

@@ -5,7 +5,7 @@ import polars as pl
 from pydantic import BeforeValidator
 
 import flow
-from operators.tokens import words
+from operators.text.tokens import words
 from operators.wim.collecting import Collecting
 from operators.wim.family import Family
 from operators.wim.limits import MAX_LINKS, MaxLinks

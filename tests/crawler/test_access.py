@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from crawler.cookies import cookie_header, parse_set_cookie
 from crawler.summary import decompress
+from crawler.web.cookies import cookie_header, parse_set_cookie
 from tests.crawler.sites import Reply, moved, page
 
 SECRET = "hunter2-s3cret"

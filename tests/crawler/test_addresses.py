@@ -1,4 +1,4 @@
-from crawler.addresses import is_private
+from crawler.web.addresses import is_private
 
 PRIVATE = """
     0.0.0.0 127.0.0.1 127.255.0.9 10.1.2.3 172.16.0.1 172.31.255.255 192.168.1.1 169.254.0.1 100.64.0.1 192.0.0.100

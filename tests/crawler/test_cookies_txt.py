@@ -1,6 +1,6 @@
 import pytest
 
-from crawler.cookies_txt import Cookie, read_cookies
+from crawler.web.cookies_txt import Cookie, read_cookies
 from flow import FlowError
 
 FILE = """# Netscape HTTP Cookie File

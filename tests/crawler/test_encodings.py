@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from crawler.page import decode, parse_page
+from crawler.parsing.page import decode, parse_page
 
 PROBE = "\né".encode()
 """It reads differently in each encoding that the cases name, so the decoded text shows which one was used."""

@@ -3,8 +3,8 @@ from ada_url import join_url
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from crawler.links import MAX_LINKS
-from crawler.page import Unreadable, parse_page
+from crawler.parsing.links import MAX_LINKS
+from crawler.parsing.page import Unreadable, parse_page
 
 URL = "http://example.org/dir/page?x=1"
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from crawler.robots import MAX_BYTES, Robots
+from crawler.web.robots import MAX_BYTES, Robots
 
 STRINGS = rb'((?:"(?:[^"\\]|\\.)*"\s*)+)'
 

@@ -3,9 +3,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from crawler import sitemaps
-from crawler.sitemaps import Listing, parse_listing
-from crawler.urls import resolve
+from crawler.parsing import sitemaps
+from crawler.parsing.sitemaps import Listing, parse_listing
+from crawler.web.urls import resolve
 
 AT = "http://example.org/maps/sitemap.xml"
 TWO = ["http://example.org/a?x=1&y=2", "http://example.org/caf%C3%A9"]

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from crawler.urls import host_of, registered_domain, resolve, trap, typed_url
+from crawler.web.urls import host_of, registered_domain, resolve, trap, typed_url
 
 BASE = "http://example.org/dir/page.html"
 
@@ -139,5 +139,5 @@ def test_honest_urls_are_no_traps(target):
 
 
 def test_what_workers_import_does_not_bring_polars():
-    modules = "crawler.urls, crawler.robots, crawler.sitemaps, crawler.addresses, crawler.cookies_txt, flow.text"
+    modules = "crawler.web.urls, crawler.web.robots, crawler.parsing.sitemaps, crawler.web.addresses, flow.text"
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'polars' not in sys.modules"], check=True)

@@ -7,8 +7,8 @@ import brotli
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from crawler import warc
-from crawler.warc import Capture, Damaged, decoded, info_record, read_captures, response_record
+from crawler.web import warc
+from crawler.web.warc import Capture, Damaged, decoded, info_record, read_captures, response_record
 
 PAGE = b"<p>Hello</p>" * 20
 WHEN = datetime(2024, 5, 1, 12, tzinfo=UTC)

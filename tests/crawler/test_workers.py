@@ -8,7 +8,7 @@ import pytest
 
 from crawler import fetch
 from crawler.fetch import fetch as real_fetch
-from flow.runtime.local import LocalWorkers
+from flow.runtime.workers.local import LocalWorkers
 from tests.crawler.crawls import until
 from tests.crawler.sites import page
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from crawler.warc import MAX_RECORD, Capture, Damaged, read_captures, skip_to_record
+from crawler.web.warc import MAX_RECORD, Capture, Damaged, read_captures, skip_to_record
 from flow.errors import explain
 from operators.files.compression import DAMAGE, SUFFIXES, unpack
 from operators.files.reading.paths import Found

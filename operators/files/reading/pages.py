@@ -8,9 +8,9 @@ import polars as pl
 
 import flow
 from crawler.graph import among, outlinks, pack
-from crawler.page import is_page
+from crawler.parsing.page import is_page
 from crawler.shapes import ERROR_COLUMNS, PAGE_COLUMNS, page_shapes
-from crawler.warc import Capture
+from crawler.web.warc import Capture
 from operators.files.reading.captures import Item, archived, saved
 from operators.files.reading.parse import Job, Row, link_key, parse_captures
 from operators.files.reading.paths import Found

@@ -6,9 +6,9 @@ from urllib.parse import quote, unquote
 
 from w3lib.encoding import html_body_declared_encoding
 
-from crawler.page import Unreadable, parse_page
-from crawler.urls import resolve
-from crawler.warc import Capture, Damaged, decoded
+from crawler.parsing.page import Unreadable, parse_page
+from crawler.web.urls import resolve
+from crawler.web.warc import Capture, Damaged, decoded
 
 _HOST = "http://folder.invalid/"
 _FOLDER = f"{_HOST}~/"

@@ -58,7 +58,7 @@ class Warc(Encoder):
     """Each record is compressed by itself, so that other tools can seek to it."""
 
     def header(self, columns: Sequence[str]) -> bytes:
-        from crawler.warc import info_record
+        from crawler.web.warc import info_record
 
         return self.pack(info_record({"software": f"flow/{version('flowmine')}", "format": "WARC File Format 1.0"}))
 
@@ -83,7 +83,7 @@ def warc_columns(shape: flow.Shape) -> list[str]:
 
 
 def _page_record(row: dict[str, Any]) -> bytes:
-    from crawler.warc import Capture, parse_date, response_record
+    from crawler.web.warc import Capture, parse_date, response_record
 
     if (body := row.get("body")) is not None and not isinstance(body, str):
         lines = (line.partition(":") for line in (row.get("headers") or "").split("\n") if line)

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from operators.arrays import Floats, Ints, Mask, owners, ranges
+from operators.text.word_hashes import Hashes, mix
 from operators.wim.itemsets.patterns import Patterns
-from operators.word_hashes import Hashes, mix
 
 _SPLITS_AT_ONCE = 1 << 20
 _SLACK = 1e-12  # a confidence that equals the minimum passes, however the two were rounded

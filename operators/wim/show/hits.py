@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from flow.errors import FlowError
-from operators.tokens import words
+from operators.text.tokens import words
 from operators.wim.catalog.entry import Entry
 from operators.wim.show.tables import check_attributes
 from operators.wim.text.bags import to_texts

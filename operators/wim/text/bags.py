@@ -11,10 +11,10 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from operators.arrays import Ints, chunks, owners
+from operators.text.minhash import Banding
+from operators.text.shingles import hash_texts, shingle_sets, sort_each
+from operators.text.word_hashes import Hashes, hash_words
 from operators.wim.text.measure import WORD_METHODS, Measure
-from operators.wim.text.minhash import Banding
-from operators.wim.text.shingles import hash_texts, shingle_sets, sort_each
-from operators.word_hashes import Hashes, hash_words
 
 T = TypeVar("T")
 R = TypeVar("R")

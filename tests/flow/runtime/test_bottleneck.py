@@ -1,6 +1,6 @@
 import pytest
 
-from flow.runtime.bottleneck import Load, find_bottleneck
+from flow.runtime.monitoring.bottleneck import Load, find_bottleneck
 from flow.spec.graph import Edge
 
 EDGES = [Edge(source, "main", target, "input") for source, target in ("ab", "bc", "ad")]

@@ -5,7 +5,7 @@ import trio
 import flow
 from flow.errors import OperatorFailed
 from flow.memory import Feed
-from flow.runtime import watch
+from flow.runtime.monitoring import watch
 from flow.testing import run_spec
 from tests.flow.runtime.parts import Apply, Gate, Total, numbers, until
 

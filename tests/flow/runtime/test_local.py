@@ -5,8 +5,8 @@ import pytest
 import trio
 
 from flow import WorkerLost
-from flow.runtime import local
-from flow.runtime.workers import choose, map_from_thread
+from flow.runtime.workers import local
+from flow.runtime.workers.interface import choose, map_from_thread
 from tests.flow.runtime import calls
 
 

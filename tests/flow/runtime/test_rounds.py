@@ -6,7 +6,7 @@ import trio
 
 from flow import FlowError, Port
 from flow.memory import Feed
-from flow.runtime import watch
+from flow.runtime.monitoring import watch
 from flow.testing import run_spec
 from tests.flow.runtime.parts import Apply, Gate, Ticks, Total, numbers, stop_at_rest, until
 

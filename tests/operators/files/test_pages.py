@@ -4,7 +4,7 @@ import io
 import pytest
 from warcio.archiveiterator import WARCIterator
 
-from crawler.warc import Capture, response_record
+from crawler.web.warc import Capture, response_record
 from tests.operators.files.running import read
 
 OUTPUTS = ("main", "outlinks", "links", "errors")

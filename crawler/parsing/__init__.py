@@ -1,0 +1,1 @@
+"""From an answer to a document, by its media type."""

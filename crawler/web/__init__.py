@@ -1,0 +1,1 @@
+"""The web's rules, as pure functions: URLs, addresses, robots.txt, cookies, bodies and WARC."""

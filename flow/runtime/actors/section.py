@@ -1,0 +1,145 @@
+"""Operators that share their rounds. A round starts when one is due, and commits when all have finished it."""
+
+import logging
+import math
+import time
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+import trio
+
+from flow.runtime.actors.actor import Actor
+from flow.runtime.actors.control import Control
+from flow.runtime.actors.live import LiveActor
+from flow.units import format_duration
+
+if TYPE_CHECKING:
+    from flow.runtime.checkpoints import Checkpoints
+
+log = logging.getLogger("flow")
+
+
+@dataclass
+class RoundRecord:
+    number: int = 0
+    started: float = 0.0
+    is_open: bool = False
+    withheld: str | None = None
+    finished: bool = False
+    """No operator wants another round in this run."""
+    owes_round: bool = False
+    """Another is to start at once, even if no operator is due."""
+
+
+class Section:
+    def __init__(self, actors: list[Actor], control: Control) -> None:
+        self.actors = actors
+        self.record = _agreed([RoundRecord(**saved) for actor in actors if (saved := actor.state.get("round"))])
+        self.has_loops = any(edge.feedback for actor in actors for edge in actor.node.edges)
+        self.next_round: float | None = None
+        """While it rests: when it will start again, in seconds since the epoch."""
+        self._control = control
+        for actor in actors:
+            actor.section = self
+            others_repeat = any(_repeats(other) for other in actors if other is not actor)
+            actor.keeps = others_repeat and not actor.node.edges and not isinstance(actor, LiveActor)
+
+    @property
+    def is_quiet(self) -> bool:
+        return all(actor.is_quiet for actor in self.actors)
+
+    def save(self) -> None:
+        # Kept with each member, since an edit of the spec can join or split sections.
+        for actor in self.actors:
+            actor.state.put("round", asdict(self.record))
+
+    def begin_run(self) -> None:
+        self.record = RoundRecord(self.record.number)
+        for actor in self.actors:
+            actor.begin_run()
+
+    def adapt(self) -> None:
+        """After an edit: redo the open round, or else add one, in which a crawl that is not due fetches nothing."""
+        self.record.finished, self.record.withheld = False, None
+        self.record.owes_round = not self.record.is_open
+        for actor in self.actors:
+            actor.position.kept = False
+            if self.record.is_open:
+                actor.redo_round()
+
+    async def run(self, checkpoints: "Checkpoints") -> None:
+        is_cut = any(actor.node.plan.cut for actor in self.actors)  # then a round without new rows would be empty
+        self.record.owes_round |= self._control.offline and not (self.record.is_open or is_cut)
+        while not self.record.finished:
+            for actor in self.actors:
+                await actor.after_round()
+            if not self.record.is_open:
+                due = await self._await_due()
+                # A checkpoint's thread reads the records that are changed here.
+                await self._control.until(lambda: not (self._control.frozen or self._control.stopping))
+                if due is None:
+                    self.record.finished = True
+                    self._control.notify()
+                    return
+                self._begin_round(due)
+            async with trio.open_nursery() as nursery:
+                for actor in self.actors:
+                    nursery.start_soon(actor.run_round, name=actor.name)
+            await checkpoints.take(self._commit_round)
+            self._log_round()
+
+    async def _await_due(self) -> Collection[Actor] | None:
+        """The operators that want the next round, or None if there is to be none."""
+        while True:
+            waits = {actor: wait for actor in self.actors if (wait := actor.due_in()) is not None}
+            due = [actor for actor, wait in waits.items() if wait == 0]
+            if due or self.record.owes_round or not waits:
+                self.next_round = None
+                return due if due or self.record.owes_round else None
+            wait = min(waits.values())
+            if math.isfinite(wait):
+                if self.next_round is None:
+                    log.info("resting; round %d starts in %s", self.record.number + 1, format_duration(wait))
+                self.next_round = time.time() + wait
+            await self._nap(wait, waits)
+
+    async def _nap(self, seconds: float, waiting: Collection[Actor]) -> None:
+        """A short one, because the trio clock stands still while the machine sleeps."""
+        with trio.move_on_after(min(seconds, 1.0)):
+            await self._control.until(lambda: any(actor.due_in() in (0, None) for actor in waiting))
+
+    def _begin_round(self, due: Collection[Actor]) -> None:
+        self.record = RoundRecord(self.record.number + 1, time.time(), is_open=True)
+        renewed = {actor for actor in due if _repeats(actor)}
+        for actor in self.actors:
+            # Without a schedule of its own it follows its input, or a crawl would never fetch the new URLs in that.
+            if not _repeats(actor) and any(c.source in renewed and not c.edge.feedback for c in actor.inputs):
+                renewed.add(actor)
+            actor.begin_round(actor in due or actor in renewed)
+
+    async def _commit_round(self) -> None:
+        for actor in self.actors:
+            await actor.commit_round()
+        self.record.is_open = False
+
+    def _log_round(self) -> None:
+        record = self.record
+        if record.withheld:
+            log.warning("round %d is withheld, and the last results stand: %s", record.number, record.withheld)
+        else:
+            is_notable = any(actor.node.plan.repeats for actor in self.actors)
+            took = format_duration(max(0.0, time.time() - record.started))
+            log.log(logging.INFO if is_notable else logging.DEBUG, "round %d is done, in %s", record.number, took)
+
+
+def _repeats(actor: Actor) -> bool:
+    return bool(actor.node.plan.repeats or actor.node.plan.cut)
+
+
+def _agreed(records: list[RoundRecord]) -> RoundRecord:
+    """One record for operators that may have been in different sections before an edit."""
+    latest = max(records, key=lambda record: (record.number, not record.is_open), default=RoundRecord())
+    if not latest.is_open and any(record.is_open for record in records):
+        return RoundRecord(latest.number + 1, time.time(), is_open=True)
+    return latest

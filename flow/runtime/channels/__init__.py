@@ -1,0 +1,1 @@
+"""How batches get from one operator to the next."""

@@ -1,0 +1,74 @@
+"""Everything that happens to an emitted batch: it is counted, shown to taps, and sent down each channel."""
+
+import logging
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+
+import polars as pl
+
+from flow.errors import FlowError
+from flow.runtime.channels.channel import Channel
+from flow.runtime.channels.meter import Meter
+from flow.spec.graph import Node
+
+RECENT_ROWS = 20
+_ERRORS_LOGGED_AT_ONCE = 10
+_SECONDS_BETWEEN_ERRORS = 5
+
+log = logging.getLogger("flow")
+
+
+class Outlet:
+    def __init__(self, node: Node, meter: Meter) -> None:
+        self.channels: list[Channel] = []
+        self.taps: list[Callable[[str, pl.DataFrame], None]] = []
+        """Called on the trio thread with each output's name and batch, so they must return at once."""
+        self._node = node
+        self._meter = meter
+        self._recent: defaultdict[str, deque[pl.DataFrame]] = defaultdict(deque)
+        self._errors_logged = 0
+        self._last_logged = 0.0
+
+    @property
+    def has_room(self) -> bool:
+        return all(channel.has_room for channel in self.channels)
+
+    def recent(self, output: str) -> list[pl.DataFrame]:
+        """The batches that hold the output's last rows, oldest first."""
+        return list(self._recent[output])
+
+    def send(self, output: str, batch: pl.DataFrame) -> None:
+        if output not in self._node.plan.outputs:
+            raise FlowError(f'it emitted to "{output}", an output that its plan does not declare')
+        totals, rows = self._meter.totals, self._node.plan.outputs[output].count(batch)
+        totals.outputs[output] = totals.outputs.get(output, 0) + rows
+        if output == "main":
+            totals.rows_out += rows
+            totals.bytes_out += int(batch.estimated_size())
+        elif output == "errors":
+            totals.errors += rows
+            if "errors" not in self._node.wanted:
+                self._log_errors(batch)
+        self._remember(self._recent[output], batch)
+        for tap in self.taps:
+            tap(output, batch)
+        for channel in self.channels:
+            if channel.edge.output == output:
+                channel.send(batch)
+
+    def _remember(self, recent: deque[pl.DataFrame], batch: pl.DataFrame) -> None:
+        recent.append(batch.tail(RECENT_ROWS))
+        while sum(kept.height for kept in recent) - recent[0].height >= RECENT_ROWS:
+            recent.popleft()
+
+    def _log_errors(self, batch: pl.DataFrame) -> None:
+        for row in batch.head(_ERRORS_LOGGED_AT_ONCE).iter_rows():
+            is_flood = self._errors_logged >= _ERRORS_LOGGED_AT_ONCE
+            if is_flood and time.monotonic() - self._last_logged < _SECONDS_BETWEEN_ERRORS:
+                return
+            self._errors_logged += 1
+            self._last_logged = time.monotonic()
+            name, text = self._node.name, ": ".join(str(value)[:300] for value in row if value is not None)
+            more = f' ({self._meter.totals.errors:,} errors so far; write "{name}.errors" to keep them all)'
+            log.warning("%s: %s%s", name, text, more if is_flood else "")

@@ -1,0 +1,1 @@
+"""What a running flow says about itself: its counters and its health."""

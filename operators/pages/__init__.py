@@ -1,0 +1,1 @@
+"""Operators that take data out of pages."""
