@@ -34,7 +34,7 @@ class Crawl(flow.LiveOperator):
     Options = CrawlOptions
     options: CrawlOptions
     ports = (flow.Port("input", required=False),)
-    precious = True
+    adapts_to_edits = True
     counters = (
         flow.Counter("pages", "Pages in this round", "level"),
         flow.Counter("frontier", "URLs waiting", "level"),

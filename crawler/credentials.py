@@ -12,7 +12,7 @@ from crawler.scope import host_name
 from crawler.web.cookies import is_for, merged
 from crawler.web.cookies_txt import Cookie, read_cookies
 from crawler.web.urls import host_of
-from flow.errors import FlowError
+from flow import FlowError
 
 MAX_JARS = 20_000
 

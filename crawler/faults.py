@@ -12,7 +12,7 @@ from aiohttp.http_exceptions import LineTooLong
 from crawler.client import MAX_HEADER_BYTES, Disconnected, guard_refusal
 from crawler.lease import Miss, Verdict
 from crawler.web.bodies import Damaged
-from flow.units import format_duration
+from flow import format_duration
 
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, Damaged, Disconnected)
 

@@ -23,7 +23,7 @@ from crawler.web.bodies import ACCEPTED_ENCODINGS, TooLarge, read_body
 from crawler.web.cookies import cookie_header, merged, parse_set_cookie
 from crawler.web.cookies_txt import Cookie
 from crawler.web.urls import host_of, resolve
-from flow.units import format_size
+from flow import format_size
 
 MAX_ROBOTS_REDIRECTS = 5
 

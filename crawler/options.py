@@ -8,7 +8,7 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, Secre
 
 import flow
 from crawler.web.urls import host_of, typed_url
-from flow.options import listed
+from flow import listed
 
 Positive = Annotated[int, Field(ge=1)]
 Patterns = Annotated[list[flow.Regex], BeforeValidator(listed, json_schema_input_type=str | list[str])]

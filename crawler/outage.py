@@ -5,7 +5,7 @@ import logging
 from crawler.host import Host, backed_off, now
 from crawler.lease import Miss
 from crawler.options import CrawlOptions
-from flow.units import format_duration
+from flow import format_duration
 
 _WITNESSES = 4
 

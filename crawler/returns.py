@@ -10,7 +10,7 @@ from crawler.lease import Document, Miss, Rules, Verdict, Visit
 from crawler.outage import Outage
 from crawler.settlement import Settlement
 from crawler.ticket import Ticket
-from flow.units import format_duration
+from flow import format_duration
 
 _KILLS_WORKERS = Miss(Verdict.FAILED, "it kills or hangs the worker that reads it", "damaged")
 

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from crawler.web.urls import typed_url
-from flow.errors import FlowError
+from flow import FlowError
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
 
@@ -84,7 +84,7 @@ def _layout(lines: list[str], is_csv: bool) -> tuple[int, str | None, int]:
 
 def _lines(path: Path) -> list[str]:
     """Comments are left as empty lines."""
-    from flow.text import read_text
+    from flow import read_text
 
     if path.stat().st_size > MAX_FILE_BYTES:
         raise FlowError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB; give it to a `read`, as the crawl's input")

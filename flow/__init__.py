@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from flow.errors import SpecError as SpecError
     from flow.errors import Withheld as Withheld
     from flow.errors import WorkerLost as WorkerLost
+    from flow.errors import explain as explain
+    from flow.errors import suggest as suggest
     from flow.operator import Counter as Counter
     from flow.operator import Live as Live
     from flow.operator import LiveOperator as LiveOperator
@@ -30,27 +32,49 @@ if TYPE_CHECKING:
     from flow.options import Size as Size
     from flow.options import SpecPath as SpecPath
     from flow.options import Tuning as Tuning
+    from flow.options import listed as listed
     from flow.options import written as written
     from flow.plan import Plan as Plan
+    from flow.registry import registered as registered
+    from flow.shape import Columns as Columns
     from flow.shape import Shape as Shape
     from flow.state.segments import Segment as Segment
     from flow.state.spool import Spool as Spool
+    from flow.state.spool import detached as detached
     from flow.state.state import State as State
     from flow.testing import run_operator as run_operator
+    from flow.text import decode as decode
+    from flow.text import read_text as read_text
+    from flow.units import format_duration as format_duration
+    from flow.units import format_size as format_size
 
 _EXPORTS = {
     "flow.api.builder": ("Flow",),
     "flow.api.running": ("Results", "Running"),
     "flow.api.stream": ("Stream",),
-    "flow.errors": ("FlowError", "SpecError", "Withheld", "WorkerLost"),
+    "flow.errors": ("FlowError", "SpecError", "Withheld", "WorkerLost", "explain", "suggest"),
     "flow.operator": ("Counter", "Live", "LiveOperator", "Operator", "Port", "Round", "Table"),
-    "flow.options": ("Duration", "ExistingPath", "Names", "Options", "Regex", "Size", "SpecPath", "Tuning", "written"),
+    "flow.options": (
+        "Duration",
+        "ExistingPath",
+        "Names",
+        "Options",
+        "Regex",
+        "Size",
+        "SpecPath",
+        "Tuning",
+        "listed",
+        "written",
+    ),
     "flow.plan": ("Plan",),
-    "flow.shape": ("Shape",),
+    "flow.registry": ("registered",),
+    "flow.shape": ("Columns", "Shape"),
     "flow.state.segments": ("Segment",),
-    "flow.state.spool": ("Spool",),
+    "flow.state.spool": ("Spool", "detached"),
     "flow.state.state": ("State",),
     "flow.testing": ("run_operator",),
+    "flow.text": ("decode", "read_text"),
+    "flow.units": ("format_duration", "format_size"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

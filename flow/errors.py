@@ -72,6 +72,10 @@ def explain(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
+def missing_extra(extra: str) -> str:
+    return f"this needs flow's extra \"{extra}\"; install it with: pip install 'flowmine[{extra}]'"
+
+
 def first_cause(error: BaseException) -> BaseException:
     """The first exception in a group, however deeply nurseries have nested it."""
     while isinstance(error, BaseExceptionGroup):

@@ -3,6 +3,7 @@
 An operator is a plain synchronous object. The runtime calls it in a thread, one call at a time, in this order:
 
     plan                                        once, when the spec is checked
+    migrate                                     once for each version that its state is behind
     restore                                     once a process, from the last checkpoint
     start_round                                 then, in each round:
       take, end_input, work                       as input arrives
@@ -22,6 +23,7 @@ from typing import Any, ClassVar, Literal, Protocol, TypeVar, TypeVarTuple
 
 import polars as pl
 
+from flow.errors import WorkerLost
 from flow.options import Options as BaseOptions
 from flow.plan import Plan
 from flow.state.state import State
@@ -46,6 +48,8 @@ class Round:
     """Seconds since the epoch."""
     offline: bool = False
     """A live operator is to give what it has stored, and fetch nothing."""
+    accepted: bool = False
+    """The user has said, with `flow run --accept`, that this round is right however bad it looks: withhold nothing."""
 
 
 @dataclass(frozen=True)
@@ -81,9 +85,10 @@ class Context:
     wanted: Mapping[str, Sequence[str]]
     """The columns read from each output. An output that nothing reads is absent, except the main one."""
     edited: frozenset[str]
-    """What differs from the last run, for a precious operator: option names, and "input" for its input."""
+    """What differs from the last run, for an operator that adapts to edits: option names, and "input" for its input."""
     count_workers: Callable[[], int]
     map: Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
+    map_each: Callable[[Callable[[Any], Any], Sequence[Any], float | None], list[Any]]
     emit: Callable[[str, pl.DataFrame], None]
 
     @property
@@ -100,8 +105,11 @@ class Operator:
     counters: ClassVar[tuple[Counter, ...]] = ()
     tables: ClassVar[tuple[Table, ...]] = ()
 
-    precious: ClassVar[bool] = False
-    """An edited operator's state is wiped, unless it is precious. Then `restore` adapts it, or raises `FlowError`."""
+    adapts_to_edits: ClassVar[bool] = False
+    """An edited operator's state is wiped, unless this is set. Then `restore` adapts it, or raises `FlowError`."""
+
+    state_version: ClassVar[int] = 1
+    """Raise it when what the operator stores changes its form, and write the step in `migrate`."""
 
     context: Context
     round: Round
@@ -114,9 +122,15 @@ class Operator:
         """The values of `counters`. The runtime saves and restores them."""
         self.progress: tuple[float, float] | None = None
         """How much of the round's work is done, and of how much, if the operator can tell."""
+        self.troubles: dict[str, str] = {}
+        """What is wrong at present, as a sentence for each key. The flow's health is a warning while one stands."""
 
     def plan(self, plan: Plan) -> None:
         """Check the options against the inputs, and declare the outputs. This may read files, but writes nothing."""
+
+    def migrate(self, version: int) -> None:
+        """Rewrite `self.state` from this `state_version` to the next. All the steps commit together, or none does."""
+        raise NotImplementedError(f"{type(self).__name__} has no migration from version {version} of its state")
 
     def restore(self) -> None:
         """Load from `self.state`, which is empty the first time. Write nothing but CREATE ... IF NOT EXISTS."""
@@ -197,6 +211,16 @@ class Operator:
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """Call a module-level function on each item, in the workers. What a lost worker held is done again."""
         return self.context.map(function, items)
+
+    def map_each(
+        self, function: Callable[[Any], T], items: Sequence[Any], timeout: float | None = None
+    ) -> list[T | WorkerLost]:
+        """Like `map`, for many small items such as pages, which travel to the workers in shares.
+
+        An item that kills its worker, or alone takes more than `timeout` seconds, gives a `WorkerLost` as its result.
+        Bind what all items have in common with `functools.partial`.
+        """
+        return self.context.map_each(function, items, timeout)
 
 
 class Live(Protocol):

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import polars as pl
 
-from flow.errors import suggest
+from flow.errors import missing_extra, suggest
 from flow.registry import registered
 from flow.shape import Columns, Shape
 
@@ -121,6 +122,11 @@ class Plan:
         """Report a mistake that makes further planning pointless."""
         self.problem(message, option)
         raise Refused
+
+    def require(self, module: str, extra: str, option: str | None = None) -> None:
+        """Refuse, with the command that installs flow's `extra`, unless `module` can be imported. Imports nothing."""
+        if find_spec(module) is None:
+            self.refuse(missing_extra(extra), option)
 
     def watch(self, option: str, value: object) -> None:
         """Count `option` as edited whenever `value` differs between runs: what a file it names holds, say."""

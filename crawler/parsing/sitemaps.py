@@ -40,7 +40,7 @@ class Listing:
 
 def parse_listing(body: bytes, url: str) -> Listing | None:
     """The URLs that the document at `url` lists, or None if it is no listing."""
-    from flow.text import decode
+    from flow import decode
 
     data, problem = _unpacked(body)
     text = (decode(data).unicode_markup or "") if data else ""

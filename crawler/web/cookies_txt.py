@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from flow.errors import FlowError
+from flow import FlowError
 
 MAX_BYTES = 16 * 1024 * 1024
 
@@ -32,7 +32,7 @@ class Cookie:
 
 def read_cookies(path: Path) -> list[Cookie]:
     """Every cookie in the file, expired or not. Raises FlowError, whose message never quotes the file's secrets."""
-    from flow.text import read_text
+    from flow import read_text
 
     if path.stat().st_size > MAX_BYTES:
         raise FlowError(f"{path} is larger than {MAX_BYTES >> 20} MiB, which no cookies.txt is")

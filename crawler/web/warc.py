@@ -136,7 +136,7 @@ def _capture(head: Headers, block: bytes) -> Capture | None:
 
 
 def _decompress(body: bytes, content_encoding: str) -> bytes:
-    from crawler import bodies  # it imports aiohttp, and most archives hold decoded bodies
+    from crawler.web import bodies  # it imports aiohttp, and most archives hold decoded bodies
 
     try:
         return bodies.decode_body(body, content_encoding, MAX_RECORD)

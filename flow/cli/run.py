@@ -16,6 +16,9 @@ def run(
     spec: SpecFile,
     fresh: Annotated[bool, typer.Option("--fresh", help="Erase this flow's state, and start over.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Mine the stored pages, and fetch nothing.")] = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Publish the next round even if it looks worse than the last good one.")
+    ] = False,
     stay: Annotated[bool, typer.Option("--stay", help="Keep the dashboard up after the run ends.")] = False,
     log_format: Annotated[
         LogFormat, typer.Option(help="With json, each line of the log is an object.")
@@ -31,4 +34,4 @@ def run(
 
     json_logs = log_format is LogFormat.JSON
     with failures_as_json() if json_logs else nullcontext():
-        run_in_terminal(load(spec, assignments, inputs, nodes, outputs), fresh, offline, stay, json_logs)
+        run_in_terminal(load(spec, assignments, inputs, nodes, outputs), fresh, offline, stay, json_logs, accept)

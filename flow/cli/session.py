@@ -21,11 +21,16 @@ log = logging.getLogger("flow")
 
 
 def run_in_terminal(
-    spec: Spec, fresh: bool = False, offline: bool = False, stay: bool = False, json_logs: bool = False
+    spec: Spec,
+    fresh: bool = False,
+    offline: bool = False,
+    stay: bool = False,
+    json_logs: bool = False,
+    accept: bool = False,
 ) -> None:
     console = Console(stderr=True)
     set_up_logging(console, json_logs)
-    with open_run(compile_spec(spec), fresh, offline) as run:
+    with open_run(compile_spec(spec), fresh, offline, accept) as run:
         try:
             trio.run(_Session(run, console, stay, json_logs).attend)
         except ExceptionGroup as errors:

@@ -39,7 +39,7 @@ class Fingerprint:
         schemas = {port: {name: str(type) for name, type in schema.items()} for port, schema in node.schemas.items()}
         values["input"] = [sorted((e.source, e.output, e.port, e.feedback) for e in node.edges), schemas]
         digests = {option: _digest(value, node.plan.folder) for option, value in values.items()}
-        return cls(node.type, node.operator.precious, digests)
+        return cls(node.type, node.operator.adapts_to_edits, digests)
 
 
 def stored_fingerprints(store: Store) -> dict[str, Fingerprint]:

@@ -1,6 +1,6 @@
-"""An operator's present results, worked out from the last checkpoint without touching it."""
+"""An operator as the last checkpoint left it, and its present results. The state is not touched."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import polars as pl
@@ -15,34 +15,50 @@ from flow.state.store import read_store
 
 
 @contextmanager
-def exported(graph: Graph, name: str, output: str, columns: Sequence[str]) -> Iterator[Spool]:
-    """The flow may be running meanwhile. The rows are on disk, until the context ends."""
+def opened(
+    graph: Graph,
+    name: str,
+    wanted: Mapping[str, Sequence[str]] | None = None,
+    emit: Callable[[str, pl.DataFrame], None] = lambda output, batch: None,
+) -> Iterator[Operator]:
+    """An operator, restored from read-only state. The flow may be running meanwhile."""
     node = graph.nodes[name]
-    operator, shape = node.operator, node.plan.outputs[output]
-    if type(operator).export is Operator.export and type(operator).answer is Operator.answer:
-        raise FlowError(f'"{name}" passes its rows on and keeps none; give it a `write`, or export what feeds it')
+    operator = node.operator
     with read_store(graph.state) as store:
         edited = differences(stored_fingerprints(store).get(name), Fingerprint.of(node))
-        if "type" in edited or (edited and not operator.precious):
+        if "type" in edited or (edited and not operator.adapts_to_edits):
             raise FlowError(f'"{name}" is new or edited since the last run; `flow run --offline` brings it up to date')
-        record = store.state(runtime_owner(name)).get("round")
-        rows = store.state(name).spool("~export", pl.Schema({column: shape.columns[column] for column in columns}))
-
-        def emit(to: str, batch: pl.DataFrame) -> None:
-            if to == output:
-                batch = batch.drop_nulls("end") if shape.padded else batch
-                rows.append(batch if shape.open else batch.select(columns))
-
+        runtime = store.state(runtime_owner(name))
+        record = runtime.get("round")
         operator.round = Round(record["number"], record["started"], offline=True)
         operator.context = Context(
             state=store.state(name),
             inputs=node.schemas,
-            wanted={output: columns},
+            wanted=node.wanted if wanted is None else wanted,
             edited=frozenset(),
             count_workers=lambda: 1,
             map=lambda function, items: [function(item) for item in items],
+            map_each=lambda function, items, timeout: [function(item) for item in items],
             emit=emit,
         )
         operator.restore()
+        yield operator
+
+
+@contextmanager
+def exported(graph: Graph, name: str, output: str, columns: Sequence[str]) -> Iterator[Spool]:
+    """The rows are on disk, until the context ends."""
+    node = graph.nodes[name]
+    kind, shape = type(node.operator), node.plan.outputs[output]
+    if kind.export is Operator.export and kind.answer is Operator.answer:
+        raise FlowError(f'"{name}" passes its rows on and keeps none; give it a `write`, or export what feeds it')
+
+    def emit(to: str, batch: pl.DataFrame) -> None:
+        if to == output:
+            batch = batch.drop_nulls("end") if shape.padded else batch
+            rows.append(batch if shape.open else batch.select(columns))
+
+    with opened(graph, name, {output: columns}, emit) as operator:
+        rows = operator.state.spool("~export", pl.Schema({column: shape.columns[column] for column in columns}))
         operator.export()
         yield rows

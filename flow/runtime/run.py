@@ -39,13 +39,13 @@ _SECONDS_FOR_LAST_CHECKPOINT = 5.0
 class Run:
     """Its methods belong to the trio thread. Another thread reaches them through `trio.from_thread`."""
 
-    def __init__(self, graph: Graph, store: Store, offline: bool) -> None:
+    def __init__(self, graph: Graph, store: Store, offline: bool, accept: bool) -> None:
         self.graph = graph
         self.store = store
         self.started = time.time()
         self.ended: float | None = None
         self.outcome: Outcome | None = None
-        self.control = Control(offline)
+        self.control = Control(offline, accept)
         self.workers = _workers_for(graph.settings)
         self._edits = apply_edits(graph, store)
         self.actors = {name: self._actor_for(node) for name, node in graph.nodes.items()}
@@ -217,11 +217,11 @@ def _describe_edit(name: str, options: frozenset[str]) -> str:
 
 
 @contextmanager
-def open_run(graph: Graph, fresh: bool = False, offline: bool = False) -> Iterator[Run]:
+def open_run(graph: Graph, fresh: bool = False, offline: bool = False, accept: bool = False) -> Iterator[Run]:
     """Hold the graph's state. The operators' tables can still be asked for after `Run.execute` has returned."""
     try:
         with open_store(graph.state, fresh) as store:
-            yield Run(graph, store, offline)
+            yield Run(graph, store, offline, accept)
     finally:
         for node in graph.nodes.values():
             if hasattr(node.operator, "context"):

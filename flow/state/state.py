@@ -39,13 +39,38 @@ class State:
     def sql(self, statement: str, parameters: Sequence[object] = ()) -> list[Any]:
         """Run one statement and return its rows. `@name` stands for this operator's own table or index of that name.
 
+        A list or a set among the parameters stands for its values: write `WHERE url IN @each` in place of a `?`.
+
         All operators share the connection, so keep a statement short. Python lets go of its lock for every row that
-        passes to or from SQLite, so on a hot path pass many rows as one JSON text (`json_each`, `json_group_array`).
+        passes to or from SQLite, so on a hot path use `select` and `sql_bulk`.
         """
-        return self._database.execute(_qualified(statement, self._prefix), parameters)
+        values = [json.dumps(list(value)) if isinstance(value, list | set) else value for value in parameters]
+        return self._database.execute(_qualified(statement, self._prefix), values)
 
     def sql_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
         self._database.execute_many(_qualified(statement, self._prefix), list(rows))
+
+    def select(self, columns: str, rest: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """The rows of "SELECT columns rest", fetched in one piece. No value may be a blob."""
+        query = f"SELECT json_group_array(json(row)) FROM (SELECT json_array({columns}) AS row {rest})"
+        rows: list[Any] = json.loads(self.sql(query, parameters)[0][0])
+        return rows
+
+    def sql_bulk(self, statement: str, rows: Sequence[Sequence[object]], parameters: Sequence[object] = ()) -> None:
+        """Run one statement over many rows, passed in one piece. No value may be a blob.
+
+        The statement reads them from the table `given`, whose columns are `c0`, `c1` and so on.
+        """
+        if rows:
+            columns = ", ".join(f"json_extract(value, '$[{index}]') AS c{index}" for index in range(len(rows[0])))
+            self.sql(f"WITH given AS (SELECT {columns} FROM json_each(?)) {statement}", [list(rows), *parameters])
+
+    def is_empty(self) -> bool:
+        values = self._database.execute("SELECT 1 FROM items WHERE owner = ? LIMIT 1", (self._owner,))
+        return not (values or self._files.names(self._owner) or self._tables())
+
+    def delete(self, key: str) -> None:
+        self._database.execute("DELETE FROM items WHERE owner = ? AND key = ?", (self._owner, key))
 
     def spool(self, name: str, schema: pl.Schema | None = None) -> Spool:
         """The spool of this name. `schema` gives the columns of its scan while it is empty."""
@@ -98,9 +123,12 @@ class State:
         for name in self._files.names(self._owner):
             self._files.forget(self._owner, name)
         self._database.execute("DELETE FROM items WHERE owner = ?", (self._owner,))
-        own_tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?"
-        for (table,) in self._database.execute(own_tables, (f"{self._prefix}*",)):
+        for table in self._tables():
             self._database.execute(f"DROP TABLE IF EXISTS {table}")
+
+    def _tables(self) -> list[str]:
+        query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?"
+        return [table for (table,) in self._database.execute(query, (f"{self._prefix}*",))]
 
     def _output_name(self, path: Path) -> str:
         return f"output:{self._files.relative(path)}"
@@ -108,4 +136,4 @@ class State:
 
 @lru_cache(maxsize=1024)
 def _qualified(statement: str, prefix: str) -> str:
-    return re.sub(r"@(?=\w)", prefix, statement)
+    return re.sub(r"@(?=\w)", prefix, re.sub(r"@each\b", "(SELECT value FROM json_each(?))", statement))

@@ -3,7 +3,7 @@ from pathlib import Path
 import polars as pl
 
 import flow
-from flow.text import read_text
+from flow import read_text
 from operators.dice.options import COLUMNS, DiceOptions
 from operators.text.tokens import words
 

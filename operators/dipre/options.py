@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 
 import flow
-from flow.errors import suggest
+from flow import suggest
 from operators.dipre.relation import Relation
 from operators.dipre.values import MAX_VALUE, Values, clean, identity
 from operators.files.table import read_table

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from flow.cli.arguments import Assignments, SpecFile, load
-from flow.errors import suggest
+from flow import suggest
+from flow.commands import Assignments, SpecFile, load
 
 
 def export(
@@ -17,8 +17,7 @@ def export(
     assignments: Assignments = None,
 ) -> None:
     """Write a miner's present results, or the stored pages, from a running or stopped flow."""
-    from flow.runtime.export import exported
-    from flow.spec.compile import compile_spec
+    from flow.inspection import compile_spec, exported
     from operators.files.save import columns_for, save
 
     graph = compile_spec(load(spec, assignments))

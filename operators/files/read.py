@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 import flow
-from flow.errors import explain
+from flow import explain
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.paths import Found, find_files
 from operators.files.reading.reader import Reader

@@ -10,8 +10,7 @@ from pathlib import Path
 import polars as pl
 
 import flow
-from flow.errors import explain
-from flow.shape import Columns
+from flow import Columns, explain
 from operators.files.columns import with_columns
 from operators.files.compression import packer
 from operators.files.formats import Writable

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 import flow
-from flow.errors import explain
+from flow import explain
 from operators.files.formats import format_of
 from operators.files.reading.layout import read_layout
 from operators.files.reading.names import header_names

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 import flow
-from flow.errors import explain
+from flow import explain
 from operators.files.columns import with_columns
 from operators.files.compression import packer
 from operators.files.writing.command import Command
@@ -44,7 +44,7 @@ class Write(flow.Operator):
 
     Options = WriteOptions
     options: WriteOptions
-    precious = True
+    adapts_to_edits = True
 
     def plan(self, plan: flow.Plan) -> None:
         options, self._folder = self.options, plan.folder

@@ -3,7 +3,7 @@
 import polars as pl
 
 import flow
-from flow.shape import Columns
+from flow import Columns
 
 
 def offering(own: Columns, source: flow.Shape) -> flow.Shape:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 import flow
-from flow.errors import suggest
+from flow import suggest
 from operators.rows.backlog import Backlogged
 from operators.rows.expression import Checked, Evaluated, Expression, evaluate_first
 from operators.rows.failures import NAMING_COLUMNS, failures

@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from flow.errors import suggest
-from flow.shape import Shape
+from flow import Shape, suggest
 
 MAX_LENGTH = 100_000
 MAX_STEPS = 200

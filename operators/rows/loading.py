@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from flow.errors import explain, suggest
+from flow import explain, suggest
 
 
 def split_reference(reference: str, folder: Path) -> tuple[Path, str]:

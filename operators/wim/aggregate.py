@@ -5,7 +5,7 @@ import polars as pl
 from pydantic import model_validator
 
 import flow
-from flow.state.spool import detached
+from flow import detached
 from operators.wim.grouped import Grouped
 from operators.wim.relation import NewName, Relation
 from operators.wim.spill import limits

@@ -28,8 +28,7 @@ import polars as pl
 from pydantic import AfterValidator
 
 import flow
-from flow.errors import suggest
-from flow.shape import Columns
+from flow import Columns, suggest
 from operators.wim.family import Family, family_of, notes_of, with_notes
 from operators.wim.inherit import Route, fetch, routes
 from operators.wim.number import Number

@@ -19,7 +19,9 @@ from flow.runtime.channels.channel import Channel
 from flow.runtime.channels.inbox import Inbox, LoopQueue
 from flow.runtime.channels.meter import Meter, Totals
 from flow.runtime.channels.ports import Ports
-from flow.runtime.workers.interface import Workers, map_from_thread
+from flow.runtime.versions import bring_up_to_date
+from flow.runtime.workers.interface import Workers
+from flow.runtime.workers.mapping import map_each_from_thread, map_from_thread
 from flow.spec.graph import Node
 from flow.state.spool import Spool, concatenate
 from flow.state.store import Store
@@ -54,7 +56,7 @@ class Actor(Caller):
     async def restore(self, edited: frozenset[str]) -> None:
         if "input" in edited:  # what was fed back for the next round may have other columns, or no port at all
             self.loop.clear()
-        if edited and not self.operator.precious and self._is(Phase.COMMITTED):  # its round has been wiped
+        if edited and not self.operator.adapts_to_edits and self._is(Phase.COMMITTED):  # its round has been wiped
             self.position.phase = Phase.RESTING
         self.operator.context = Context(
             state=self._own_state,
@@ -63,10 +65,12 @@ class Actor(Caller):
             edited=edited,
             count_workers=lambda: self.workers.count,
             map=partial(map_from_thread, self.workers),
+            map_each=partial(map_each_from_thread, self.workers),
             emit=self._emit,
         )
         self._tell_round()
         with self.blamed():
+            await self.call(bring_up_to_date, self.operator, self.state)
             await self.call(self.operator.restore)
 
     def save(self) -> None:
@@ -100,7 +104,7 @@ class Actor(Caller):
             self.begin_round(due=True)
         self.position.phase = Phase.NEW
         self.meter.totals = Totals(**deepcopy(self.position.totals_before))
-        if not self.operator.precious:  # a crawl does not make its requests again
+        if not self.operator.adapts_to_edits:  # a crawl does not make its requests again
             self.operator.counts.clear()
             self.operator.counts.update(self.position.counts_before)
         self.inbox.clear()
@@ -292,4 +296,5 @@ class Actor(Caller):
 
     def _tell_round(self) -> None:
         record = self.section.record
-        self.operator.round = Round(record.number, record.started, self.control.offline or not self.position.due)
+        offline = self.control.offline or not self.position.due
+        self.operator.round = Round(record.number, record.started, offline, self.control.accepting)

@@ -6,8 +6,10 @@ import trio
 
 
 class Control:
-    def __init__(self, offline: bool) -> None:
+    def __init__(self, offline: bool, accepting: bool = False) -> None:
         self.offline = offline
+        self.accepting = accepting
+        """The user vouches for the first round that ends, however bad it looks."""
         self.paused = False
         self.finishing = False
         self.stopping = False

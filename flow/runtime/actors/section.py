@@ -122,6 +122,7 @@ class Section:
         for actor in self.actors:
             await actor.commit_round()
         self.record.is_open = False
+        self._control.accepting = False
 
     def _log_round(self) -> None:
         record = self.record

@@ -1,16 +1,13 @@
 """The small interface behind which local processes and a cluster look the same. Workers hold no state that matters."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 from zlib import crc32
 
 import trio
 
-from flow.errors import WorkerLost
-
 Key = TypeVar("Key")
-_ATTEMPTS = 3
 
 PATIENCE = 30.0
 """A worker whose event loop gives no sign of life for this long is hung."""
@@ -47,30 +44,3 @@ def choose(loads: Mapping[Key, int], affinity: str | None) -> Key:
         return idlest
     preferred = list(loads)[crc32(affinity.encode()) % len(loads)]
     return preferred if loads[preferred] <= 1.25 * loads[idlest] + 1 else idlest
-
-
-def map_from_thread(workers: Workers, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    return trio.from_thread.run(_map, workers, function, list(items))
-
-
-async def _map(workers: Workers, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-    results: list[Any] = [None] * len(items)
-    pending = iter(enumerate(items))
-
-    async def drain() -> None:
-        for index, item in pending:
-            for attempt in range(1, _ATTEMPTS + 1):
-                try:
-                    results[index] = await workers.run(function, (item,), None, None)
-                    break
-                except WorkerLost:
-                    if attempt == _ATTEMPTS:
-                        raise
-
-    try:
-        async with trio.open_nursery() as nursery:
-            for _ in range(min(len(items), 2 * workers.count)):
-                nursery.start_soon(drain)
-    except* Exception as failures:
-        raise failures.exceptions[0] from None
-    return results

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from crawler.web.warc import MAX_RECORD, Capture, Damaged, read_captures, skip_to_record
-from flow.errors import explain
+from flow import explain
 from operators.files.compression import DAMAGE, SUFFIXES, unpack
 from operators.files.reading.paths import Found
 from operators.files.reading.source import Cursor, Flaw

@@ -80,7 +80,7 @@ def _saved_type(capture: Capture) -> str | None:
     kind = capture.header("content-type")
     if kind != "text/html" or capture.body.isascii() or html_body_declared_encoding(capture.body):
         return kind
-    from flow.text import decode
+    from flow import decode
 
     return f"{kind}; charset={decode(capture.body).original_encoding}"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 import flow
-from flow.errors import suggest
+from flow import suggest
 from operators.files.formats import Format, format_of
 
 

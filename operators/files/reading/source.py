@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 import flow
-from flow.errors import suggest
+from flow import suggest
 from operators.files.columns import with_columns
 from operators.files.reading.names import plain, spellings
 from operators.files.reading.options import TYPES, ReadOptions

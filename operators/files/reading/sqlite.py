@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 import flow
-from flow.errors import suggest
+from flow import suggest
 from operators.files.reading.source import PIECE_BYTES, Cursor, Piece, Source, unreadable, widen
 from operators.files.sql import quoted
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import flow
-from flow.text import decode
+from flow import decode
 from operators.files.compression import DAMAGE, Unpacked, unpack
 from operators.files.reading.source import PIECE_BYTES, SURVEY_BYTES, Cursor
 

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import flow
-from flow.errors import explain
-from flow.units import format_duration
+from flow import explain, format_duration
 
 _STANDARD_ERROR = 2
 

@@ -10,7 +10,7 @@ import re
 import shutil
 from pathlib import Path
 
-from flow.errors import FlowError, suggest
+from flow import FlowError, suggest
 from operators.wim.catalog.entry import Entry
 
 NAME = re.compile(r"[^\W_][\w.-]{0,59}")

@@ -17,7 +17,7 @@ def catalog(
     drop: Annotated[bool, typer.Option("--drop", help="Delete the relation NAME, with its indexes.")] = False,
 ) -> None:
     """List the stored relations: their kind, size, attributes and compatible relations."""
-    from flow.errors import FlowError
+    from flow import FlowError
     from operators.wim.catalog.catalog import Catalog
 
     stored = Catalog(folder)
@@ -68,7 +68,7 @@ def _as_json(entry: "Entry", entries: list["Entry"]) -> dict[str, object]:
 
 
 def _as_text(entry: "Entry", entries: list["Entry"]) -> str:
-    from flow.units import format_size
+    from flow import format_size
     from operators.wim.values import describe
 
     stored, compatible, indexed = entry.metadata, _compatible(entry, entries), _indexed(entry)

@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel, ValidationError
 
-from flow.errors import FlowError
+from flow import FlowError
 
 FORMAT = 1
 METADATA_KEY = "flow.relation"

@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Collection
 from typing import Any, NoReturn
 
-from flow.errors import Place, suggest
+from flow import suggest
+from flow.languages import Place
 from operators.wim.language.parser import Statement
 from operators.wim.language.tokens import Mistake, Token
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from flow.errors import Place, suggest
-from flow.spec.spec import Bindings, Declaration, Spec
+from flow import suggest
+from flow.languages import Bindings, Declaration, Place, Spec
 from operators.wim.catalog.catalog import Catalog
 from operators.wim.language.tokens import Mistake, Token
 

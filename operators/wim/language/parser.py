@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from flow.errors import Problem
+from flow.languages import Problem
 from operators.wim.language.tokens import Mistake, Token
 
 MAX_MISTAKES = 100

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, get_args, get_origin
 
-from flow.errors import explain, suggest
-from flow.registry import load_operator, operator_types
+from flow import explain, suggest
+from flow.languages import load_operator, operator_types
 from operators.wim.language.call import Call, value_of, word
 from operators.wim.language.tokens import Mistake, Token
 

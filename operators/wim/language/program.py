@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from flow.errors import Place, Problem, suggest
-from flow.spec.spec import Bindings, Declaration, Spec
+from flow import suggest
+from flow.languages import Bindings, Declaration, Place, Problem, Spec
 from operators.wim.language.call import Call
 from operators.wim.language.names import Names
 from operators.wim.language.parser import MAX_MISTAKES, Parser, Statement

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from flow.errors import Place
+from flow.languages import Place
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _TOKEN = re.compile(

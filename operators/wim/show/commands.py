@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from flow.errors import FlowError
+from flow import FlowError
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A stored relation, as `flow catalog` lists it.")]
 Folder = Annotated[Path, typer.Option(help="The folder of the programs that stored it.")]

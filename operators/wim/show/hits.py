@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from flow.errors import FlowError
+from flow import FlowError
 from operators.text.tokens import words
 from operators.wim.catalog.entry import Entry
 from operators.wim.show.tables import check_attributes

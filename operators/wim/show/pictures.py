@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from flow.errors import FlowError, explain
+from flow import FlowError, explain
 from operators.wim.catalog.catalog import Catalog
 from operators.wim.catalog.entry import Entry
 from operators.wim.show import histogram

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from flow.cli.logs import printable
-from flow.errors import FlowError, suggest
+from flow import FlowError, suggest
+from flow.inspection import printable
 from operators.wim.catalog.entry import Entry
 
 _LONGEST_CELL = 120

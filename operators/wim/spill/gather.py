@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 import flow
-from flow.state.spool import detached
+from flow import detached
 from operators.wim.spill import limits
 from operators.wim.spill.partition import deal, parts_for, whole
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 import flow
-from flow.state.spool import detached
+from flow import detached
 from operators.wim.spill.partition import ROW, by_hash, deal, numbered, parts_for, whole
 
 _MATCH = "~match"

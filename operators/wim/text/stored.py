@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from flow.errors import FlowError, explain
+from flow import FlowError, explain
 from operators.wim.catalog.entry import Entry
 from operators.wim.text.bags import Texts, matrix, sizes_of, to_texts
 from operators.wim.text.index import Index

@@ -1,0 +1,8 @@
+"""What a command needs to look into a running or stopped flow without changing it."""
+
+from flow.cli.logs import printable
+from flow.runtime.export import exported, opened
+from flow.spec.compile import compile_spec
+from flow.spec.graph import Graph
+
+__all__ = ["Graph", "compile_spec", "exported", "opened", "printable"]
