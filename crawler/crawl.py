@@ -9,16 +9,16 @@ import polars as pl
 
 import flow
 from crawler import graph
-from crawler.credentials import Credentials, read_certificates
-from crawler.lease import Recipe, Settings
+from crawler.fetching.lease import Recipe, Settings
 from crawler.options import CrawlOptions
-from crawler.progress import Stage
-from crawler.seeds import read_seeds, seed_file
+from crawler.rounds.progress import Stage
+from crawler.scheduling.credentials import Credentials, read_certificates
+from crawler.scheduling.seeds import read_seeds, seed_file
 from crawler.shapes import page_shapes
 
 if TYPE_CHECKING:
-    from crawler.engine import Orders
-    from crawler.ticket import Ticket
+    from crawler.rounds.engine import Orders
+    from crawler.scheduling.ticket import Ticket
 
 T = TypeVar("T")
 
@@ -69,8 +69,8 @@ class Crawl(flow.LiveOperator):
         self._certificates = _checked(plan, "ca_file", lambda: read_certificates(ca_file)) if ca_file else None
 
     def restore(self) -> None:
-        from crawler.books import Books
-        from crawler.engine import Engine
+        from crawler.rounds.books import Books
+        from crawler.rounds.engine import Engine
 
         self._books = Books(self, self.options, self._credentials)
         self._engine = Engine(self, self._books, self._settings(), self._seeds)
@@ -91,7 +91,7 @@ class Crawl(flow.LiveOperator):
         self._engine.feed(rows.unique(maintain_order=True).rows())
 
     async def produce(self, live: flow.Live) -> None:
-        from crawler.drive import drive
+        from crawler.rounds.drive import drive
 
         await drive(live, self._step)
 
@@ -118,7 +118,7 @@ class Crawl(flow.LiveOperator):
         return None if is_last else 0.0 if self._books.progress.owes_sweep else options.revisit or 0.0
 
     def export(self) -> None:
-        from crawler.snapshot import packed_links
+        from crawler.rounds.snapshot import packed_links
 
         if not self.context.wanted.keys() & {"main", "outlinks", "links"}:
             raise flow.FlowError(f'"{self.name}" keeps its pages and their links; give its other outputs a `write`')
@@ -134,7 +134,7 @@ class Crawl(flow.LiveOperator):
             self.emit(links, "links")
 
     def table(self, name: str) -> pl.DataFrame:
-        from crawler.host_table import host_table
+        from crawler.scheduling.host_table import host_table
 
         return host_table(self._books.schedule.hosts.values(), self.options.max_pages_per_host)
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from crawler.summary import decompress
+from crawler.parsing.summary import decompress
 from crawler.web.cookies import cookie_header, parse_set_cookie
 from tests.crawler.sites import Reply, moved, page
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import flow
-from crawler import scope
+from crawler.scheduling import scope
 from flow.memory import Feed
 from flow.runtime.export import exported
 from flow.spec.compile import compile_spec

@@ -6,8 +6,8 @@ from email.utils import formatdate
 
 import pytest
 
-from crawler import dispatch, host
-from crawler.lease import Miss, Verdict
+from crawler.fetching.lease import Miss, Verdict
+from crawler.scheduling import dispatch, host
 from tests.crawler.crawls import stop_when, until
 from tests.crawler.sites import Reply, in_turn, moved, page, reset
 

@@ -1,6 +1,6 @@
 import pytest
 
-from crawler.seeds import read_seeds
+from crawler.scheduling.seeds import read_seeds
 from flow import FlowError, SpecError
 from flow.spec.compile import compile_spec
 

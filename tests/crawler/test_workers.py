@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from crawler import fetch
-from crawler.fetch import fetch as real_fetch
+from crawler.fetching import fetch
+from crawler.fetching.fetch import fetch as real_fetch
 from flow.runtime.workers.local import LocalWorkers
 from tests.crawler.crawls import until
 from tests.crawler.sites import page

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from crawler.lease import Role
+from crawler.fetching.lease import Role
 from crawler.options import CrawlOptions
 from crawler.web.urls import host_of, registered_domain, trap
 

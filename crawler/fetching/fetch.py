@@ -11,13 +11,21 @@ from urllib.parse import quote
 
 import aiohttp
 
-from crawler import client
-from crawler.documents import Answer, is_worth_reading, read_document, redirect, stored_headers, unreadable, wrong_type
-from crawler.faults import NETWORK_ERRORS, error_miss, logged_out, status_miss
-from crawler.lease import Document, Lease, Miss, Report, Request, Role, Rules, Verdict, Visit
+from crawler.fetching import client
+from crawler.fetching.faults import NETWORK_ERRORS, error_miss, logged_out, status_miss
+from crawler.fetching.lease import Document, Lease, Miss, Report, Request, Role, Rules, Verdict, Visit
 from crawler.parsing import sitemaps
+from crawler.parsing.documents import (
+    Answer,
+    is_worth_reading,
+    read_document,
+    redirect,
+    stored_headers,
+    unreadable,
+    wrong_type,
+)
 from crawler.parsing.page import is_page
-from crawler.summary import Summary
+from crawler.parsing.summary import Summary
 from crawler.web import robots
 from crawler.web.bodies import ACCEPTED_ENCODINGS, TooLarge, read_body
 from crawler.web.cookies import cookie_header, merged, parse_set_cookie

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from crawler.lease import Document, Form, Miss, Recipe, Request, Role, Verdict
+from crawler.fetching.lease import Document, Form, Miss, Recipe, Request, Role, Verdict
 from crawler.parsing.links import Links, directives_in
 from crawler.parsing.page import Unreadable, is_html, is_page, media_type, parse_page
 from crawler.parsing.sitemaps import parse_listing
-from crawler.summary import Summary, compress, decompress
+from crawler.parsing.summary import Summary, compress, decompress
 
 _LISTING_FORMS = {"sitemap": Form.SITEMAP, "index": Form.INDEX, "feed": Form.FEED}
 _LISTING_TYPE = re.compile(r"xml|rss|atom|gzip|octet-stream")

@@ -3,13 +3,13 @@
 import polars as pl
 
 import flow
-from crawler.credentials import Credentials
-from crawler.frontier import Frontier
 from crawler.options import CrawlOptions
-from crawler.progress import Progress
-from crawler.schedule import Schedule
+from crawler.rounds.progress import Progress
+from crawler.scheduling.credentials import Credentials
+from crawler.scheduling.frontier import Frontier
+from crawler.scheduling.schedule import Schedule
 from crawler.shapes import ERROR_COLUMNS
-from crawler.store import PageStore
+from crawler.storage.store import PageStore
 
 _ERRORS_KEPT = 100_000
 

@@ -2,9 +2,9 @@
 
 import logging
 
-from crawler.host import Host, backed_off, now
-from crawler.lease import Miss
+from crawler.fetching.lease import Miss
 from crawler.options import CrawlOptions
+from crawler.scheduling.host import Host, backed_off, now
 from flow import format_duration
 
 _WITNESSES = 4

@@ -8,10 +8,10 @@ from operator import attrgetter
 from sortedcontainers import SortedList
 
 import flow
-from crawler.credentials import Credentials
-from crawler.frontier import Entry
-from crawler.host import MAX_RETRY_AFTER, STORED_FIELDS, Host, now
 from crawler.options import CrawlOptions
+from crawler.scheduling.credentials import Credentials
+from crawler.scheduling.frontier import Entry
+from crawler.scheduling.host import MAX_RETRY_AFTER, STORED_FIELDS, Host, now
 from crawler.sql import many, select, unpacked
 
 _COLUMNS = ", ".join(STORED_FIELDS)

@@ -9,8 +9,8 @@ from http import HTTPStatus
 import aiohttp
 from aiohttp.http_exceptions import LineTooLong
 
-from crawler.client import MAX_HEADER_BYTES, Disconnected, guard_refusal
-from crawler.lease import Miss, Verdict
+from crawler.fetching.client import MAX_HEADER_BYTES, Disconnected, guard_refusal
+from crawler.fetching.lease import Miss, Verdict
 from crawler.web.bodies import Damaged
 from flow import format_duration
 

@@ -5,19 +5,19 @@ from collections import deque
 from dataclasses import dataclass, field
 
 import flow
-from crawler.books import Books
-from crawler.closing import Closing
-from crawler.dispatch import Dispatch
-from crawler.frontier import Way
-from crawler.host import now
-from crawler.intake import Intake
-from crawler.lease import Role, Settings
-from crawler.outage import Outage
-from crawler.progress import Stage
-from crawler.returns import Returns
-from crawler.settlement import Settlement
-from crawler.snapshot import Snapshot
-from crawler.ticket import Ticket
+from crawler.fetching.lease import Role, Settings
+from crawler.rounds.books import Books
+from crawler.rounds.closing import Closing
+from crawler.rounds.progress import Stage
+from crawler.rounds.returns import Returns
+from crawler.rounds.settlement import Settlement
+from crawler.rounds.snapshot import Snapshot
+from crawler.scheduling.dispatch import Dispatch
+from crawler.scheduling.frontier import Way
+from crawler.scheduling.host import now
+from crawler.scheduling.intake import Intake
+from crawler.scheduling.outage import Outage
+from crawler.scheduling.ticket import Ticket
 from crawler.web.urls import typed_url
 
 _SEEDS_AT_ONCE = 10_000

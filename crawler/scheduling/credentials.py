@@ -6,9 +6,9 @@ import ssl
 from contextlib import suppress
 from pathlib import Path
 
-from crawler.lease import Access
+from crawler.fetching.lease import Access
 from crawler.options import CrawlOptions, HostOptions
-from crawler.scope import host_name
+from crawler.scheduling.scope import host_name
 from crawler.web.cookies import is_for, merged
 from crawler.web.cookies_txt import Cookie, read_cookies
 from crawler.web.urls import host_of

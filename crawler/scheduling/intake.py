@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from crawler.books import Books
-from crawler.frontier import Entry, Standing, Way
-from crawler.lease import Role
-from crawler.progress import Stage
-from crawler.scope import Scope
+from crawler.fetching.lease import Role
+from crawler.rounds.books import Books
+from crawler.rounds.progress import Stage
+from crawler.scheduling.frontier import Entry, Standing, Way
+from crawler.scheduling.scope import Scope
 from crawler.web.urls import host_of
 
 _REMEMBERED = 200_000

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from crawler.books import Books
-from crawler.frontier import Entry, Standing, Way
+from crawler.fetching.lease import Document, Form, Miss, Role, Verdict
 from crawler.graph import MAX_REDIRECTS
-from crawler.intake import Intake
-from crawler.lease import Document, Form, Miss, Role, Verdict
-from crawler.scope import is_same_site
-from crawler.snapshot import Found, Snapshot
-from crawler.store import Versions
-from crawler.summary import Summary
+from crawler.parsing.summary import Summary
+from crawler.rounds.books import Books
+from crawler.rounds.snapshot import Found, Snapshot
+from crawler.scheduling.frontier import Entry, Standing, Way
+from crawler.scheduling.intake import Intake
+from crawler.scheduling.scope import is_same_site
+from crawler.storage.store import Versions
 from crawler.web.urls import host_of
 
 _ROUTINE = ("robots", "type")

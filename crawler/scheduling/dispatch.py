@@ -5,13 +5,13 @@ import time
 from collections import deque
 from itertools import groupby
 
-from crawler.books import Books
-from crawler.frontier import Entry
-from crawler.host import Host, now
-from crawler.lease import Lease, Request, Role, Settings
-from crawler.outage import Outage
-from crawler.store import Versions, within
-from crawler.ticket import Ticket
+from crawler.fetching.lease import Lease, Request, Role, Settings
+from crawler.rounds.books import Books
+from crawler.scheduling.frontier import Entry
+from crawler.scheduling.host import Host, now
+from crawler.scheduling.outage import Outage
+from crawler.scheduling.ticket import Ticket
+from crawler.storage.store import Versions, within
 from crawler.web.urls import host_of
 
 ROBOTS_LIFETIME = 86_400.0

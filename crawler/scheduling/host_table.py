@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from crawler.host import Host, now
+from crawler.scheduling.host import Host, now
 
 _SHOWN = 2_000
 _COLUMNS = pl.Schema(

@@ -7,14 +7,14 @@ import polars as pl
 
 import flow
 from crawler import graph
-from crawler.books import Books
-from crawler.documents import read_again
-from crawler.frontier import Entry
-from crawler.lease import Document, Form, Recipe
+from crawler.fetching.lease import Document, Form, Recipe
+from crawler.parsing.documents import read_again
 from crawler.parsing.page import decode, is_html
+from crawler.parsing.summary import Summary, decompress
+from crawler.rounds.books import Books
+from crawler.scheduling.frontier import Entry
 from crawler.shapes import CHANGE_COLUMNS, PAGE_COLUMNS
-from crawler.store import Version, Versions
-from crawler.summary import Summary, decompress
+from crawler.storage.store import Version, Versions
 
 
 @dataclass(slots=True)

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 
 import flow
-from crawler.books import Books
-from crawler.frontier import Entry, Standing
-from crawler.lease import Form, Role
-from crawler.snapshot import Found, Snapshot
+from crawler.fetching.lease import Form, Role
+from crawler.rounds.books import Books
+from crawler.rounds.snapshot import Found, Snapshot
+from crawler.scheduling.frontier import Entry, Standing
 from crawler.sql import EACH, many
-from crawler.store import Versions, within
+from crawler.storage.store import Versions, within
 
 _ROWS_IN_A_SLICE = 1_000
 _BYTES_IN_A_SLICE = 6_000_000

@@ -12,7 +12,7 @@ from itertools import accumulate, repeat
 from operator import attrgetter
 
 import flow
-from crawler.lease import Document, Form
+from crawler.fetching.lease import Document, Form
 from crawler.sql import EACH, many, select, unpacked
 
 SEGMENT_BYTES = 64_000_000

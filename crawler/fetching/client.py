@@ -12,7 +12,7 @@ from ipaddress import ip_address
 import aiohttp
 from yarl import URL
 
-from crawler.lease import Settings
+from crawler.fetching.lease import Settings
 from crawler.web.addresses import is_private
 
 MAX_HEADER_BYTES = 128 * 1024

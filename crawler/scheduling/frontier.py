@@ -8,7 +8,7 @@ from enum import IntEnum
 from operator import attrgetter
 
 import flow
-from crawler.lease import Role
+from crawler.fetching.lease import Role
 from crawler.sql import EACH, many, select, unpacked
 from crawler.web.urls import host_of
 

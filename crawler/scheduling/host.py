@@ -4,8 +4,8 @@ import random
 import time
 from dataclasses import dataclass, field
 
-from crawler.frontier import Entry
-from crawler.lease import Miss, Verdict
+from crawler.fetching.lease import Miss, Verdict
+from crawler.scheduling.frontier import Entry
 
 MAX_CRAWL_DELAY = 300.0
 MAX_RETRY_AFTER = 600.0

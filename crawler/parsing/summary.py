@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import zstandard
 from pydantic_core import from_json, to_json
 
-from crawler.lease import Recipe
+from crawler.fetching.lease import Recipe
 
 
 @dataclass(slots=True)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from crawler.frontier import Entry
-from crawler.host import Host, now
-from crawler.lease import Lease, Report
-from crawler.store import Versions
+from crawler.fetching.lease import Lease, Report
+from crawler.scheduling.frontier import Entry
+from crawler.scheduling.host import Host, now
+from crawler.storage.store import Versions
 
 
 @dataclass(eq=False)

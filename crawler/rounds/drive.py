@@ -6,9 +6,9 @@ from contextlib import suppress
 import trio
 
 import flow
-from crawler.engine import Orders
-from crawler.host import now
-from crawler.ticket import Ticket
+from crawler.rounds.engine import Orders
+from crawler.scheduling.host import now
+from crawler.scheduling.ticket import Ticket
 
 _GATHERING = 0.05
 """While leases are out, steps are this far apart at least, so that each settles many pages at once."""
@@ -54,7 +54,7 @@ class _Driver:
                 await trio.sleep_until(gathered)
 
     async def _carry(self, ticket: Ticket) -> None:
-        from crawler.fetch import fetch
+        from crawler.fetching.fetch import fetch
 
         with suppress(flow.WorkerLost):
             ticket.report = await self._live.run(

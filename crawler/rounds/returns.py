@@ -2,14 +2,14 @@
 
 import math
 
-from crawler.books import Books
-from crawler.dispatch import Dispatch
-from crawler.frontier import Entry
-from crawler.host import MAX_CRAWL_DELAY, Host, backed_off, now
-from crawler.lease import Document, Miss, Rules, Verdict, Visit
-from crawler.outage import Outage
-from crawler.settlement import Settlement
-from crawler.ticket import Ticket
+from crawler.fetching.lease import Document, Miss, Rules, Verdict, Visit
+from crawler.rounds.books import Books
+from crawler.rounds.settlement import Settlement
+from crawler.scheduling.dispatch import Dispatch
+from crawler.scheduling.frontier import Entry
+from crawler.scheduling.host import MAX_CRAWL_DELAY, Host, backed_off, now
+from crawler.scheduling.outage import Outage
+from crawler.scheduling.ticket import Ticket
 from flow import format_duration
 
 _KILLS_WORKERS = Miss(Verdict.FAILED, "it kills or hangs the worker that reads it", "damaged")

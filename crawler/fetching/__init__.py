@@ -1,0 +1,1 @@
+"""In a worker: from a lease of URLs to their answers."""

@@ -1,0 +1,1 @@
+"""Runs a round: its progress, its results, and what carries over to the next."""
