@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from flow.options import written as written
     from flow.plan import Plan as Plan
     from flow.registry import registered as registered
+    from flow.secrets import hide_secrets as hide_secrets
+    from flow.secrets import secrets_in as secrets_in
     from flow.shape import Columns as Columns
     from flow.shape import Shape as Shape
     from flow.state.segments import Segment as Segment
@@ -68,6 +70,10 @@ _EXPORTS = {
     ),
     "flow.plan": ("Plan",),
     "flow.registry": ("registered",),
+    "flow.secrets": (
+        "hide_secrets",
+        "secrets_in",
+    ),
     "flow.shape": ("Columns", "Shape"),
     "flow.state.segments": ("Segment",),
     "flow.state.spool": ("Spool", "detached"),

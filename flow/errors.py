@@ -1,12 +1,18 @@
 """The failures that flow explains to its user. A message names the place, the cause and the mend."""
 
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from flow.secrets import hide_secrets
+
 
 class FlowError(Exception):
     """A failure whose message says all that the user needs, so it is shown without a traceback."""
+
+    def __str__(self) -> str:
+        return hide_secrets(super().__str__())
 
 
 class StateError(FlowError):
@@ -48,7 +54,7 @@ class Problem:
     message: str
 
     def __str__(self) -> str:
-        headline = f"{self.place}: {self.message}"
+        headline = hide_secrets(f"{self.place}: {self.message}")
         if self.place.text is None or self.place.column is None:
             return headline
         indent = self.place.text[: self.place.column - 1].expandtabs()
@@ -68,8 +74,12 @@ def explain(error: BaseException) -> str:
     if isinstance(error, FlowError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return f"{type(error).__name__}: {error}"
+        return hide_secrets(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
+    return hide_secrets(f"{type(error).__name__}: {error}")
+
+
+def format_traceback(error: BaseException) -> str:
+    return hide_secrets("".join(traceback.format_exception(error)))
 
 
 def missing_extra(extra: str) -> str:

@@ -15,7 +15,6 @@ A checkpoint can fall between any two calls. It calls `save`, then commits the o
 it has taken and emitted. After a kill a new object is restored, and the calls go on from that point.
 """
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,6 +25,7 @@ import polars as pl
 from flow.errors import WorkerLost
 from flow.options import Options as BaseOptions
 from flow.plan import Plan
+from flow.secrets import hide_secrets, logger
 from flow.state.state import State
 
 T = TypeVar("T")
@@ -117,7 +117,7 @@ class Operator:
     def __init__(self, name: str, options: BaseOptions) -> None:
         self.name = name
         self.options = options
-        self.log = logging.getLogger(f"flow.operators.{name}")
+        self.log = logger(f"flow.operators.{name}")
         self.counts: defaultdict[str, float] = defaultdict(int)
         """The values of `counters`. The runtime saves and restores them."""
         self.progress: tuple[float, float] | None = None
@@ -206,7 +206,7 @@ class Operator:
 
     def reject(self, row: str, reason: str) -> None:
         """Report on the `errors` output that a row, described in words, could not be handled."""
-        self.emit(pl.DataFrame({"row": [row], "reason": [reason]}), "errors")
+        self.emit(pl.DataFrame({"row": [hide_secrets(row)], "reason": [hide_secrets(reason)]}), "errors")
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """Call a module-level function on each item, in the workers. What a lost worker held is done again."""

@@ -5,14 +5,13 @@ import logging
 import re
 import sys
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.text import Text
 
-from flow.errors import FlowError, SpecError
+from flow.errors import FlowError, SpecError, format_traceback
 
 _STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
 _OPERATORS = "flow.operators."
@@ -62,7 +61,7 @@ def failures_as_json() -> Iterator[None]:
             _print_json(time.time(), "error", str(problem), {})
         raise SystemExit(2) from None
     except FlowError as error:
-        trace = "".join(traceback.format_exception(error.__cause__)) if error.__cause__ else None
+        trace = format_traceback(error.__cause__) if error.__cause__ else None
         _print_json(time.time(), "error", str(error), {"traceback": trace})
         raise SystemExit(1) from None
 
@@ -77,7 +76,7 @@ def _operator(record: logging.LogRecord) -> str | None:
 
 
 def _traceback(record: logging.LogRecord) -> str:
-    return "".join(traceback.format_exception(record.exc_info[1])) if record.exc_info and record.exc_info[1] else ""
+    return format_traceback(record.exc_info[1]) if record.exc_info and record.exc_info[1] else ""
 
 
 def _stamp(moment: float) -> str:

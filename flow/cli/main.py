@@ -3,13 +3,12 @@
 import logging
 import os
 import sys
-import traceback
 from collections.abc import Callable
 
 import typer
 
 from flow.cli import check, demo, graph, init, operators, run, schema, status, stop, tap, top
-from flow.errors import FlowError, SpecError
+from flow.errors import FlowError, SpecError, format_traceback
 from flow.registry import registered
 from flow.runtime.workers.tuning import tune_process
 
@@ -63,7 +62,7 @@ def _call() -> int:
     except FlowError as error:
         cause = error.__cause__
         if cause and not isinstance(cause, FlowError | OSError):  # a bug in an operator, whose author needs the place
-            traceback.print_exception(cause)
+            sys.stderr.write(format_traceback(cause))
         print(f"flow: {error}", file=sys.stderr)
         return 1
     return 0

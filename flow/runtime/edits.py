@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,10 +11,11 @@ from pydantic import BaseModel
 from flow.options import Tuning
 from flow.runtime.actors.position import runtime_owner
 from flow.runtime.checkpoints import FLOW_OWNER
+from flow.secrets import logger
 from flow.spec.graph import Graph, Node
 from flow.state.store import Store
 
-log = logging.getLogger("flow")
+log = logger("flow")
 
 
 @dataclass(frozen=True)

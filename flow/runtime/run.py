@@ -1,6 +1,5 @@
 """One run of a graph, from its last checkpoint until it finishes, fails or is stopped."""
 
-import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,11 +22,12 @@ from flow.runtime.monitoring.status import Status, flow_status
 from flow.runtime.monitoring.watch import DiskWatch, watch_for_stalls
 from flow.runtime.workers.interface import Workers
 from flow.runtime.workers.local import LocalWorkers
+from flow.secrets import logger
 from flow.spec.graph import Graph, Node
 from flow.spec.settings import Settings
 from flow.state.store import Store, open_store
 
-log = logging.getLogger("flow")
+log = logger("flow")
 
 Outcome = Literal["finished", "stopped", "failed"]
 

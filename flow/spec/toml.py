@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from flow.errors import Place, Problem, SpecError, suggest
+from flow.secrets import note_variable
 from flow.spec.spec import Declaration, Spec
 
 KeyPath = tuple[str, ...]
+
+_ASSIGNMENT = re.compile(r"""((?:"[^"]*"|'[^']*'|[^=])*)(=?)(.*)""", re.DOTALL)
 
 # What to say of a line that is not TOML. Each pattern is tried on the line and, below it, the parser's complaint.
 _MENDS = [
@@ -66,9 +69,9 @@ def override(spec: Spec, assignments: Sequence[str]) -> None:
     """Apply `--set web.max_pages=100`. A value that is not TOML is taken as a string."""
     tables = {"flow": spec.settings, **spec.operators}
     for assignment in assignments:
-        key, equals, text = assignment.partition("=")
+        key, equals, text = _ASSIGNMENT.findall(assignment)[0]
         place = Place(f"--set {key}")
-        name, *path = key.strip().removeprefix("operators.").split(".")
+        name, *path = _dotted(key)
         if not equals or not path:
             spec.problems.append(Problem(place, "expected OPERATOR.OPTION=VALUE, such as web.max_pages=100"))
         elif name not in tables:
@@ -85,6 +88,12 @@ def override(spec: Spec, assignments: Sequence[str]) -> None:
             tables[name].places[".".join(path)] = place
 
 
+def _dotted(key: str) -> list[str]:
+    """The parts of a key. As in TOML, one that has dots of its own goes in quotes: `web.hosts."a.org".delay`."""
+    parts = re.findall("\"([^\"]*)\"|'([^']*)'|([^.]+)", key.strip().removeprefix("operators."))
+    return [quoted or literal or bare.strip() for quoted, literal, bare in parts] or [""]
+
+
 def expand_environment(spec: Spec) -> None:
     """Replace `${NAME}` in every string. `$${` stands for `${` itself."""
 
@@ -95,7 +104,9 @@ def expand_environment(spec: Spec) -> None:
             if match[2] not in os.environ:
                 message = f'the environment variable "{match[2]}" is not set'
                 spec.problems.append(Problem(declaration.place_of(*path), message))
-            return os.environ.get(match[2], match[0])
+                return match[0]
+            note_variable(match[2], os.environ[match[2]], f"{path[-1]} {match.string[: match.start()]}")
+            return os.environ[match[2]]
 
         if isinstance(value, dict):
             return {key: expand(item, declaration, (*path, key)) for key, item in value.items()}

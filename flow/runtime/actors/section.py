@@ -12,12 +12,13 @@ import trio
 from flow.runtime.actors.actor import Actor
 from flow.runtime.actors.control import Control
 from flow.runtime.actors.live import LiveActor
+from flow.secrets import logger
 from flow.units import format_duration
 
 if TYPE_CHECKING:
     from flow.runtime.checkpoints import Checkpoints
 
-log = logging.getLogger("flow")
+log = logger("flow")
 
 
 @dataclass

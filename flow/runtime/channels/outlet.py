@@ -1,6 +1,5 @@
 """Everything that happens to an emitted batch: it is counted, shown to taps, and sent down each channel."""
 
-import logging
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
@@ -10,13 +9,14 @@ import polars as pl
 from flow.errors import FlowError
 from flow.runtime.channels.channel import Channel
 from flow.runtime.channels.meter import Meter
+from flow.secrets import logger
 from flow.spec.graph import Node
 
 RECENT_ROWS = 20
 _ERRORS_LOGGED_AT_ONCE = 10
 _SECONDS_BETWEEN_ERRORS = 5
 
-log = logging.getLogger("flow")
+log = logger("flow")
 
 
 class Outlet:
