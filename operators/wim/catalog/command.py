@@ -69,7 +69,7 @@ def _as_json(entry: "Entry", entries: list["Entry"]) -> dict[str, object]:
 
 def _as_text(entry: "Entry", entries: list["Entry"]) -> str:
     from flow import format_size
-    from operators.wim.values import describe
+    from operators.wim.relations.values import describe
 
     stored, compatible, indexed = entry.metadata, _compatible(entry, entries), _indexed(entry)
     lines = [

@@ -9,9 +9,9 @@ import polars as pl
 import flow
 from operators.wim.catalog.stored import Stored, stored_entry
 from operators.wim.catalog.version import Source, Version, new_family
-from operators.wim.constants import Constant, type_with_default
-from operators.wim.family import Family, family_of, notes_of
-from operators.wim.relation import Attribute, Relation, link_shape, node_shape
+from operators.wim.relations.constants import Constant, type_with_default
+from operators.wim.relations.family import Family, family_of, notes_of
+from operators.wim.relations.relation import Attribute, Relation, link_shape, node_shape
 
 
 @dataclass(frozen=True)

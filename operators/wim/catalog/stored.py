@@ -6,7 +6,7 @@ import polars as pl
 import flow
 from operators.wim.catalog.catalog import Catalog
 from operators.wim.catalog.entry import Entry
-from operators.wim.family import Family, with_notes
+from operators.wim.relations.family import Family, with_notes
 
 _BYTES_A_SLICE = 8_000_000
 _FIRST_ROWS = 1000

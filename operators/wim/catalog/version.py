@@ -12,8 +12,8 @@ import polars as pl
 import flow
 from operators.wim.catalog.catalog import Catalog
 from operators.wim.catalog.entry import METADATA_KEY, Entry, Metadata
-from operators.wim.family import NAMELESS, Family
-from operators.wim.relation import Kind
+from operators.wim.relations.family import NAMELESS, Family
+from operators.wim.relations.relation import Kind
 
 _BYTES_A_ROW_GROUP = 4_000_000
 """A row group is written and read whole, so one of long texts must have few rows."""

@@ -3,7 +3,7 @@ from dataclasses import replace
 import polars as pl
 
 import flow
-from operators.wim.inherit import Route, fetch, routes
+from operators.wim.relations.inherit import Route, fetch, routes
 
 
 class Presented(flow.Operator):

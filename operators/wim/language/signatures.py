@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import get_args
 
-from operators.wim.arithmetic import Operation
 from operators.wim.language.call import Call
-from operators.wim.statistics import Function
+from operators.wim.ops.arithmetic import Operation
+from operators.wim.ops.statistics import Function
 
 _METHODS = ("and", "or", "tfidf", "bm25", "total", "shingles", "containment")
 _MATERIALIZE = {

@@ -7,12 +7,12 @@ import polars as pl
 from flow import FlowError
 from operators.text.tokens import words
 from operators.wim.catalog.entry import Entry
+from operators.wim.catalog.word_index import stored_scoring
+from operators.wim.kernels.text.bags import to_texts
+from operators.wim.kernels.text.matcher import Matcher
+from operators.wim.kernels.text.measure import Measure, Method
+from operators.wim.kernels.text.ranking import ranked
 from operators.wim.show.tables import check_attributes
-from operators.wim.text.bags import to_texts
-from operators.wim.text.matcher import Matcher
-from operators.wim.text.measure import Measure, Method
-from operators.wim.text.ranking import ranked
-from operators.wim.text.stored import stored_scoring
 
 
 def text_attribute(entry: Entry, chosen: str | None) -> str:

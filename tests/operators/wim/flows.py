@@ -12,8 +12,8 @@ from flow.memory import Collect, Feed
 from flow.spec.compile import compile_spec
 from flow.spec.spec import Spec
 from flow.testing import run_spec
-from operators.wim.family import with_notes
-from operators.wim.spill import limits
+from operators.wim.kernels.spill import limits
+from operators.wim.relations.family import with_notes
 
 
 class Algebra:

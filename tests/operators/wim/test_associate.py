@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import flow
-from operators.wim.itemsets import eclat, sequences
+from operators.wim.kernels.itemsets import eclat, sequences
 from tests.conformance import check_conformance
 
 CLICKS = {"source": "log_clicks", "attributes": "doc"}

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import flow
-from operators.wim.comp_graph import CompGraph
+from operators.wim.ops.comp_graph import CompGraph
 from tests.conformance import check_conformance
 from tests.operators.wim.flows import Algebra
 from tests.operators.wim.naive_text import nodes, random_texts, scorer

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 import flow
-from operators.wim import compare as module
-from operators.wim.text import pairs, probes
-from operators.wim.text.scoring import Scoring
+from operators.wim.kernels.text import pairs, probes
+from operators.wim.kernels.text.scoring import Scoring
+from operators.wim.ops import compare as module
 from tests.conformance import check_conformance
 from tests.operators.wim.naive_text import nodes, random_texts, scorer
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import flow
-from operators.wim import relink as module
+from operators.wim.ops import relink as module
 from tests.conformance import check_conformance
 from tests.operators.wim.graphs import links, random_pairs
 

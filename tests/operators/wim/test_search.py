@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import flow
-from operators.wim.text import probes
+from operators.wim.kernels.text import probes
 from tests.conformance import check_conformance
 from tests.operators.wim.naive_text import nodes, random_texts, scorer
 

@@ -11,8 +11,8 @@ import pytest
 import typer
 
 import flow
+from operators.wim.kernels.text import stored
 from operators.wim.show.commands import search, show
-from operators.wim.text import stored
 from tests.operators.wim.flows import Algebra
 from tests.operators.wim.naive_text import nodes, random_texts
 from tests.processes import ROOT

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import flow
-from operators.wim.family import with_notes
+from operators.wim.relations.family import with_notes
 from tests.operators.wim.flows import Algebra
 from tests.processes import wait_for
 

@@ -1,0 +1,1 @@
+"""The algorithms behind the operators, over arrays and frames."""

@@ -1,0 +1,165 @@
+from collections.abc import Iterator
+from typing import Self
+
+import polars as pl
+from pydantic import model_validator
+
+import flow
+from flow import detached
+from operators.wim.kernels.spill import limits
+from operators.wim.kernels.spill.partition import ROW, in_row_order
+from operators.wim.kernels.spill.repeats import Seen, may_repeat
+from operators.wim.ops.grouped import Grouped
+from operators.wim.ops.statistics import Function, operand_of, result_type, statistic
+from operators.wim.relations.relation import NewName, Relation
+
+_IN_STAGES: dict[Function, Function] = {"count": "sum", "sum": "sum", "max": "max", "min": "min"}
+"""For a function that can be applied to each batch, the one that then combines the batches' results."""
+
+_SO_FAR = "~so far"
+
+
+class Aggregate(Grouped):
+    """Works out a sum, count or other statistic, for each group of nodes or links or for them all.
+
+    With `by`, one tuple stands for each group, with its id and all its attributes: the first, or for "max" and "min"
+    the first that has the extreme. Without `by`, every tuple stays and gets the same result.
+    """
+
+    class Options(flow.Options):
+        function: Function
+        """The "stddev" is that of a population, and the "mode" is the smallest of the commonest values."""
+        attribute: str | None = None
+        """The attribute that the function is applied to. "count" needs none."""
+        by: flow.Names | None = None
+        """The attributes to group by. For links these include "start", "end" and "link", which is the two together."""
+        into: NewName | None = None
+        """The new attribute's name. By default, the function's."""
+
+        @model_validator(mode="after")
+        def _has_an_operand(self) -> Self:
+            if self.attribute is None and self.function != "count":
+                raise ValueError(f"{self.function} needs an attribute to work on")
+            return self
+
+    options: Options
+
+    def plan(self, plan: flow.Plan) -> None:
+        relation, options = Relation(plan), self.options
+        keys = [key.column for key in relation.keys(options.by or [], "by")]
+        self._into = options.into or options.function
+        self._is_tuple = relation.is_tuple
+        self._operand, self._type = ROW, result_type("count", pl.Null())
+        reads = ["end"] if relation.kind == "link" and not keys else []
+        if options.function != "count":
+            operand = relation.attribute(options.attribute or "", "attribute", operand_of(options.function))
+            self._operand, self._type = operand.column, result_type(options.function, operand.type)
+            reads.append(operand.column)
+        elif options.attribute not in (None, "link"):
+            relation.resolve(options.attribute, "attribute")
+        if not keys and not reads:
+            reads = [relation.attribute("id", None).column]
+        self._condenses = bool(keys) and options.function in _IN_STAGES and not (relation.together and "start" in keys)
+        self.group_by(relation, keys, [_SO_FAR] if self._condenses else reads)
+        plan.output("main", relation.extended({self._into: self._type}), carries="input")
+
+    def restore(self) -> None:
+        super().restore()
+        self._streams = self._condenses and self.options.function == "count" and self._into not in self.wanted()
+        self._streamed: int = self.state.get("streamed", 0)
+        """How many of the waiting rows have gone on already. They are kept for their keys."""
+        self._seen = Seen(self.keys, self.rows if self._streamed == len(self.rows) else [])
+
+    def save(self) -> None:
+        self.state.put("streamed", self._streamed)
+
+    def start_round(self) -> None:
+        super().start_round()
+        self._streamed, self._seen = 0, Seen(self.keys, [])
+
+    def take(self, port: str, batch: pl.DataFrame) -> None:
+        batch = batch.filter(self._is_tuple) if self.keys else batch
+        if self.options.function == "geomean":
+            self._check_signs(batch.filter(self._is_tuple)[self._operand])
+        if self._condenses:
+            groups = in_row_order(self._grouped(batch.with_row_index(ROW), self.options.function, self._operand))
+            batch = batch.gather(groups[ROW]).with_columns(groups[_SO_FAR])
+        if self._streams and self._streamed < limits.SEEN_KEYS:
+            batch = self._seen.admit(batch)
+            self._streamed += batch.height
+            self.finish(batch)
+        super().take(port, batch)
+
+    def answer(self) -> None:
+        if len(self.rows) > self._streamed:
+            super().answer()
+
+    def export(self) -> None:
+        self._streamed = 0
+        super().export()
+
+    def results(self) -> pl.DataFrame:
+        if not self._condenses:
+            return super().results()
+        # Most groups lie within one batch, and so are complete already.
+        is_split = may_repeat(batch.select(self.keys) for batch in self.rows)
+        complete: list[pl.DataFrame] = []
+
+        def split() -> Iterator[pl.DataFrame]:
+            for batch in self.operands():
+                mask = is_split.slice(batch[ROW][0], batch.height)
+                complete.append(self._typed(batch.select(ROW, _SO_FAR).filter(~mask)))
+                yield detached(batch.filter(mask))
+
+        merged = pl.concat(self.reduced(split(), self.rows.bytes * int(is_split.sum()) / len(is_split)))
+        return pl.concat(complete).merge_sorted(in_row_order(merged), ROW).filter(pl.col(ROW) >= self._streamed)
+
+    def reduce(self, rows: pl.DataFrame) -> pl.DataFrame:
+        function = self.options.function
+        if self._condenses:
+            return self._typed(self._grouped(rows, _IN_STAGES[function], _SO_FAR))
+        if self.keys:
+            return self._typed(self._grouped(rows, function, self._operand))
+        tuples = rows.filter(self._is_tuple)
+        overall = pl.lit(tuples.select(statistic(function, pl.col(self._operand), self._type)).to_series()).first()
+        return self._typed(rows.select(ROW, pl.when(self._is_tuple).then(overall).alias(_SO_FAR)))
+
+    def finish(self, rows: pl.DataFrame) -> None:
+        super().finish(rows.drop(_SO_FAR, strict=False))
+
+    def _grouped(self, rows: pl.DataFrame, function: Function, operand: str) -> pl.DataFrame:
+        """The row that stands for each group, and its result."""
+        x, survivor = pl.col(operand), pl.col(ROW).first()
+        if function in ("max", "min"):
+            survivor = pl.col(ROW).get((x.arg_max() if function == "max" else x.arg_min()).fill_null(0))
+        is_adding_counts = function != self.options.function  # these cannot overflow
+        result = x.cast(pl.Int64).sum() if is_adding_counts else statistic(function, x, self._type)
+        groups = rows.lazy().group_by(_packed(rows.select(self.keys))).agg(survivor, result.alias(_SO_FAR))
+        return groups.select(ROW, _SO_FAR).collect(engine="streaming")
+
+    def _typed(self, groups: pl.DataFrame) -> pl.DataFrame:
+        results = groups[_SO_FAR].cast(self._type, strict=False)
+        if results.null_count() > groups[_SO_FAR].null_count():
+            raise flow.FlowError(f'the {self.options.function} of "{self.options.attribute}" does not fit {self._type}')
+        return groups.select(ROW, results.alias(self._into))
+
+    def _check_signs(self, values: pl.Series) -> None:
+        if (negative := values.filter(values.cast(pl.Float64) < 0)).len():
+            raise flow.FlowError(
+                f'a geometric mean takes no negative values, but "{self.options.attribute}" holds {negative[0]}; '
+                "filter them out with a select"
+            )
+
+
+def _packed(keys: pl.DataFrame) -> list[pl.Expr]:
+    """Several integer keys as one, if they fit, since Polars groups by a single integer much faster."""
+    columns = keys.get_columns()
+    if len(columns) == 1 or keys.is_empty() or any(key.dtype != pl.Int64 or key.has_nulls() for key in columns):
+        return [pl.col(key.name) for key in columns]
+    packed, room = pl.lit(0, pl.Int64), 1
+    for key, least, most in zip(columns, keys.min().row(0), keys.max().row(0), strict=True):
+        packed += (pl.col(key.name) - least) * room
+        room *= most - least + 1
+        if room >= 2**63:
+            return [pl.col(key.name) for key in columns]
+    return [packed.alias("~key")]
