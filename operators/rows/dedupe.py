@@ -5,7 +5,7 @@ import polars as pl
 from pydantic import BeforeValidator, Field
 
 import flow
-from operators.rows.backlog import Backlogged
+from operators.backlog import Backlogged
 from operators.rows.failures import NAMING_COLUMNS
 
 _EXACT_ROWS_A_SLICE = 20_000
@@ -59,7 +59,6 @@ class Dedupe(Backlogged):
         self._taken: int = self.state.get("taken", 0)
 
     def save(self) -> None:
-        super().save()
         self.state.put("taken", self._taken)
 
     def start_round(self) -> None:

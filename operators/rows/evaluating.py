@@ -7,7 +7,7 @@ import polars as pl
 
 import flow
 from flow import suggest
-from operators.rows.backlog import Backlogged
+from operators.backlog import Backlogged
 from operators.rows.expression import Checked, Evaluated, Expression, evaluate_first
 from operators.rows.failures import NAMING_COLUMNS, failures
 

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field, WithJsonSchema
 
 import flow
-from operators.rows.backlog import Backlogged
+from operators.backlog import Backlogged
 from operators.rows.caller import Caller, Returned
 from operators.rows.failures import failures
 from operators.rows.loading import load_function, located, split_reference

@@ -3,8 +3,9 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 import flow
-from operators.wim.backlog import Backlog
+from operators.backlog import Backlog
 from operators.wim.kernels.text.measure import Measure
+from operators.wim.ops.migrations import rename_backlog_cursor
 from operators.wim.ops.text_options import TextOptions
 from operators.wim.relations.relation import Relation, Side
 
@@ -27,6 +28,7 @@ class CompGraph(flow.Operator):
         """The attribute of the end nodes."""
 
     options: Options
+    state_version = 2
 
     def plan(self, plan: flow.Plan) -> None:
         links = Relation(plan, kind="link")
@@ -49,6 +51,9 @@ class CompGraph(flow.Operator):
         column = nodes.attribute(attribute.removeprefix(f"{side}."), option, "text").column
         nodes.identify()
         return column
+
+    def migrate(self, version: int) -> None:
+        rename_backlog_cursor(self.state)
 
     def restore(self) -> None:
         from operators.wim.kernels.text.corpus import Corpus
@@ -80,7 +85,7 @@ class CompGraph(flow.Operator):
             return False
         starts, ends = self._nodes.get("start", self._nodes["end"]), self._nodes["end"]
         self._scorer = self._scorer or LinkScorer(self._measure, starts.texts(), ends.texts())
-        links = self._waiting.peek(_LINKS_AT_ONCE)
+        links = self._waiting.peek().head(_LINKS_AT_ONCE)
         self.emit(links.with_columns(self._scorer.score(links["start"], links["end"]).alias(self.options.into)))
         self._waiting.advance(links.height)
         return bool(self._waiting)

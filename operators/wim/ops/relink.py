@@ -3,8 +3,9 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 import flow
-from operators.wim.backlog import Backlog
+from operators.backlog import Backlog
 from operators.wim.kernels.link_limit import MAX_LINKS, MaxLinks, check_links
+from operators.wim.ops.migrations import rename_backlog_cursor
 from operators.wim.relations.relation import NewName, Relation, link_shape
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Relink(flow.Operator):
         """A round in which transitivity or a reach of "all" adds more links than this is refused."""
 
     options: Options
+    state_version = 2
     counters = (flow.Counter("added", "Links added"),)
 
     def plan(self, plan: flow.Plan) -> None:
@@ -49,6 +51,9 @@ class Relink(flow.Operator):
         family = links.nodes() if self._is_one_family else end if method == "cocitation" else start
         labels = {**links.labels, self.options.into: pl.Int64()}
         plan.output("main", link_shape(family, family, labels, padded=True), carries=links.port)
+
+    def migrate(self, version: int) -> None:
+        rename_backlog_cursor(self.state)
 
     def restore(self) -> None:
         self._waiting = Backlog(self.state)
@@ -77,7 +82,7 @@ class Relink(flow.Operator):
     def work(self) -> bool:
         if not self._waiting:
             return False
-        self._waiting.advance(self._pair_siblings(self._waiting.peek(_LINKS_AT_ONCE)))
+        self._waiting.advance(self._pair_siblings(self._waiting.peek().head(_LINKS_AT_ONCE)))
         return bool(self._waiting)
 
     def answer(self) -> None:

@@ -1,0 +1,65 @@
+"""Rows that an operator has taken and not yet dealt with. They are saved, so a checkpoint can fall in mid-batch."""
+
+import polars as pl
+
+import flow
+
+
+class Backlog:
+    """Rows that wait in an operator's state until its slices of work reach them."""
+
+    def __init__(self, state: flow.State) -> None:
+        self._state = state
+        self._rows = state.spool("backlog")
+        self._done: int = state.get("done", 0)
+        self._next = pl.DataFrame()
+
+    def __bool__(self) -> bool:
+        return bool(self._rows)
+
+    def append(self, batch: pl.DataFrame) -> None:
+        if batch.height and not self._rows:
+            self._next = batch
+        self._rows.append(batch)
+
+    def peek(self) -> pl.DataFrame:
+        """The rows that come next. A batch that was appended to an empty backlog comes in one piece."""
+        if self._next.is_empty():
+            self._next = self._rows.batch_at(self._done)
+        return self._next
+
+    def advance(self, rows: int) -> None:
+        """The first of the rows that `peek` gave are dealt with."""
+        self._done += rows
+        self._next = self._next.slice(rows)
+        if self._done == len(self._rows):
+            self.clear()
+        else:
+            self._state.put("done", self._done)
+
+    def clear(self) -> None:
+        self._rows.clear()
+        self._done, self._next = 0, pl.DataFrame()
+        self._state.put("done", 0)
+
+
+class Backlogged(flow.Operator):
+    """The base of the operators that may need several calls for one batch."""
+
+    def advance(self, rows: pl.DataFrame) -> int:
+        """Deal with the first of these rows for a moment, and return how many are done with."""
+        raise NotImplementedError
+
+    def restore(self) -> None:
+        self._backlog = Backlog(self.state)
+
+    def start_round(self) -> None:
+        self._backlog.clear()
+
+    def take(self, port: str, batch: pl.DataFrame) -> None:
+        self._backlog.append(batch.slice(self.advance(batch)))
+
+    def work(self) -> bool:
+        if self._backlog:
+            self._backlog.advance(self.advance(self._backlog.peek()))
+        return bool(self._backlog)
