@@ -1,1 +1,21 @@
-"""From an answer to a document, by its media type."""
+"""From an answer to a document, by its media type.
+
+The names exported here are public: a package that adds a parser needs no others. See docs/web-formats.md.
+"""
+
+from crawler.parsing.document import Document, Links, Source, Unreadable, Wanted
+from crawler.parsing.media_types import Types, media_type
+from crawler.parsing.registry import Parser, parse, parser_for
+
+__all__ = [
+    "Document",
+    "Links",
+    "Parser",
+    "Source",
+    "Types",
+    "Unreadable",
+    "Wanted",
+    "media_type",
+    "parse",
+    "parser_for",
+]

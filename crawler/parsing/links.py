@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from operator import countOf
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from crawler.parsing.document import MAX_LINKS, Source
+from crawler.parsing.document import Links as Links
 from crawler.web.urls import resolve
 
-MAX_LINKS = 50_000
 MAX_ANCHOR = 1_000
 
 _LONGEST_CACHED = 300
@@ -22,28 +22,20 @@ _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']
 
 
 @dataclass(slots=True)
-class Links:
-    """Iterating gives each distinct (url, anchor) in the page's order. Links to the page itself are left out."""
-
-    urls: list[str] = field(default_factory=list)
-    anchors: list[str] | None = None
-    """One for each of `urls`, if they were asked for. Only then can a URL come twice."""
-    chosen: set[str] | None = None
-    """Given a selector: the URLs in what it matches, and the target of a meta refresh."""
-    nofollow: set[str] = field(default_factory=set)
-    """The URLs whose every link has rel="nofollow"."""
+class PageLinks(Links):
     directives: set[str] = field(default_factory=set)
-    """From the page's robots meta tags: "noindex", "nofollow" and the like."""
-    unparsable: int = 0
-    surplus: int = 0
-    """How many links were dropped for being past `MAX_LINKS`."""
-
-    def __iter__(self) -> Iterator[tuple[str, str]]:
-        return zip(self.urls, self.anchors or [""] * len(self.urls), strict=True)
 
 
-def find_links(tree: LexborHTMLParser, url: str, anchors: bool, follow: str | None) -> Links:
-    links = Links()
+def resolve_links(source: Source, hrefs: list[str], anchors: list[str] | None) -> Links:
+    targets = _resolve_all(source.url, hrefs[:MAX_LINKS])
+    texts = anchors if anchors and source.wanted.anchors else [""] * len(hrefs)
+    pairs = dict.fromkeys(zip(map(targets.get, hrefs), texts, strict=True))
+    kept = [(url, text) for url, text in pairs if url and url != source.url]
+    return Links([url for url, _ in kept], [text for _, text in kept] if source.wanted.anchors else None)
+
+
+def find_links(tree: LexborHTMLParser, url: str, anchors: bool, follow: str | None) -> PageLinks:
+    links = PageLinks()
     base, refreshes = _read_head(tree, url, links)
     nodes = tree.css("a[href],area[href],frame[src],iframe[src]")
     links.surplus = max(0, len(nodes) - MAX_LINKS)
@@ -74,7 +66,7 @@ def directives_in(value: str) -> set[str]:
     return words | {"noindex", "nofollow"} if "none" in words else words
 
 
-def _read_head(tree: LexborHTMLParser, url: str, links: Links) -> tuple[str, list[str]]:
+def _read_head(tree: LexborHTMLParser, url: str, links: PageLinks) -> tuple[str, list[str]]:
     """The base URL and the targets of meta refreshes. Directives go into `links`."""
     base, refreshes = None, []
     for node in tree.css("base,meta"):

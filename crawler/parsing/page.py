@@ -8,7 +8,8 @@ from itertools import accumulate
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 from w3lib.encoding import html_to_unicode
 
-from crawler.parsing.links import Links, find_links
+from crawler.parsing.document import Unreadable as Unreadable
+from crawler.parsing.links import PageLinks, find_links
 
 MAX_NESTING = 10_000
 HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
@@ -33,10 +34,6 @@ _LOOKS_LIKE_HTML = re.compile(rb"<(?:!doctype html|html|head|body|title|div|p|a|
 _UNSEEN_OR_PRE = "script,style,noscript,title,iframe,noembed,noframes,[hidden],pre"
 
 
-class Unreadable(ValueError):
-    """The page is past a limit, which the message names."""
-
-
 @dataclass(slots=True)
 class Page:
     title: str | None
@@ -44,7 +41,7 @@ class Page:
     """A line for each block, with single spaces between words. A plain text file is given as it is."""
     html: str | None
     """The decoded source, or None for a plain text file."""
-    links: Links = field(default_factory=Links)
+    links: PageLinks = field(default_factory=PageLinks)
 
 
 def media_type(content_type: str | None) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 from xml.parsers import expat
 
+from crawler.parsing.document import Document, Links, Source
 from crawler.web.urls import resolve
 
 MAX_BYTES = 64 * 1024 * 1024
@@ -36,6 +37,11 @@ class Listing:
     """Absolute and distinct, in the order given. Those of an index are further listings."""
     problem: str | None = None
     """Why the listing was read only in part."""
+
+
+def parse(source: Source) -> Document:
+    listing = parse_listing(source.body, source.url)
+    return Document(links=Links(listing.urls), listing=listing.kind, problem=listing.problem) if listing else Document()
 
 
 def parse_listing(body: bytes, url: str) -> Listing | None:

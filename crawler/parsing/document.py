@@ -1,0 +1,90 @@
+"""What a parser is given, and what it returns."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from crawler.parsing.media_types import true_type
+
+MAX_LINKS = 50_000
+
+ListingKind = Literal["sitemap", "index", "feed"]
+
+
+class Unreadable(ValueError):
+    """The body is broken, locked or past a limit. The message says which, and becomes one error row."""
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """What the caller will use. A parser may leave out the rest, to save time."""
+
+    links: bool = True
+    anchors: bool = True
+    follow: str | None = None
+    """The crawl's option of this name, which decides `Links.chosen`."""
+    agent: str = "flow"
+    """The crawler's name in lower case, by which a page may address it."""
+
+
+@dataclass(slots=True)
+class Source:
+    """A whole body, without its transfer and content encodings."""
+
+    body: bytes
+    content_type: str | None
+    """The Content-Type header, if there was one."""
+    url: str
+    """Absolute, and http or https. Links are resolved against it."""
+    wanted: Wanted = Wanted()
+
+    @property
+    def media_type(self) -> str:
+        """That of the header, or where the header tells nothing, what the first bytes and the URL show."""
+        return true_type(self.content_type, self.url, self.body)
+
+    def text(self) -> str:
+        """The body decoded by its byte-order mark, else by the header, else by a guess."""
+        from crawler.parsing.encoding import decode_text
+
+        return decode_text(self.body, self.content_type)
+
+    def links(self, hrefs: Iterable[str], anchors: Iterable[str] | None = None) -> "Links":
+        """Links as the body spells them, made absolute and distinct. `anchors` has one text for each."""
+        from crawler.parsing.links import resolve_links
+
+        return resolve_links(self, list(hrefs), None if anchors is None else list(anchors))
+
+
+@dataclass(slots=True)
+class Links:
+    """Iterating gives each distinct (url, anchor) in the page's order. Links to the page itself are left out."""
+
+    urls: list[str] = field(default_factory=list)
+    anchors: list[str] | None = None
+    """One for each of `urls`, if they were asked for. Only then can a URL come twice."""
+    chosen: set[str] | None = None
+    """Those that `Wanted.follow` picks, or None if all may be followed."""
+    nofollow: set[str] = field(default_factory=set)
+    """The URLs whose every link has rel="nofollow"."""
+    unparsable: int = 0
+    surplus: int = 0
+    """How many links were dropped for being past `MAX_LINKS`."""
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return zip(self.urls, self.anchors or [""] * len(self.urls), strict=True)
+
+
+@dataclass(slots=True)
+class Document:
+    """What was read from a body. One of a type that has no parser is empty."""
+
+    title: str | None = None
+    text: str | None = None
+    links: Links = field(default_factory=Links)
+    directives: set[str] = field(default_factory=set)
+    """What the body asks of this crawler: "noindex", "nofollow" and the like."""
+    listing: ListingKind | None = None
+    """Set if it only lists URLs. Those of an "index" are further listings."""
+    problem: str | None = None
+    """Why it was read only in part."""

@@ -1,0 +1,7 @@
+"""Plain text and Markdown."""
+
+from crawler.parsing.document import Document, Source
+
+
+def parse(source: Source) -> Document:
+    return Document(text=source.text())
