@@ -17,13 +17,11 @@ if TYPE_CHECKING:
     from flow.errors import WorkerLost as WorkerLost
     from flow.errors import explain as explain
     from flow.errors import suggest as suggest
-    from flow.operator import Counter as Counter
     from flow.operator import Live as Live
     from flow.operator import LiveOperator as LiveOperator
     from flow.operator import Operator as Operator
     from flow.operator import Port as Port
     from flow.operator import Round as Round
-    from flow.operator import Table as Table
     from flow.options import Duration as Duration
     from flow.options import ExistingPath as ExistingPath
     from flow.options import Names as Names
@@ -34,6 +32,14 @@ if TYPE_CHECKING:
     from flow.options import Tuning as Tuning
     from flow.options import listed as listed
     from flow.options import written as written
+    from flow.panel import Action as Action
+    from flow.panel import Counter as Counter
+    from flow.panel import Difference as Difference
+    from flow.panel import Explanation as Explanation
+    from flow.panel import Highlight as Highlight
+    from flow.panel import MarkedPage as MarkedPage
+    from flow.panel import Question as Question
+    from flow.panel import Table as Table
     from flow.plan import Plan as Plan
     from flow.registry import registered as registered
     from flow.secrets import hide_secrets as hide_secrets
@@ -55,7 +61,7 @@ _EXPORTS = {
     "flow.api.running": ("Results", "Running"),
     "flow.api.stream": ("Stream",),
     "flow.errors": ("FlowError", "SpecError", "Withheld", "WorkerLost", "explain", "suggest"),
-    "flow.operator": ("Counter", "Live", "LiveOperator", "Operator", "Port", "Round", "Table"),
+    "flow.operator": ("Live", "LiveOperator", "Operator", "Port", "Round"),
     "flow.options": (
         "Duration",
         "ExistingPath",
@@ -68,6 +74,7 @@ _EXPORTS = {
         "listed",
         "written",
     ),
+    "flow.panel": ("Action", "Counter", "Difference", "Explanation", "Highlight", "MarkedPage", "Question", "Table"),
     "flow.plan": ("Plan",),
     "flow.registry": ("registered",),
     "flow.secrets": (

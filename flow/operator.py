@@ -18,12 +18,13 @@ it has taken and emitted. After a kill a new object is restored, and the calls g
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Protocol, TypeVar, TypeVarTuple
+from typing import Any, ClassVar, Protocol, TypeVar, TypeVarTuple
 
 import polars as pl
 
 from flow.errors import WorkerLost
 from flow.options import Options as BaseOptions
+from flow.panel import Counter, Explanation, Question, Table
 from flow.plan import Plan
 from flow.secrets import hide_secrets, logger
 from flow.state.state import State
@@ -50,29 +51,6 @@ class Round:
     """A live operator is to give what it has stored, and fetch nothing."""
     accepted: bool = False
     """The user has said, with `flow run --accept`, that this round is right however bad it looks: withhold nothing."""
-
-
-@dataclass(frozen=True)
-class Counter:
-    """A figure kept in `Operator.counts`. With `by`, it is a family whose keys are "name.label"."""
-
-    name: str
-    description: str
-    kind: Literal["total", "level"] = "total"
-    """A total only rises, and starts from zero in each run. A level is set to its present value."""
-    by: str | None = None
-
-
-@dataclass(frozen=True)
-class Table:
-    """A table that `Operator.table` gives to the dashboard."""
-
-    name: str
-    title: str
-    detail: str | None = None
-    """The name by which `Operator.detail` explains one of its rows."""
-    chart: tuple[str, str] | None = None
-    """Two columns, x and y, that are worth drawing."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +82,7 @@ class Operator:
     ports: ClassVar[tuple[Port, ...]] = (Port("input"),)
     counters: ClassVar[tuple[Counter, ...]] = ()
     tables: ClassVar[tuple[Table, ...]] = ()
+    questions: ClassVar[tuple[Question, ...]] = ()
 
     adapts_to_edits: ClassVar[bool] = False
     """An edited operator's state is wiped, unless this is set. Then `restore` adapts it, or raises `FlowError`."""
@@ -121,7 +100,11 @@ class Operator:
         self.counts: defaultdict[str, float] = defaultdict(int)
         """The values of `counters`. The runtime saves and restores them."""
         self.progress: tuple[float, float] | None = None
-        """How much of the round's work is done, and of how much, if the operator can tell."""
+        """How much of the round's work is done, and of how much. Leave it None while the total is a guess."""
+        self.note: str | None = None
+        """Where its round stands, in a few words: "37 fetched, 112 waiting". The history keeps each round's last."""
+        self.backlog = 0
+        """Rows that it has taken and not yet handled. If this stops falling, the operator is reported as stuck."""
         self.troubles: dict[str, str] = {}
         """What is wrong at present, as a sentence for each key. The flow's health is a warning while one stands."""
 
@@ -184,12 +167,27 @@ class Operator:
         """Emit the present results for `flow export`, from state that is read-only and may be in mid-round."""
         self.answer()
 
-    def table(self, name: str) -> pl.DataFrame:
-        """One of `tables`, as it stands. Like `detail`, this changes nothing and may run beside `answer`."""
+    def table(self, name: str) -> pl.DataFrame | pl.LazyFrame:
+        """One of `tables`, with all its rows. A lazy frame is collected while the operator goes on with its work.
+
+        Like `detail` and `reply`, this changes nothing and may run beside `answer`. Under `flow show` they are called
+        straight after `restore`, on read-only state.
+        """
         raise KeyError(name)
 
-    def detail(self, name: str, row: Mapping[str, Any]) -> pl.DataFrame:
-        """The rows that explain one row of a table."""
+    def detail(self, name: str, row: Mapping[str, Any]) -> Explanation:
+        """What explains one row of a table."""
+        raise KeyError(name)
+
+    def reply(self, name: str, text: str) -> Explanation:
+        """Answer one of `questions`. A `FlowError` tells the user what is wrong with the text."""
+        raise KeyError(name)
+
+    def act(self, name: str, row: Mapping[str, Any], values: Mapping[str, str]) -> str:
+        """Do an `Action` that `detail` offered for a row, and say what was done. `values` are its edited fields.
+
+        The run may have ended, so no checkpoint need follow: keep the effect in a file, and leave the state alone.
+        """
         raise KeyError(name)
 
     @property

@@ -3,7 +3,7 @@
 import inspect
 from dataclasses import dataclass
 
-from flow.operator import Counter, Table
+from flow.panel import Counter, Table
 from flow.spec.graph import Node
 
 

@@ -14,7 +14,7 @@ from flow.dashboard import cells
 from flow.dashboard.bridge import Bridge
 from flow.dashboard.view import View, chart_rows
 from flow.errors import explain
-from flow.operator import Table
+from flow.panel import Table
 from flow.runtime.channels.outlet import RECENT_ROWS
 from flow.runtime.run import Run
 
@@ -79,7 +79,8 @@ class Tables:
         if not (source and source.table and (name := source.table.detail)) or index >= rows.height:
             return None
         actor, row = self._run.actors[source.operator], rows.row(index, named=True)
-        return await self._bridge.run(lambda: actor.ask(_blamed, source, lambda: actor.operator.detail(name, row)))
+        found = await self._bridge.run(lambda: actor.ask(_blamed, source, lambda: actor.operator.detail(name, row)))
+        return found if isinstance(found, pl.DataFrame) else pl.DataFrame()
 
     async def _snapshot(self, source: Source) -> _Snapshot:
         """While an operator is in a long call, viewers get its last table."""
@@ -118,7 +119,7 @@ class Tables:
 
         def take() -> _Snapshot:
             start = time.monotonic()
-            frame = actor.operator.table(source.name)
+            frame = actor.operator.table(source.name).lazy().collect()
             return _Snapshot(frame, self._turns(source), time.monotonic() - start)
 
         if source.table and self._run.is_restored:
