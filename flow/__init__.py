@@ -46,6 +46,8 @@ if TYPE_CHECKING:
     from flow.secrets import secrets_in as secrets_in
     from flow.shape import Columns as Columns
     from flow.shape import Shape as Shape
+    from flow.state.records import Record as Record
+    from flow.state.records import stored_as as stored_as
     from flow.state.segments import Segment as Segment
     from flow.state.spool import Spool as Spool
     from flow.state.spool import detached as detached
@@ -80,6 +82,10 @@ _EXPORTS = {
     "flow.secrets": (
         "hide_secrets",
         "secrets_in",
+    ),
+    "flow.state.records": (
+        "Record",
+        "stored_as",
     ),
     "flow.shape": ("Columns", "Shape"),
     "flow.state.segments": ("Segment",),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import polars as pl
 
@@ -13,10 +13,7 @@ from flow.errors import missing_extra, suggest
 from flow.registry import registered
 from flow.shape import Columns, Shape
 
-if TYPE_CHECKING:
-    from flow.operator import Operator
-
-Insert = Callable[["str | type[Operator]", Mapping[str, object], Mapping[str, str]], Shape]
+Insert = Callable[[str | type, Mapping[str, object], Mapping[str, str]], Shape]
 
 
 class Refused(Exception):
@@ -140,7 +137,7 @@ class Plan:
         """Give everything downstream rounds of its own, cut from this operator's input."""
         self.cut = Cut(rows, every)
 
-    def insert(self, type: "str | type[Operator]", options: Mapping[str, object], inputs: Mapping[str, str]) -> Shape:
+    def insert(self, type: str | type, options: Mapping[str, object], inputs: Mapping[str, str]) -> Shape:
         """Add an operator that the spec does not name, fed by outputs upstream. Returns its main output's shape."""
         return self._insert(type, options, inputs)
 

@@ -1,13 +1,9 @@
-"""Operator types and languages, found through entry points. The built-in ones register like anyone's plug-in."""
+"""Plug-ins of every kind, found through entry points. The built-in ones register like anyone's plug-in."""
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import TYPE_CHECKING
 
 from flow.packages import claim_packages
-
-if TYPE_CHECKING:
-    from flow.operator import Operator
 
 
 @cache
@@ -18,8 +14,3 @@ def registered(group: str) -> dict[str, EntryPoint]:
 
 def operator_types() -> list[str]:
     return list(registered("operators"))
-
-
-def load_operator(type_name: str) -> "type[Operator]":
-    operator: type[Operator] = registered("operators")[type_name].load()
-    return operator

@@ -88,7 +88,7 @@ async def _execute(run: Run, calls: int | None) -> None:
     subjects = [actor for actor in run.actors.values() if not isinstance(actor.operator, Feed | Collect)]
 
     async def interrupt(calls: int) -> None:
-        await run.control.until(lambda: sum(actor.turns for actor in subjects) >= calls)
+        await run.control.until(lambda: sum(actor.turns.count for actor in subjects) >= calls)
         run.stop(drain=False)
 
     if calls:

@@ -79,7 +79,9 @@ class Tables:
         if not (source and source.table and (name := source.table.detail)) or index >= rows.height:
             return None
         actor, row = self._run.actors[source.operator], rows.row(index, named=True)
-        found = await self._bridge.run(lambda: actor.ask(_blamed, source, lambda: actor.operator.detail(name, row)))
+        found = await self._bridge.run(
+            lambda: actor.turns.ask(_blamed, source, lambda: actor.operator.detail(name, row))
+        )
         return found if isinstance(found, pl.DataFrame) else pl.DataFrame()
 
     async def _snapshot(self, source: Source) -> _Snapshot:
@@ -101,7 +103,7 @@ class Tables:
     def _turns(self, source: Source) -> int:
         """This changes whenever the operator may have: a round's commit and a run's end are not turns of its own."""
         actor = self._run.actors[source.operator]
-        return hash((actor.turns, actor.position.phase, self._run.is_restored, self._run.outcome))
+        return hash((actor.turns.count, actor.position.phase, self._run.is_restored, self._run.outcome))
 
     def _refresh(self, source: Source) -> asyncio.Task[None]:
         async def refresh() -> None:
@@ -123,7 +125,7 @@ class Tables:
             return _Snapshot(frame, self._turns(source), time.monotonic() - start)
 
         if source.table and self._run.is_restored:
-            return await actor.ask(_blamed, source, take)
+            return await actor.turns.ask(_blamed, source, take)
         batches = [] if source.table else actor.outlet.recent(source.name)
         return _Snapshot(_blamed(source, lambda: _newest_first(batches)), self._turns(source), 0.0)
 

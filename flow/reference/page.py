@@ -11,8 +11,9 @@ from flow.plan import Plan
 from flow.reference.examples import example_of
 from flow.reference.options import Entry, entries
 from flow.reference.schema import summary
-from flow.registry import load_operator, operator_types
+from flow.registry import operator_types
 from flow.spec.settings import Settings
+from flow.spec.types import load_operator
 
 _INTRODUCTION = """\
 # Operators

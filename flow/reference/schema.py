@@ -4,8 +4,9 @@ import inspect
 
 from flow.operator import Operator
 from flow.reference.options import Schema, options_schema
-from flow.registry import load_operator, operator_types
+from flow.registry import operator_types
 from flow.spec.settings import Settings
+from flow.spec.types import load_operator
 
 _SOURCES: list[Schema] = [{"type": "string"}, {"type": "array", "items": {"type": "string"}, "minItems": 1}]
 

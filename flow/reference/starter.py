@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from flow.reference.options import entries
 from flow.reference.schema import summary
-from flow.registry import load_operator
 from flow.spec.settings import Settings
+from flow.spec.types import load_operator
 
 _WIDTH = 100
 _HEADER = """\

@@ -7,22 +7,19 @@ from contextlib import AsyncExitStack
 import trio
 
 from flow.errors import StateError, explain
+from flow.runtime.actors.actor import Actor
 from flow.runtime.actors.control import Control
-from flow.runtime.actors.section import Section
 from flow.state.store import Store
 
 FLOW_OWNER = "~flow"
 
 
 class Checkpoints:
-    def __init__(
-        self, store: Store, sections: Sequence[Section], control: Control, status: Callable[[], object]
-    ) -> None:
+    def __init__(self, store: Store, actors: Sequence[Actor], control: Control, status: Callable[[], object]) -> None:
         self.last: float | None = None
         """When nothing was last left unsaved, in seconds since the epoch."""
         self._store = store
-        self._sections = sections
-        self._actors = [actor for section in sections for actor in section.actors]
+        self._actors = actors
         self._control = control
         self._status = status
         self._lock = trio.Lock()
@@ -35,7 +32,7 @@ class Checkpoints:
             if not is_last:
                 held.callback(self._thaw)
             for actor in self._actors:
-                await held.enter_async_context(actor.lock)
+                await held.enter_async_context(actor.turns.lock)
             if self._control.failure:
                 raise self._control.failure
             with trio.CancelScope(shield=True):
@@ -60,13 +57,11 @@ class Checkpoints:
                 actor.save()
         except OSError as error:
             raise StateError(f"a checkpoint failed: {explain(error)}; mend that, and run again to resume") from None
-        for section in self._sections:
-            section.save()
         self._store.state(FLOW_OWNER).put("status", status)
         self._store.commit()
 
     def _turns(self) -> int:
-        return sum(actor.turns for actor in self._actors)
+        return sum(actor.turns.count for actor in self._actors)
 
     def _thaw(self) -> None:
         self._control.frozen = False

@@ -15,7 +15,6 @@ from flow.runtime.actors.cutter import CuttingActor
 from flow.runtime.actors.live import LiveActor
 from flow.runtime.actors.position import Phase
 from flow.runtime.actors.section import Section
-from flow.runtime.channels.channel import Channel
 from flow.runtime.checkpoints import Checkpoints
 from flow.runtime.edits import apply_edits
 from flow.runtime.monitoring.status import Status, flow_status
@@ -50,11 +49,9 @@ class Run:
         self._edits = apply_edits(graph, store)
         self.actors = {name: self._actor_for(node) for name, node in graph.nodes.items()}
         for edge in graph.edges:
-            channel = Channel(edge, self.actors[edge.source], self.actors[edge.target])
-            channel.source.outlet.channels.append(channel)
-            channel.target.inputs.append(channel)
+            self.actors[edge.target].feed_from(self.actors[edge.source], edge)
         self.sections = [Section([self.actors[name] for name in names], self.control) for names in graph.sections]
-        self.checkpoints = Checkpoints(store, self.sections, self.control, self.status)
+        self.checkpoints = Checkpoints(store, list(self.actors.values()), self.control, self.status)
         self.disk = DiskWatch(store.folder, graph.settings, self.control)
         self.is_restored = False
         self._drain_time = _SECONDS_TO_DRAIN
@@ -70,7 +67,7 @@ class Run:
                 nursery.start_soon(self.disk.run)
                 nursery.start_soon(watch_for_stalls, list(self.actors.values()), self.control)
                 for section in self.sections:
-                    nursery.start_soon(section.run, self.checkpoints)
+                    nursery.start_soon(section.run, self.checkpoints.take)
                 await self.control.until(lambda: self._is_finished() or self.control.stopping)
                 await self._wind_up()
                 nursery.cancel_scope.cancel()
@@ -153,9 +150,11 @@ class Run:
             if not edited:
                 continue
             what = ", ".join(_describe_edit(name, options) for name, options in edited.items())
-            channels = [channel for actor in section.actors for channel in (*actor.inputs, *actor.outlet.channels)]
-            cutters = [channel.target for channel in channels if channel.target.node.plan.cut]
-            if cutter := next((cutter for cutter in cutters if cutter.section.record.number), None):
+            names = {actor.name for actor in section.actors}
+            cutters = [
+                a for a in self.actors.values() if a.node.plan.cut and not names.isdisjoint({a.name, *a.sources})
+            ]
+            if cutter := next((cutter for cutter in cutters if cutter.record.number), None):
                 undo = "undo the edit" if all(edited.values()) else "put the file back as it was"
                 raise FlowError(
                     f'{what}, but "{cutter.name}" has already cut rounds from this run\'s rows, and cannot take them '
@@ -183,18 +182,18 @@ class Run:
 
     async def _wind_up(self) -> None:
         with trio.move_on_after(self._drain_time):
-            await self.control.until(lambda: not any(a.inbox or a.lock.locked() for a in self.actors.values()))
+            await self.control.until(lambda: not any(a.inbox or a.turns.lock.locked() for a in self.actors.values()))
         with trio.move_on_after(_SECONDS_FOR_LAST_CHECKPOINT):
             await self.checkpoints.take(self._conclude, is_last=True)
         if self.outcome is None:
-            stuck = ", ".join(f'"{name}"' for name, actor in self.actors.items() if actor.is_in_turn)
+            stuck = ", ".join(f'"{name}"' for name, actor in self.actors.items() if actor.turns.is_under_way)
             log.warning("%s did not return in time; the next run goes on from the last checkpoint", stuck or "a call")
             self.outcome = "stopped"
 
     async def _conclude(self) -> None:
         for actor in self.actors.values():
             if actor.position.phase in (Phase.OPEN, Phase.CLOSING, Phase.SENDING, Phase.DONE):
-                with actor.blamed():
+                with actor.turns.blamed():
                     await actor.call(actor.operator.stop)
         self.outcome = "finished" if self._is_finished() else "stopped"
 

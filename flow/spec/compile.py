@@ -12,13 +12,14 @@ import polars as pl
 from flow.errors import FlowError, Problem, SpecError, explain, suggest
 from flow.operator import Operator
 from flow.plan import Plan, Refused, missing_column
-from flow.registry import load_operator, operator_types
+from flow.registry import operator_types
 from flow.shape import Shape, merge
 from flow.spec.columns import prune_columns
 from flow.spec.graph import Edge, Graph, Node
 from flow.spec.sections import find_sections
 from flow.spec.settings import check_settings, state_folder
 from flow.spec.spec import Declaration, Spec
+from flow.spec.types import load_operator
 from flow.spec.validation import validate
 from flow.spec.wiring import read_edges, upstream_first
 

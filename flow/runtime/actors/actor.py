@@ -1,57 +1,75 @@
 """The task that drives one operator through its rounds."""
 
 import time
-from copy import deepcopy
-from dataclasses import asdict, replace
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from flow.errors import Withheld
-from flow.operator import Context, Round
+from flow.operator import Context, Operator, Round
 from flow.runtime.actors.control import Control
 from flow.runtime.actors.held import HeldRows
-from flow.runtime.actors.position import Phase, Position, runtime_owner
+from flow.runtime.actors.ports import Ports
+from flow.runtime.actors.position import Phase, Position, RoundRecord, runtime_owner
 from flow.runtime.actors.stopwatch import Stopwatch
-from flow.runtime.actors.turns import Caller
+from flow.runtime.actors.turns import Args, T, Turns
 from flow.runtime.channels.channel import Channel
 from flow.runtime.channels.inbox import Inbox, LoopQueue
 from flow.runtime.channels.meter import Meter, Totals
-from flow.runtime.channels.ports import Ports
+from flow.runtime.channels.outlet import Outlet
 from flow.runtime.versions import bring_up_to_date
 from flow.runtime.workers.interface import Workers
 from flow.runtime.workers.mapping import map_each_from_thread, map_from_thread
-from flow.spec.graph import Node
+from flow.spec.graph import Edge, Node
 from flow.state.spool import Spool, concatenate
 from flow.state.store import Store
 
-if TYPE_CHECKING:
-    from flow.runtime.actors.section import Section
 
-
-class Actor(Caller):
+class Actor:
     """It goes through the phases of each round, and waits only for input, or for room downstream."""
 
-    section: "Section"
-
     def __init__(self, node: Node, store: Store, control: Control, workers: Workers, capacity: int) -> None:
-        self.state = store.state(runtime_owner(node.name))
-        super().__init__(node, control, Meter(Totals(**self.state.get("totals", {}))))
-        self.operator.counts.update(self.state.get("counts", {}))
+        self.node = node
+        self.name = node.name
+        self.operator = node.operator
+        self.control = control
         self.workers = workers
-        self.position = Position(**self.state.get("position", {}))
+        self.state = store.state(runtime_owner(node.name))
+        self.operator.counts.update(self.state.get("counts", {}))
+        self.position = Position.load(self.state.get("position"))
+        self.record = RoundRecord.load(self.state.get("round"))
+        """Its section replaces this with the one that all its members share."""
+        self.meter = Meter(Totals.load(self.state.get("totals")))
         self.inbox = Inbox(capacity, self.state)
         self.loop = LoopQueue(self.state)
-        self.inputs: list[Channel] = []
+        self.outlet = Outlet(node, self.meter)
+        self.turns = Turns(node.name, control, self.meter, self.outlet)
+        self.sources: dict[str, Actor] = {}
+        """The actors that feed it, by name."""
+        self.loop_members: list[Actor] = []
+        """If its section has a loop, all the section's actors."""
         self.keeps = False
         """Whether its rounds must be kept, to be replayed when another operator repeats."""
         self._own_state = store.state(node.name)
-        self._ports = Ports(node, self.inputs, self.inbox)
+        self._ports = Ports(node, self.inbox, lambda source: self.sources[source].is_done)
         self._answered = HeldRows(self._own_state, "~answer", node.plan.outputs)
         self._kept = HeldRows(self.state, "kept", node.plan.outputs)
+        self._emitted: list[tuple[str, pl.DataFrame]] = []
         self._since_start = Stopwatch(self.position.last_start)
         self._awaits_input = False
+
+    def feed_from(self, source: "Actor", edge: Edge) -> None:
+        self.sources[source.name] = source
+        source.outlet.channels.append(Channel(edge, source.node, self.node, self.inbox, self.loop))
+
+    async def call(self, function: Callable[[*Args], T], *args: *Args) -> T:
+        """Run one of the operator's methods in a thread, and send on what it emitted. The lock must be held."""
+        result = await self.turns.in_thread(function, *args)
+        self._send_emitted()
+        return result
 
     async def restore(self, edited: frozenset[str]) -> None:
         if "input" in edited:  # what was fed back for the next round may have other columns, or no port at all
@@ -69,19 +87,20 @@ class Actor(Caller):
             emit=self._emit,
         )
         self._tell_round()
-        with self.blamed():
+        with self.turns.blamed():
             await self.call(bring_up_to_date, self.operator, self.state)
             await self.call(self.operator.restore)
 
     def save(self) -> None:
         """Called in a checkpoint's thread, with the lock held."""
         if self.position.phase is not Phase.ANSWERING:
-            with self.blamed():
+            with self.turns.blamed():
                 self._save_operator()
         self.inbox.save()
         self.loop.save()
-        self.state.put("position", asdict(self.position))
-        self.state.put("totals", asdict(self.meter.totals))
+        self.state.put("position", self.position.dump())
+        self.state.put("round", self.record.dump())  # with each member, as an edit can join or split sections
+        self.state.put("totals", self.meter.totals.dump())
         self.state.save()
 
     def begin_run(self) -> None:
@@ -92,7 +111,7 @@ class Actor(Caller):
             del self.operator.counts[key]
 
     def begin_round(self, due: bool) -> None:
-        totals, counts = asdict(self.meter.totals), dict(self.operator.counts)
+        totals, counts = self.meter.totals.dump(), dict(self.operator.counts)
         self.position = replace(self.position, phase=Phase.NEW, due=due, totals_before=totals, counts_before=counts)
         if due:
             self.position.rounds += 1
@@ -103,7 +122,7 @@ class Actor(Caller):
         if self.position.phase in (Phase.RESTING, Phase.COMMITTED):  # it has just been added
             self.begin_round(due=True)
         self.position.phase = Phase.NEW
-        self.meter.totals = Totals(**deepcopy(self.position.totals_before))
+        self.meter.totals = Totals.load(self.position.totals_before)
         if not self.operator.adapts_to_edits:  # a crawl does not make its requests again
             self.operator.counts.clear()
             self.operator.counts.update(self.position.counts_before)
@@ -116,14 +135,14 @@ class Actor(Caller):
             return 0.0
         if self.control.finishing or self.control.offline:
             return None
-        with self.blamed():
+        with self.turns.blamed():
             interval = self.operator.next_round_after(self.position.rounds)
         return None if interval is None else max(0.0, interval - self._since_start.elapsed)
 
     async def run_round(self) -> None:
         """Go on from the saved phase until the round is done."""
         self._tell_round()
-        with self.blamed():
+        with self.turns.blamed():
             if self._is(Phase.NEW):
                 await self._start()
             if self._is(Phase.OPEN):
@@ -139,19 +158,19 @@ class Actor(Caller):
 
     async def commit_round(self) -> None:
         """Called within the checkpoint that closes the round."""
-        commits = not self.position.replaying and not self.section.record.withheld
+        commits = not self.position.replaying and not self.record.withheld
         if commits and self._overrides("commit_round"):
-            with self.blamed():
+            with self.turns.blamed():
                 await self.call(self.operator.commit_round)
         self.position.phase = Phase.COMMITTED if commits and self._overrides("after_round") else Phase.RESTING
 
     async def after_round(self) -> None:
         if self._is(Phase.COMMITTED):
-            with self.blamed():
-                await self._in_thread(self.operator.after_round)
-            async with self.lock:
+            with self.turns.blamed():
+                await self.turns.in_thread(self.operator.after_round)
+            async with self.turns.lock:
                 self.position.phase = Phase.RESTING
-                self.turns += 1
+                self.turns.count += 1
 
     @property
     def is_done(self) -> bool:
@@ -163,9 +182,9 @@ class Actor(Caller):
         return self.is_done or (self._awaits_input and not self._has_input())
 
     async def _start(self) -> None:
-        async with self.turn():
+        async with self._turn():
             position = self.position
-            position.ended, position.sent, position.taken = [], {}, 0
+            position.ended, position.sent, position.taken, position.produced = [], {}, 0, False
             position.replaying = position.kept and not position.due
             position.keeping = self.keeps and not position.replaying
             if not position.replaying:
@@ -182,13 +201,13 @@ class Actor(Caller):
         while True:
             await self._work()
             self._awaits_input = True
-            if self.section.has_loops:
+            if self.loop_members:
                 self.control.notify()
             await self._await_input()
             self._awaits_input = False
             if not self._has_input():
                 return
-            async with self.turn():
+            async with self._turn():
                 await self._take_next()
 
     async def _await_input(self) -> None:
@@ -198,7 +217,7 @@ class Actor(Caller):
         return bool(self.inbox or self.loop or self._ports.next_to_end(self.position.ended))
 
     def _input_is_over(self) -> bool:
-        return self._ports.are_marked and (self._ports.loop is None or self.section.is_quiet)
+        return self._ports.are_all_sent and (not self._ports.loop or all(actor.is_quiet for actor in self.loop_members))
 
     async def _take_next(self) -> None:
         if port := self._ports.next_to_end(self.position.ended):
@@ -224,30 +243,30 @@ class Actor(Caller):
     async def _work(self) -> None:
         more = self._overrides("work")
         while more:
-            async with self.turn():
+            async with self._turn():
                 more = await self.call(self.operator.work)
 
     async def _end(self) -> None:
-        async with self.turn():
+        async with self._turn():
             for port in self.node.schemas.keys() - set(self.position.ended):
                 await self._end_input(port)
             try:
-                if not self.section.record.withheld:
+                if not self.record.withheld:
                     await self.call(self.operator.end_round)
             except Withheld as reason:
-                self.section.record.withheld = f"{self.name}: {reason}"
+                self.record.withheld = f"{self.name}: {reason}"
                 self._send_emitted()
-            self.position.phase = Phase.DONE if self.section.record.withheld else Phase.CLOSING
+            self.position.phase = Phase.DONE if self.record.withheld else Phase.CLOSING
 
     async def _close(self) -> None:
-        async with self.turn():
+        async with self._turn():
             if answers := self._overrides("answer"):
                 await self.call(self._save_operator)
             self.position.phase = Phase.ANSWERING if answers else Phase.SENDING
 
     async def _answer(self) -> None:
-        await self._in_thread(self.operator.answer)
-        async with self.turn():
+        await self.turns.in_thread(self.operator.answer)
+        async with self._turn():
             self.position.phase = Phase.SENDING
 
     async def _send(self) -> None:
@@ -255,9 +274,9 @@ class Actor(Caller):
         held = self._kept if position.replaying else self._answered
         for output in self.node.plan.outputs:
             while position.sent.setdefault(output, 0) < len(held[output]):
-                async with self.turn():
+                async with self._turn():
                     await self.call(self._send_slice, output, held[output])
-        async with self.turn():
+        async with self._turn():
             self._answered.clear()
             position.kept |= position.keeping
             position.phase = Phase.DONE
@@ -283,10 +302,23 @@ class Actor(Caller):
         self._own_state.save()
         self.state.put("counts", dict(self.operator.counts))
 
-    def _may_move(self) -> bool:
+    def _send_emitted(self) -> None:
+        emitted, self._emitted = self._emitted, []
+        for output, batch in emitted:
+            self.outlet.send(output, batch)
+
+    def _turn(self) -> AbstractAsyncContextManager[None]:
+        return self.turns.take(self._is_held_back)
+
+    def _is_held_back(self) -> bool:
+        """A source gives no more rows while the flow is stopping, or short of disk."""
         control = self.control
-        is_held = control.stopping or (control.held and not control.finishing)
-        return super()._may_move() and not (is_held and self._is_source() and self._is(Phase.OPEN))
+        must_wait = control.stopping or bool(control.held and not control.finishing)
+        return must_wait and self._is_source() and self._is(Phase.OPEN)
+
+    def _overrides(self, method: str) -> bool:
+        """Calls that would do nothing are skipped: each costs a hop to a thread."""
+        return getattr(type(self.operator), method) is not getattr(Operator, method)
 
     def _is_source(self) -> bool:
         return all(edge.feedback for edge in self.node.edges)
@@ -295,6 +327,6 @@ class Actor(Caller):
         return self.position.phase is phase
 
     def _tell_round(self) -> None:
-        record = self.section.record
+        record = self.record
         offline = self.control.offline or not self.position.due
         self.operator.round = Round(record.number, record.started, offline, self.control.accepting)

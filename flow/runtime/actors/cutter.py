@@ -26,7 +26,7 @@ class CuttingActor(Actor):
         return bool(self.inbox) and not self._is_full()
 
     def _input_is_over(self) -> bool:
-        return all(channel.source.section.record.finished for channel in self.inputs)
+        return all(source.record.finished for source in self.sources.values())
 
     async def _take_next(self) -> None:
         if not self.position.taken:

@@ -16,8 +16,7 @@ from flow.runtime.actors.turns import Args, T
 class LiveActor(Actor):
     """Runs `produce` beside the usual loop over the inbox, and is the `Live` that it is handed."""
 
-    _owes_produce = True
-    _is_producing = False
+    _took_input = False
     _step: trio.CancelScope | None = None
 
     @property
@@ -25,20 +24,20 @@ class LiveActor(Actor):
         return self.control.finishing
 
     async def step(self, function: Callable[[*Args], T], *args: *Args) -> T:
-        async with self.turn():
+        async with self._turn():
             # The operator may cancel its own tasks, but a step once begun must be whole.
             with trio.CancelScope(shield=True) as self._step:
                 result = await self.call(function, *args)
-        self._last_seen[trio.lowlevel.current_task()] = self.turns
+        self._last_seen[trio.lowlevel.current_task()] = self.turns.count
         return result
 
     async def rest(self, seconds: float) -> None:
         task, was_finishing = trio.lowlevel.current_task(), self.finishing
-        seen = self._last_seen.get(task, self.turns)
+        seen = self._last_seen.get(task, self.turns.count)
         await trio.lowlevel.checkpoint()
         with trio.move_on_after(max(0.0, seconds)):
-            await self.control.until(lambda: self.turns != seen or self.finishing != was_finishing)
-        self._last_seen[task] = self.turns
+            await self.control.until(lambda: self.turns.count != seen or self.finishing != was_finishing)
+        self._last_seen[task] = self.turns.count
 
     async def run(
         self, function: Callable[..., Any], *args: object, affinity: str | None = None, timeout: float | None = None
@@ -55,7 +54,6 @@ class LiveActor(Actor):
         return WeakKeyDictionary()
 
     async def _consume(self) -> None:
-        self._owes_produce = True
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._produce)
             nursery.start_soon(self._abandon_step_at_end)
@@ -64,11 +62,12 @@ class LiveActor(Actor):
 
     async def _produce(self) -> None:
         while True:
-            await self.control.until(lambda: self._owes_produce)
-            self._owes_produce, self._is_producing = False, True
-            with self.blamed():  # at once: the failure cancels a `take`, which no checkpoint may then commit
+            await self.control.until(lambda: not self.position.produced)
+            self._took_input = False
+            with self.turns.blamed():  # at once: the failure cancels a `take`, which no checkpoint may then commit
                 await cast(LiveOperator, self.operator).produce(self)
-            self._is_producing = False
+            # No checkpoint can fall between a last step and a return that follows it without waiting.
+            self.position.produced = not self._took_input
             self.control.notify()
 
     async def _abandon_step_at_end(self) -> None:
@@ -81,10 +80,10 @@ class LiveActor(Actor):
 
     async def _take(self, port: str, batches: list[pl.DataFrame]) -> None:
         await super()._take(port, batches)
-        self._owes_produce = True
+        self._took_input, self.position.produced = True, False
 
     def _has_outstanding_work(self) -> bool:
-        return self._awaits_input and (self._owes_produce or self._is_producing)
+        return self._awaits_input and not self.position.produced
 
     def _input_is_over(self) -> bool:
         return not self._has_outstanding_work() and super()._input_is_over()

@@ -1,8 +1,10 @@
 """How far an operator has come in its round. It is saved with each checkpoint."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
+
+from flow.state.records import Record, stored_as
 
 
 def runtime_owner(name: str) -> str:
@@ -22,27 +24,43 @@ class Phase(StrEnum):
 
 
 @dataclass
-class Position:
-    phase: Phase = Phase.RESTING
-    ended: list[str] = field(default_factory=list)
+class Position(Record):
+    phase: Phase = stored_as("phase", Phase.RESTING)
+    ended: list[str] = stored_as("ended", [])
     """The ports for which end_input has been called."""
-    sent: dict[str, int] = field(default_factory=dict)
+    sent: dict[str, int] = stored_as("sent", {})
     """For each output, the rows of the answer that have gone out."""
-    taken: int = 0
+    taken: int = stored_as("taken", 0)
     """Rows taken in this round."""
-    due: bool = True
+    due: bool = stored_as("due", True)
     """False in a round that another operator asked for."""
-    replaying: bool = False
-    keeping: bool = False
+    produced: bool = stored_as("produced", False)
+    """A live operator's `produce` has returned, and no input has come since."""
+    replaying: bool = stored_as("replaying", False)
+    keeping: bool = stored_as("keeping", False)
     """The round's output has been going to disk since its start."""
-    kept: bool = False
+    kept: bool = stored_as("kept", False)
     """A whole round of output is on disk, to be replayed."""
-    rounds: int = 0
+    rounds: int = stored_as("rounds", 0)
     """In how many rounds of this run it was due."""
-    last_start: float = 0.0
-    totals_before: dict[str, Any] = field(default_factory=dict)
-    counts_before: dict[str, float] = field(default_factory=dict)
+    last_start: float = stored_as("last_start", 0.0)
+    totals_before: dict[str, Any] = stored_as("totals_before", {})
+    counts_before: dict[str, float] = stored_as("counts_before", {})
     """With `totals_before`, the counters to go back to if the round is redone."""
 
     def __post_init__(self) -> None:
         self.phase = Phase(self.phase)
+
+
+@dataclass
+class RoundRecord(Record):
+    """Where the operators that share their rounds stand together."""
+
+    number: int = stored_as("number", 0)
+    started: float = stored_as("started", 0.0)
+    is_open: bool = stored_as("is_open", False)
+    withheld: str | None = stored_as("withheld", None)
+    finished: bool = stored_as("finished", False)
+    """No operator wants another round in this run."""
+    owes_round: bool = stored_as("owes_round", False)
+    """Another is to start at once, even if no operator is due."""

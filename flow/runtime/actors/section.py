@@ -3,60 +3,35 @@
 import logging
 import math
 import time
-from collections.abc import Collection
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Collection
 
 import trio
 
 from flow.runtime.actors.actor import Actor
 from flow.runtime.actors.control import Control
 from flow.runtime.actors.live import LiveActor
+from flow.runtime.actors.position import RoundRecord
 from flow.secrets import logger
 from flow.units import format_duration
 
-if TYPE_CHECKING:
-    from flow.runtime.checkpoints import Checkpoints
-
 log = logger("flow")
-
-
-@dataclass
-class RoundRecord:
-    number: int = 0
-    started: float = 0.0
-    is_open: bool = False
-    withheld: str | None = None
-    finished: bool = False
-    """No operator wants another round in this run."""
-    owes_round: bool = False
-    """Another is to start at once, even if no operator is due."""
 
 
 class Section:
     def __init__(self, actors: list[Actor], control: Control) -> None:
         self.actors = actors
-        self.record = _agreed([RoundRecord(**saved) for actor in actors if (saved := actor.state.get("round"))])
-        self.has_loops = any(edge.feedback for actor in actors for edge in actor.node.edges)
+        self._share(_agreed([actor.record for actor in actors]))
+        has_loops = any(edge.feedback for actor in actors for edge in actor.node.edges)
         self.next_round: float | None = None
         """While it rests: when it will start again, in seconds since the epoch."""
         self._control = control
         for actor in actors:
-            actor.section = self
+            actor.loop_members = actors if has_loops else []
             others_repeat = any(_repeats(other) for other in actors if other is not actor)
             actor.keeps = others_repeat and not actor.node.edges and not isinstance(actor, LiveActor)
 
-    @property
-    def is_quiet(self) -> bool:
-        return all(actor.is_quiet for actor in self.actors)
-
-    def save(self) -> None:
-        # Kept with each member, since an edit of the spec can join or split sections.
-        for actor in self.actors:
-            actor.state.put("round", asdict(self.record))
-
     def begin_run(self) -> None:
-        self.record = RoundRecord(self.record.number)
+        self._share(RoundRecord(self.record.number))
         for actor in self.actors:
             actor.begin_run()
 
@@ -69,7 +44,8 @@ class Section:
             if self.record.is_open:
                 actor.redo_round()
 
-    async def run(self, checkpoints: "Checkpoints") -> None:
+    async def run(self, checkpoint: Callable[[Callable[[], Awaitable[None]]], Awaitable[None]]) -> None:
+        """`checkpoint` holds every operator, calls its argument, and commits."""
         is_cut = any(actor.node.plan.cut for actor in self.actors)  # then a round without new rows would be empty
         self.record.owes_round |= self._control.offline and not (self.record.is_open or is_cut)
         while not self.record.finished:
@@ -87,7 +63,7 @@ class Section:
             async with trio.open_nursery() as nursery:
                 for actor in self.actors:
                     nursery.start_soon(actor.run_round, name=actor.name)
-            await checkpoints.take(self._commit_round)
+            await checkpoint(self._commit_round)
             self._log_round()
 
     async def _await_due(self) -> Collection[Actor] | None:
@@ -111,13 +87,19 @@ class Section:
             await self._control.until(lambda: any(actor.due_in() in (0, None) for actor in waiting))
 
     def _begin_round(self, due: Collection[Actor]) -> None:
-        self.record = RoundRecord(self.record.number + 1, time.time(), is_open=True)
+        self._share(RoundRecord(self.record.number + 1, time.time(), is_open=True))
         renewed = {actor for actor in due if _repeats(actor)}
         for actor in self.actors:
             # Without a schedule of its own it follows its input, or a crawl would never fetch the new URLs in that.
-            if not _repeats(actor) and any(c.source in renewed and not c.edge.feedback for c in actor.inputs):
+            sources = (actor.sources[edge.source] for edge in actor.node.edges if not edge.feedback)
+            if not _repeats(actor) and not renewed.isdisjoint(sources):
                 renewed.add(actor)
             actor.begin_round(actor in due or actor in renewed)
+
+    def _share(self, record: RoundRecord) -> None:
+        self.record = record
+        for actor in self.actors:
+            actor.record = record
 
     async def _commit_round(self) -> None:
         for actor in self.actors:
@@ -141,7 +123,7 @@ def _repeats(actor: Actor) -> bool:
 
 def _agreed(records: list[RoundRecord]) -> RoundRecord:
     """One record for operators that may have been in different sections before an edit."""
-    latest = max(records, key=lambda record: (record.number, not record.is_open), default=RoundRecord())
+    latest = max(records, key=lambda record: (record.number, not record.is_open))
     if not latest.is_open and any(record.is_open for record in records):
         return RoundRecord(latest.number + 1, time.time(), is_open=True)
     return latest

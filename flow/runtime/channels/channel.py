@@ -1,35 +1,31 @@
 """An edge at run time: it gives each batch the columns that its reader planned for."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
 from flow.errors import FlowError, suggest
-from flow.spec.graph import Edge
-
-if TYPE_CHECKING:
-    from flow.runtime.actors.actor import Actor
+from flow.runtime.channels.inbox import Inbox, LoopQueue
+from flow.spec.graph import Edge, Node
 
 
 class Channel:
-    def __init__(self, edge: Edge, source: "Actor", target: "Actor") -> None:
+    def __init__(self, edge: Edge, source: Node, target: Node, inbox: Inbox, loop: LoopQueue) -> None:
         self.edge = edge
-        self.source = source
-        self.target = target
-        self._sent = source.node.plan.outputs[edge.output]
-        self._schema = target.node.schemas[edge.port]
-        self._required = target.node.plan.demands[edge.port].required
-        self._is_open = target.node.plan.inputs[edge.port].open
+        self._inbox = inbox
+        self._loop = loop
+        self._sent = source.plan.outputs[edge.output]
+        self._schema = target.schemas[edge.port]
+        self._required = target.plan.demands[edge.port].required
+        self._is_open = target.plan.inputs[edge.port].open
 
     @property
     def has_room(self) -> bool:
-        return self.edge.feedback or self.target.inbox.has_room
+        return self.edge.feedback or self._inbox.has_room
 
     def send(self, batch: pl.DataFrame) -> None:
         if self.edge.feedback:
-            self.target.loop.put(self._fit(batch))
+            self._loop.put(self._fit(batch))
         else:
-            self.target.inbox.put(self.edge.port, self._fit(batch))
+            self._inbox.put(self.edge.port, self._fit(batch))
 
     def _fit(self, batch: pl.DataFrame) -> pl.DataFrame:
         schema = batch.schema

@@ -4,23 +4,25 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
+
+from flow.state.records import Record, stored_as
 
 Activity = Literal["busy", "idle", "blocked"]
 RECENT_SECONDS = 5
 
 
 @dataclass
-class Totals:
+class Totals(Record):
     """Counted over a run, restarts included. `rows_out` is the main output's; `outputs` has them all."""
 
-    rows_in: int = 0
-    rows_out: int = 0
-    bytes_in: int = 0
-    bytes_out: int = 0
-    errors: int = 0
-    outputs: dict[str, int] = field(default_factory=dict)
+    rows_in: int = stored_as("rows_in", 0)
+    rows_out: int = stored_as("rows_out", 0)
+    bytes_in: int = stored_as("bytes_in", 0)
+    bytes_out: int = stored_as("bytes_out", 0)
+    errors: int = stored_as("errors", 0)
+    outputs: dict[str, int] = stored_as("outputs", {})
 
 
 @dataclass(frozen=True)

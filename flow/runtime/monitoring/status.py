@@ -11,9 +11,9 @@ import psutil
 
 from flow.runtime.actors.actor import Actor
 from flow.runtime.actors.position import Phase
-from flow.runtime.channels.channel import Channel
 from flow.runtime.channels.meter import Recent
 from flow.runtime.monitoring.bottleneck import Load, find_bottleneck
+from flow.spec.graph import Edge
 
 if TYPE_CHECKING:
     from flow.runtime.run import Run
@@ -40,13 +40,13 @@ def flow_status(run: "Run") -> Status:
         "ended": run.ended,
         "checkpoint": run.checkpoints.last,
         "checkpoint_every": run.graph.settings.checkpoint,
-        "still_for": time.monotonic() - max(actor.last_turn for actor in run.actors.values()),
+        "still_for": time.monotonic() - max(actor.turns.last for actor in run.actors.values()),
         "round": max(section.record.number for section in run.sections),
         "next_round": min((section.next_round for section in run.sections if section.next_round), default=None),
         "memory": {"driver": _memory(os.getpid()), "workers": sum(worker["memory"] or 0 for worker in workers)},
         "disk": {"used": run.disk.used, "free": run.disk.free},
         "operators": {name: _operator_status(actor, recent[name]) for name, actor in run.actors.items()},
-        "channels": [_channel_status(channel) for actor in run.actors.values() for channel in actor.inputs],
+        "channels": [_channel_status(actor, edge) for actor in run.actors.values() for edge in actor.node.edges],
         "workers": workers,
     }
 
@@ -55,7 +55,7 @@ def _operator_status(actor: Actor, recent: Recent) -> Status:
     progress = actor.operator.progress
     return {
         "type": actor.node.type,
-        "round": actor.section.record.number,
+        "round": actor.record.number,
         "phase": actor.position.phase.value,
         **asdict(actor.meter.totals),
         **asdict(recent),
@@ -67,23 +67,24 @@ def _operator_status(actor: Actor, recent: Recent) -> Status:
     }
 
 
-def _channel_status(channel: Channel) -> Status:
-    inbox = channel.target.inbox
+def _channel_status(target: Actor, edge: Edge) -> Status:
+    inbox = target.inbox
     return {
-        **asdict(channel.edge),
-        "rows": _rows_sent(channel),
-        "fill": None if channel.edge.feedback else min(1.0, inbox.bytes / inbox.capacity),
+        **asdict(edge),
+        "rows": _rows_sent(target, edge),
+        "fill": None if edge.feedback else min(1.0, inbox.bytes / inbox.capacity),
     }
 
 
 def _load(actor: Actor, recent: Recent) -> Load:
     is_open, is_source = actor.position.phase is Phase.OPEN, all(edge.feedback for edge in actor.node.edges)
-    backlog = sum(map(_rows_sent, actor.inputs)) - actor.meter.totals.rows_in if is_open and not is_source else 0
+    sent = sum(_rows_sent(actor, edge) for edge in actor.node.edges)
+    backlog = sent - actor.meter.totals.rows_in if is_open and not is_source else 0
     return Load(recent.busy, recent.blocked, recent.rate_in, backlog, is_open and is_source)
 
 
-def _rows_sent(channel: Channel) -> int:
-    return channel.source.meter.totals.outputs.get(channel.edge.output, 0)
+def _rows_sent(target: Actor, edge: Edge) -> int:
+    return target.sources[edge.source].meter.totals.outputs.get(edge.output, 0)
 
 
 def _memory(pid: int | None) -> int | None:

@@ -23,7 +23,7 @@ async def watch_for_stalls(actors: Sequence[Actor], control: Control) -> None:
     turns, stalled = -1, 0.0
     while True:
         await trio.sleep(PATIENCE)
-        turns, before = sum(actor.turns for actor in actors), turns
+        turns, before = sum(actor.turns.count for actor in actors), turns
         waits = [wait for actor in actors if (wait := _describe_wait(actor))]
         stalled = stalled + PATIENCE if turns == before and waits and not (control.paused or control.held) else 0.0
         if stalled:
@@ -32,7 +32,7 @@ async def watch_for_stalls(actors: Sequence[Actor], control: Control) -> None:
 
 def _describe_wait(actor: Actor) -> str | None:
     if actor.meter.activity == "blocked":
-        full = dict.fromkeys(f'"{channel.target.name}"' for channel in actor.outlet.channels if not channel.has_room)
+        full = dict.fromkeys(f'"{channel.edge.target}"' for channel in actor.outlet.channels if not channel.has_room)
         return f'"{actor.name}" waits for {" and ".join(full)} to take its rows'
     if actor.meter.activity == "busy":
         return f'"{actor.name}" is in one call, and has finished none for {format_duration(_quiet_for(actor))}'
@@ -40,7 +40,7 @@ def _describe_wait(actor: Actor) -> str | None:
 
 
 def _quiet_for(actor: Actor) -> float:
-    return time.monotonic() - actor.last_turn
+    return time.monotonic() - actor.turns.last
 
 
 class DiskWatch:

@@ -130,6 +130,19 @@ async def test_an_input_is_replayed_whole_when_rounds_are_asked_for_in_mid_round
     assert rounds == {1: [4951], 2: [4952]}
 
 
+@pytest.mark.parametrize("calls", [1, 2, 3])
+async def test_a_live_source_that_has_returned_is_not_asked_again_after_a_stop(rig, calls):
+    rig.add("ticks", Ticks)
+    rig.add("total", Total, input=["middle", "ticks"])
+    rounds = rig.collect("total")
+    async with rig.running() as run:
+        ticks = run.actors["ticks"]
+        await run.control.until(lambda: ticks.turns.count >= calls or ticks.is_done)
+        run.stop(drain=False)
+    await rig.run()
+    assert rounds == {1: [4951]}
+
+
 async def test_an_operator_that_was_wiped_is_not_asked_to_deliver_the_round_it_had(rig):
     rig.add("deliver", Collect, input="total", receive=lambda number, rows: 1 / 0)
     with pytest.raises(FlowError, match="ZeroDivisionError"):

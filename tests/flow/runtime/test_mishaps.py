@@ -37,7 +37,7 @@ async def start_checkpoint(nursery, run, name):
             await run.checkpoints.take()
 
     nursery.start_soon(take)
-    await until(lambda: run.actors[name].lock.statistics().tasks_waiting)
+    await until(lambda: run.actors[name].turns.lock.statistics().tasks_waiting)
 
 
 async def test_what_an_interrupted_answer_counted_is_counted_once(rig):
