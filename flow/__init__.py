@@ -57,6 +57,9 @@ if TYPE_CHECKING:
     from flow.text import read_text as read_text
     from flow.units import format_duration as format_duration
     from flow.units import format_size as format_size
+    from flow.user_code import load_from_file as load_from_file
+    from flow.user_code import locate_error as locate_error
+    from flow.user_code import split_reference as split_reference
 
 _EXPORTS = {
     "flow.api.builder": ("Flow",),
@@ -86,6 +89,11 @@ _EXPORTS = {
     "flow.state.records": (
         "Record",
         "stored_as",
+    ),
+    "flow.user_code": (
+        "load_from_file",
+        "locate_error",
+        "split_reference",
     ),
     "flow.shape": ("Columns", "Shape"),
     "flow.state.segments": ("Segment",),

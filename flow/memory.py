@@ -1,5 +1,6 @@
 """Operators that join a flow to frames in the memory of the program that runs it."""
 
+import hashlib
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -15,20 +16,24 @@ from flow.shape import Shape
 class Feed(Operator):
     """Emits frames, one in each round."""
 
+    type_name = "feed"
+
     class Options(Options):
         model_config = ConfigDict(arbitrary_types_allowed=True)
 
-        rounds: list[pl.DataFrame]
+        rounds: Annotated[list[pl.DataFrame], Tuning]
         batch_rows: int = 100_000
         shape: Any = None
-        digest: int | None = None
-        """Of the rows, so that other rows count as an edit."""
+        watched: Annotated[bool, Tuning] = True
+        """Whether other rows count as an edit. Where the state is thrown away, that need not be worked out."""
 
     options: Options
     ports = ()
 
     def plan(self, plan: Plan) -> None:
         plan.output("main", self.options.shape or Shape(self.options.rounds[0].schema))
+        if self.options.watched:
+            plan.watch("rounds", _digest(self.options.rounds))
         if len(self.options.rounds) > 1:
             plan.repeat()
 
@@ -54,6 +59,8 @@ class Feed(Operator):
 class Collect(Operator):
     """Hands each committed round, by its number, to a function."""
 
+    type_name = "collect"
+
     class Options(Options):
         receive: Annotated[Callable[[int, pl.DataFrame], None], Tuning]
         columns: list[str] | None = None
@@ -76,3 +83,13 @@ class Collect(Operator):
 
     def after_round(self) -> None:
         self.options.receive(self.round.number, self._rows.scan().collect())
+
+
+def _digest(frames: list[pl.DataFrame]) -> str:
+    """Of the values as Python writes them. Polars' own hashes may change with its version."""
+    digest = hashlib.sha256()
+    for frame in frames:
+        digest.update(repr(frame.columns).encode())
+        for rows in frame.iter_slices():
+            digest.update(repr([column.to_list() for column in rows]).encode())
+    return digest.hexdigest()

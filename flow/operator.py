@@ -84,6 +84,9 @@ class Operator:
     tables: ClassVar[tuple[Table, ...]] = ()
     questions: ClassVar[tuple[Question, ...]] = ()
 
+    type_name: ClassVar[str | None] = None
+    """For a class that no entry point names: what the state knows it by, in place of the class's own name."""
+
     adapts_to_edits: ClassVar[bool] = False
     """An edited operator's state is wiped, unless this is set. Then `restore` adapts it, or raises `FlowError`."""
 

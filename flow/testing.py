@@ -53,7 +53,7 @@ def run_operator(
     feeds = {} if inputs is None else inputs if isinstance(inputs, Mapping) else {"input": inputs}
     for port, rounds in feeds.items():
         frames = [rounds] if isinstance(rounds, pl.DataFrame) else list(rounds)
-        spec.add(port, Feed, rounds=frames, **({"batch_rows": batch_rows} if batch_rows else {}))
+        spec.add(port, Feed, rounds=frames, watched=False, **({"batch_rows": batch_rows} if batch_rows else {}))
     wiring = {"input": {port: port for port in feeds} if isinstance(inputs, Mapping) else "input"} if feeds else {}
     spec.add("subject", type, **wiring, **(options or {}))
     outcome = run_spec(spec, [f"subject.{output}" for output in outputs], restarts=restarts)

@@ -68,8 +68,7 @@ class Flow:
     def feed(self, name: str, rows: pl.DataFrame | Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Any]]) -> Self:
         """Add a source whose round is these rows: a frame, lists by column, or a dict for each row."""
         frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows, infer_schema_length=None)
-        digest = None if self._is_temporary else int(frame.with_row_index("~row").hash_rows().sum())
-        return self.add(name, Feed, rounds=[frame], digest=digest)
+        return self.add(name, Feed, rounds=[frame], watched=not self._is_temporary)
 
     def set(self, name: str, /, **options: object) -> Self:
         """Change some options of an operator or, for the name "flow", some settings."""

@@ -35,6 +35,8 @@ class Handover:
 class Hand(Operator):
     """Gives each batch to a reader, and holds the flow back, but not its checkpoints, until it has been read."""
 
+    type_name = "hand"
+
     class Options(Options):
         handover: Annotated[Any, Tuning]
 

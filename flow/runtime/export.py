@@ -8,7 +8,8 @@ import polars as pl
 from flow.errors import FlowError
 from flow.operator import Context, Operator, Round
 from flow.runtime.actors.position import runtime_owner
-from flow.runtime.edits import Fingerprint, differences, stored_fingerprints
+from flow.runtime.edits import find_edits
+from flow.runtime.versions import bring_up_to_date, is_behind
 from flow.spec.graph import Graph
 from flow.state.spool import Spool
 from flow.state.store import read_store
@@ -25,7 +26,7 @@ def opened(
     node = graph.nodes[name]
     operator = node.operator
     with read_store(graph.state) as store:
-        edited = differences(stored_fingerprints(store).get(name), Fingerprint.of(node))
+        edited = find_edits(graph, store).edited.get(name, frozenset())
         if "type" in edited or (edited and not operator.adapts_to_edits):
             raise FlowError(f'"{name}" is new or edited since the last run; `flow run --offline` brings it up to date')
         runtime = store.state(runtime_owner(name))
@@ -41,6 +42,9 @@ def opened(
             map_each=lambda function, items, timeout: [function(item) for item in items],
             emit=emit,
         )
+        if is_behind(operator):
+            store.make_private()
+            bring_up_to_date(operator)
         operator.restore()
         yield operator
 

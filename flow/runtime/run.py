@@ -139,22 +139,26 @@ class Run:
             log.info("resuming %s round %d", "in" if last.is_open else "after", last.number)
             self._adapt_to_edits()
         for name, actor in self.actors.items():
-            await actor.restore(self._edits.get(name, frozenset()) - {"type"})
+            await actor.restore(self._edits.edited.get(name, frozenset()) - {"type"})
         await self.disk.look()
         self.is_restored = True
         await self.checkpoints.take()
 
     def _adapt_to_edits(self) -> None:
         for section in self.sections:
-            edited = {actor.name: self._edits[actor.name] for actor in section.actors if actor.name in self._edits}
-            if not edited:
-                continue
-            what = ", ".join(_describe_edit(name, options) for name, options in edited.items())
             names = {actor.name for actor in section.actors}
+            edited = {name: options for name, options in self._edits.edited.items() if name in names}
             cutters = [
                 a for a in self.actors.values() if a.node.plan.cut and not names.isdisjoint({a.name, *a.sources})
             ]
-            if cutter := next((cutter for cutter in cutters if cutter.record.number), None):
+            cutter = next((cutter for cutter in cutters if cutter.record.number), None)
+            if not edited:
+                if section.record.is_open and not cutter and not names.isdisjoint(self._edits.upgraded):
+                    log.info("flow has been upgraded, so the open round is worked out again from what is stored")
+                    section.adapt()
+                continue
+            what = ", ".join(_describe_edit(name, options) for name, options in edited.items())
+            if cutter:
                 undo = "undo the edit" if all(edited.values()) else "put the file back as it was"
                 raise FlowError(
                     f'{what}, but "{cutter.name}" has already cut rounds from this run\'s rows, and cannot take them '

@@ -19,9 +19,10 @@ from flow.spec.graph import Edge, Graph, Node
 from flow.spec.sections import find_sections
 from flow.spec.settings import check_settings, state_folder
 from flow.spec.spec import Declaration, Spec
-from flow.spec.types import load_operator
+from flow.spec.types import load_operator, load_operator_file
 from flow.spec.validation import validate
 from flow.spec.wiring import read_edges, upstream_first
+from flow.user_code import split_reference
 
 RESERVED = ("type", "input", "feedback")
 MAX_OPERATORS = 1000
@@ -74,6 +75,11 @@ class _Compiler:
             return kind
         if kind is None:
             self._report(declaration, f"it needs a type, one of {', '.join(operator_types())}")
+        elif ":" in str(kind) or str(kind).endswith(".py"):
+            try:
+                return load_operator_file(str(kind), self.spec.folder)
+            except ValueError as error:
+                self._report(declaration, str(error), "type")
         elif kind not in operator_types():
             self._report(declaration, f'there is no type "{kind}"{suggest(str(kind), operator_types())}', "type")
         else:
@@ -107,7 +113,9 @@ class _Compiler:
             edges = [edge for edge in edges if edge.feedback or edge.port not in plan.rewired]
             edges += _edges(plan.rewired, operator.name)
             kind = declaration.values["type"]
-            type_name = kind if isinstance(kind, str) else kind.__name__.lower()
+            type_name = kind if isinstance(kind, str) else kind.type_name or kind.__name__.lower()
+            if ":" in type_name:
+                plan.watch("code", split_reference(type_name, self.spec.folder)[0].read_bytes())
             node = self.nodes[operator.name] = Node(operator.name, type_name, operator, plan, declaration, edges)
         for option, message in plan.problems:
             self._report(declaration, message, option)

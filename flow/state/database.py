@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from flow.errors import StateError
+from flow.state.migrations import FORMAT, STEPS
 
-FORMAT = 1
+_OLDEST_SQLITE = (3, 33)
 _APPLICATION = int.from_bytes(b"flow")
 _SCHEMA = f"""
     BEGIN;
@@ -32,6 +33,8 @@ class Database:
     def __init__(self, path: Path, read_only: bool, may_create: bool) -> None:
         self._folder = path.parent
         self._lock = threading.Lock()
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StateError(f"flow needs SQLite 3.33 or later, and this Python has {sqlite3.sqlite_version}")
         mode = "rwc" if may_create else "rw"
         with self._explained():
             self._connection = sqlite3.connect(
@@ -61,6 +64,25 @@ class Database:
         execute("PRAGMA journal_size_limit = 16000000")
         execute(f"PRAGMA query_only = {read_only}")
         execute("BEGIN")
+        if version < FORMAT:
+            if read_only:
+                self._go_on_with_a_copy()
+            for step in range(version, FORMAT):
+                STEPS[step](self._connection)
+            self._connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def make_private(self) -> None:
+        """Let a read-only database be written to, in a copy that nobody else sees."""
+        with self._transaction():
+            if self._connection.execute("PRAGMA query_only").fetchall() == [(1,)]:
+                self._go_on_with_a_copy()
+
+    def _go_on_with_a_copy(self) -> None:
+        copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)  # a file that SQLite deletes itself
+        self._connection.backup(copy)
+        self._connection.close()
+        self._connection = copy
+        copy.execute("BEGIN")
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         with self._transaction():

@@ -44,6 +44,16 @@ class Folder:
             print(os.getpid(), file=file, flush=True)
             yield
 
+    def keep_private(self) -> None:
+        """The state holds cookies, and pages from behind logins. SQLite gives its other files the database's mode."""
+        self.database.touch(0o600)
+        for path in filter(Path.exists, self._database_files()):
+            path.chmod(0o600)
+        is_all_ours = all(path.name.startswith("flow.") for path in self.path.iterdir())
+        for folder in (self.segments, self.path) if is_all_ours else (self.segments,):
+            with suppress(PermissionError):  # a mounted volume may belong to someone else
+                folder.chmod(0o700)
+
     def holder(self) -> int | None:
         """The process that is running on this state, if one is."""
         with _explained(), suppress(FileNotFoundError), open(self._lock) as file:

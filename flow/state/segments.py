@@ -1,6 +1,7 @@
 """Files that only grow. A checkpoint records their lengths, and a restart cuts them back to those."""
 
 import os
+import shutil
 import threading
 import uuid
 from collections.abc import Iterator
@@ -51,7 +52,7 @@ class Segment:
     def _writing(self) -> Iterator[int]:
         if self._files.closed:
             raise StateError("the flow has stopped")
-        self.synced = False
+        self.synced, self.path = False, self._files.writable(self.path, self.size)
         descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666)
         try:
             yield descriptor
@@ -98,6 +99,15 @@ class Files:
     def create(self) -> Segment:
         """A new segment. Unless it is tracked before a checkpoint, the next start deletes it."""
         return Segment(self, self._scratch / uuid.uuid4().hex)
+
+    def writable(self, path: Path, size: int) -> Path:
+        """The file itself or, where the state is only being read, a copy of what was committed."""
+        if self._scratch in (self._folder, path.parent):
+            return path
+        copy = self.create().path
+        shutil.copyfile(path if size else os.devnull, copy)
+        os.truncate(copy, size)
+        return copy
 
     def find(self, owner: str, name: str) -> Segment | None:
         return self._tracked.get((owner, name))

@@ -37,6 +37,10 @@ class Store:
         except OSError as error:
             raise StateError(f"a checkpoint failed: {explain(error)}; mend that, and run again to resume") from None
 
+    def make_private(self) -> None:
+        """Let a read-only store be migrated: from now on what is written goes to copies, which are thrown away."""
+        self._database.make_private()
+
     def close(self) -> None:
         self._files.closed = True
         self._database.close()
@@ -54,6 +58,7 @@ def open_store(path: Path, fresh: bool = False) -> Iterator[Store]:
             is_new = not any(folder.segments.iterdir())
             if not is_new and not folder.database.exists():
                 raise damaged(folder.path, "its database is missing")
+            folder.keep_private()
             database = Database(folder.database, read_only=False, may_create=is_new)
             stack.callback(database.close)
             files = Files(database, folder.segments, folder.segments)

@@ -11,7 +11,6 @@ import flow
 from operators.backlog import Backlogged
 from operators.rows.caller import Caller, Returned
 from operators.rows.failures import failures
-from operators.rows.loading import load_function, located, split_reference
 
 _SECONDS_A_SLICE = 0.1
 _TYPES: dict[str, pl.DataType] = {
@@ -74,7 +73,7 @@ class Python(Backlogged):
         failed: dict[int, str] = {}
         for result in self._converted(self._caller.collect(_SECONDS_A_SLICE), rows.schema):
             if result.error:
-                failed |= dict.fromkeys(range(done, done + result.rows), located(result.error, self._file))
+                failed |= dict.fromkeys(range(done, done + result.rows), flow.locate_error(result.error, self._file))
             else:
                 self.emit(result.value)
             done += result.rows
@@ -91,10 +90,11 @@ class Python(Backlogged):
     def _load(self, plan: flow.Plan) -> Callable[[Any], Any]:
         function = self.options.function
         if isinstance(function, str):
-            path, name = split_reference(function, plan.folder)
+            path, name = flow.split_reference(function, plan.folder)
             plan.watch("function", path.read_bytes())
             self._file: str | None = str(path)
-            return load_function(path, name)
+            loaded: Callable[[Any], Any] = flow.load_from_file(path, name)
+            return loaded
         self._file = None
         with suppress(TypeError, OSError):  # not every callable has a source
             self._file = inspect.getfile(function)

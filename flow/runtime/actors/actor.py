@@ -9,7 +9,7 @@ from functools import partial
 import polars as pl
 
 from flow.errors import Withheld
-from flow.operator import Context, Operator, Round
+from flow.operator import Context, LiveOperator, Operator, Round
 from flow.runtime.actors.control import Control
 from flow.runtime.actors.held import HeldRows
 from flow.runtime.actors.ports import Ports
@@ -60,6 +60,7 @@ class Actor:
         self._emitted: list[tuple[str, pl.DataFrame]] = []
         self._since_start = Stopwatch(self.position.last_start)
         self._awaits_input = False
+        self._emits_from_work = not self.operator.ports and not isinstance(self.operator, LiveOperator)
 
     def feed_from(self, source: "Actor", edge: Edge) -> None:
         self.sources[source.name] = source
@@ -88,7 +89,7 @@ class Actor:
         )
         self._tell_round()
         with self.turns.blamed():
-            await self.call(bring_up_to_date, self.operator, self.state)
+            await self.call(bring_up_to_date, self.operator)
             await self.call(self.operator.restore)
 
     def save(self) -> None:
@@ -241,10 +242,12 @@ class Actor:
         self.position.ended.append(port)
 
     async def _work(self) -> None:
-        more = self._overrides("work")
+        more = self._overrides("work") and not (self._emits_from_work and self.position.produced)
         while more:
             async with self._turn():
                 more = await self.call(self.operator.work)
+                if self._emits_from_work:
+                    self.position.produced = not more
 
     async def _end(self) -> None:
         async with self._turn():
@@ -253,6 +256,7 @@ class Actor:
             try:
                 if not self.record.withheld:
                     await self.call(self.operator.end_round)
+                    self.position.produced &= not self._overrides("end_round")  # that may have left it more work
             except Withheld as reason:
                 self.record.withheld = f"{self.name}: {reason}"
                 self._send_emitted()

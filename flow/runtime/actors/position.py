@@ -35,7 +35,7 @@ class Position(Record):
     due: bool = stored_as("due", True)
     """False in a round that another operator asked for."""
     produced: bool = stored_as("produced", False)
-    """A live operator's `produce` has returned, and no input has come since."""
+    """A source has said that it has no more: `produce` has returned, or `work` returned false. No input came since."""
     replaying: bool = stored_as("replaying", False)
     keeping: bool = stored_as("keeping", False)
     """The round's output has been going to disk since its start."""

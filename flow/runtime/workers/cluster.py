@@ -19,13 +19,18 @@ from distributed import Client
 
 from flow.errors import FlowError, WorkerLost, explain
 from flow.runtime.workers.asyncio_thread import AsyncioThread, open_asyncio_thread
-from flow.runtime.workers.interface import PATIENCE, WorkerStatus, choose
+from flow.runtime.workers.interface import PATIENCE, WorkerStatus, choose, pack_call
 from flow.runtime.workers.worker import Performer
+from flow.secrets import logger
 
-log = logging.getLogger("flow")
+log = logger("flow")
 
 _SECONDS_TO_CONNECT = 10
 _MAX_CONNECTIONS = 4096
+
+
+class _Silent(FlowError):
+    """A worker that the scheduler lists does not answer."""
 
 
 @dataclass
@@ -47,6 +52,7 @@ class ClusterWorkers:
         self._known: set[str] = set()
         self._joined = trio.Event()
         self._numbers = itertools.count(1)
+        self._last_task: Any = None
         self._thread: AsyncioThread
         self._client: Any
 
@@ -76,7 +82,7 @@ class ClusterWorkers:
         while not self._members:
             await self._joined.wait()
         member = self._members[choose({key: len(self._members[key].calls) for key in sorted(self._members)}, affinity)]
-        number, request = next(self._numbers), pickle.dumps((function, args), pickle.HIGHEST_PROTOCOL)
+        number, request = next(self._numbers), pack_call(function, args)
         try:
             reply = await self._ask(member, lambda: member.actor.perform(number, request), timeout)
         except trio.Cancelled:
@@ -126,6 +132,7 @@ class ClusterWorkers:
         while True:
             await trio.sleep(0.5)
             roster = await self._roster()
+            self._thread.start(self._keep_scheduler_awake)
             for address in self._members.keys() - roster.keys():
                 self._lose(self._members[address], "it left the cluster")
             self._known &= roster.keys()
@@ -133,10 +140,17 @@ class ClusterWorkers:
                 self._known.add(address)
                 self._nursery.start_soon(self._admit_late, address, roster[address])
 
+    async def _keep_scheduler_awake(self) -> None:
+        """A scheduler with an idle timeout counts only tasks as work, so it gets one that does nothing."""
+        if self._last_task is None or self._last_task.done():
+            self._last_task = self._client.submit(int, pure=False)
+
     async def _admit_late(self, address: str, name: str) -> None:
         try:
             await self._admit(address, name)
             log.info("worker %s has joined", name)
+        except _Silent:
+            self._known.discard(address)  # it is tried again for as long as the scheduler lists it
         except FlowError as error:
             log.warning("%s; going on without it", error)
 
@@ -161,8 +175,9 @@ class ClusterWorkers:
                 member = await self._thread.call(place)
         except Exception as error:
             where = name if name == address else f"{name} ({address})"
-            cause = "it does not answer" if isinstance(error, trio.TooSlowError) else explain(error)
-            raise FlowError(f"cannot use the Dask worker {where}: {cause}") from None
+            if isinstance(error, trio.TooSlowError | OSError):
+                raise _Silent(f"cannot use the Dask worker {where}: it does not answer") from None
+            raise FlowError(f"cannot use the Dask worker {where}: {explain(error)}") from None
         self._members[address] = member
         self._joined.set()
         self._joined = trio.Event()
@@ -186,8 +201,14 @@ class ClusterWorkers:
                 member.calls.discard(scope)
         if not member.lost:
             self._lose(member, f"a call took over {timeout:.0f}s")
-            self._thread.start(lambda: self._client.restart_workers([member.address], raise_for_error=False))
+            self._nursery.start_soon(self._restart, member.address)
         raise WorkerLost(f"a worker was lost: {member.lost}")
+
+    async def _restart(self, address: str) -> None:
+        """Only a worker with a nanny can be restarted. Any other is admitted again if it wakes up."""
+        with trio.move_on_after(PATIENCE), suppress(Exception):
+            await self._thread.call(lambda: self._client.restart_workers([address], raise_for_error=False))
+        self._known.discard(address)
 
     def _lose(self, member: _Member, reason: str) -> None:
         if not member.lost:

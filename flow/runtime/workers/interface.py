@@ -1,11 +1,14 @@
 """The small interface behind which local processes and a cluster look the same. Workers hold no state that matters."""
 
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 from zlib import crc32
 
 import trio
+
+from flow.user_code import SOURCES
 
 Key = TypeVar("Key")
 
@@ -44,3 +47,7 @@ def choose(loads: Mapping[Key, int], affinity: str | None) -> Key:
         return idlest
     preferred = list(loads)[crc32(affinity.encode()) % len(loads)]
     return preferred if loads[preferred] <= 1.25 * loads[idlest] + 1 else idlest
+
+
+def pack_call(function: Callable[..., Any], args: Sequence[object]) -> bytes:
+    return pickle.dumps((SOURCES if SOURCES.files else None, function, args), pickle.HIGHEST_PROTOCOL)

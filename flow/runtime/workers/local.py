@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import logging
 import os
 import pickle
 import signal
@@ -18,9 +17,10 @@ import trio
 
 from flow.errors import WorkerLost
 from flow.runtime.workers import worker
-from flow.runtime.workers.interface import PATIENCE, WorkerStatus, choose
+from flow.runtime.workers.interface import PATIENCE, WorkerStatus, choose, pack_call
+from flow.secrets import logger
 
-log = logging.getLogger("flow")
+log = logger("flow")
 
 
 @dataclass
@@ -89,7 +89,7 @@ class _Process:
 
     async def call(self, function: Callable[..., Any], args: Sequence[object], timeout: float | None) -> Any:
         number, call = next(self._numbers), _Call()
-        self._requests.send_nowait(worker.frame(number, pickle.dumps((function, args), pickle.HIGHEST_PROTOCOL)))
+        self._requests.send_nowait(worker.frame(number, pack_call(function, args)))
         self.calls[number] = call
         try:
             with trio.move_on_after(timeout or float("inf")):

@@ -39,7 +39,7 @@ class Performer:
 
     async def perform(self, number: int, request: bytes) -> bytes:
         try:
-            function, args = pickle.loads(request)
+            _, function, args = pickle.loads(request)
             if inspect.iscoroutinefunction(function):
                 self._running[number] = asyncio.create_task(function(*args))
             else:

@@ -7,7 +7,7 @@ from itertools import product
 import polars as pl
 
 import flow
-from operators.wim.catalog.stored import Stored, stored_entry
+from operators.wim.catalog.stored import stored_entry
 from operators.wim.catalog.version import Source, Version, new_family
 from operators.wim.relations.constants import Constant, type_with_default
 from operators.wim.relations.family import Family, family_of, notes_of
@@ -53,7 +53,7 @@ def plan_links(source: Relation, relation: str, start: str, end: str) -> Draft:
 def plan_attribute(source: Relation, relation: str, addition: Addition) -> Draft:
     plan, name = source.plan, addition.name
     if "target" not in plan.inputs:
-        plan.rewire("target", plan.insert(Stored, {"relation": relation}, {}))
+        plan.rewire("target", plan.insert("stored", {"relation": relation}, {}))
     before, target = _version_at(plan, relation), Relation(plan, "target")
     is_ours = before.authors.get(name) == plan.flow and name not in before.added
     if name in before.authors and not (is_ours or addition.may_overwrite):

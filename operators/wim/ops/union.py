@@ -7,7 +7,6 @@ from typing import Literal
 import polars as pl
 
 import flow
-from operators.wim.ops.aggregate import Aggregate
 from operators.wim.relations.family import Family
 from operators.wim.relations.matching import common_type
 from operators.wim.relations.relation import Relation, link_shape, node_shape
@@ -92,7 +91,9 @@ def _of_kind(left: Relation, right: Relation, on: str, key: str) -> tuple[Relati
     if side not in ("start", "end"):
         plan.refuse(f'in a union with nodes, the key of "{links.label}" must be start or end', option)
     named = right.attribute(key, "right_on", holding="integer")
-    distinct = plan.insert(Aggregate, {"function": "count", "by": key, "into": "times"}, {"input": right.shape.origin})
+    distinct = plan.insert(
+        "aggregate", {"function": "count", "by": key, "into": "times"}, {"input": right.shape.origin}
+    )
     ends = left.family("end") if left.kind == "link" else None
     options = {"column": named.column, "family": named.family or Family.new(plan), "ends": ends}
     del plan.demands[right.port]  # what was asked of the other kind
@@ -104,6 +105,8 @@ def _of_kind(left: Relation, right: Relation, on: str, key: str) -> tuple[Relati
 
 class Named(flow.Operator):
     """Turns a column of ids into nodes, or into starts without links. It is inserted before a union of two kinds."""
+
+    type_name = "named"
 
     class Options(flow.Options):
         column: str

@@ -10,6 +10,8 @@ from operators.wim.relations.matching import Matching
 class Lookup(Matching):
     """Fetches inherited attributes by id, from the relation that owns them. It is inserted where they are needed."""
 
+    type_name = "lookup"
+
     class Options(flow.Options):
         via: str
         """The column of ids."""

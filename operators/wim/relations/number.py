@@ -9,6 +9,8 @@ from operators.wim.relations.family import Family
 class Number(flow.Operator):
     """Gives rows an `id`, counted from 1 in each round. It is inserted where rows without one meet the algebra."""
 
+    type_name = "number"
+
     def plan(self, plan: flow.Plan) -> None:
         shape = replace(plan.input, columns={"id": pl.Int64, **plan.input.columns})
         # Each reader of one output numbers it alike, while a merge reaches each in another order.

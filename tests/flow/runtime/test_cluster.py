@@ -1,12 +1,14 @@
+import signal
 import socket
 import sys
 
 import pytest
+import trio
 import trustme
 
-from flow import FlowError, SpecError
+from flow import FlowError, SpecError, WorkerLost
 from flow.memory import Feed
-from flow.runtime import cluster as cluster_module
+from flow.runtime.workers import cluster as cluster_module
 from tests.dask_cluster import dask_cluster
 from tests.flow.runtime.parts import numbers
 from tests.processes import wait_for
@@ -73,6 +75,31 @@ def test_a_whole_run_over_tls_and_a_worker_of_another_version(flows, book_spec, 
 
         cluster.add_workers(env={"PYTHONPATH": str(folder / "old")})
         assert "flow is 0.0.1 there" in flows.run("run", spec, env=env, status=1).stderr
+
+
+async def test_an_idle_scheduler_stays_up_and_a_worker_that_stalled_is_used_again(tmp_path):
+    with dask_cluster(tmp_path) as cluster:
+        [process] = cluster.add_workers()
+        workers = cluster_module.ClusterWorkers(cluster.address)
+        async with trio.open_nursery() as nursery:
+            await nursery.start(workers.serve)
+            process.send_signal(signal.SIGSTOP)
+            with pytest.raises(WorkerLost):
+                await workers.run(abs, (-1,), None, 1)
+            process.send_signal(signal.SIGCONT)
+            assert await workers.run(abs, (-2,), None, None) == 2
+
+            def transitions(dask_scheduler):  # what Dask's own check for idleness looks at
+                return dask_scheduler.transition_counter
+
+            async def count():
+                return await workers._thread.call(lambda: workers._client.run_on_scheduler(transitions))
+
+            for _ in range(3):
+                before = await count()
+                while await count() == before:
+                    await trio.sleep(0.1)
+            nursery.cancel_scope.cancel()
 
 
 async def test_an_unreachable_scheduler_is_named(rig, monkeypatch):

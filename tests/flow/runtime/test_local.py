@@ -6,7 +6,9 @@ import trio
 
 from flow import WorkerLost
 from flow.runtime.workers import local
-from flow.runtime.workers.interface import choose, map_from_thread
+from flow.runtime.workers.interface import choose
+from flow.runtime.workers.local import LocalWorkers
+from flow.runtime.workers.mapping import map_each_from_thread, map_from_thread
 from tests.flow.runtime import calls
 
 
@@ -50,3 +52,20 @@ def test_a_host_keeps_its_worker_unless_that_one_is_overloaded():
     preferred = choose({"a": 0, "b": 0, "c": 0}, "example.org")
     assert choose({"a": 8, "b": 8, "c": 8, preferred: 10}, "example.org") == preferred
     assert choose({"a": 8, "b": 8, "c": 8, preferred: 20}, "example.org") != preferred
+
+
+async def test_only_the_items_that_kill_or_hang_their_worker_are_lost():
+    workers = LocalWorkers(2)
+    items = ["1", "__import__('os')._exit(1)", "3", "4", "__import__('time').sleep(600)"]
+    async with trio.open_nursery() as nursery:
+        await nursery.start(workers.serve)
+        killing = await trio.to_thread.run_sync(map_each_from_thread, workers, eval, items[:4], None)
+        hanging = await trio.to_thread.run_sync(map_each_from_thread, workers, eval, items[4:], 0.5)
+        nursery.cancel_scope.cancel()
+    assert [type(result) if isinstance(result, Exception) else result for result in killing + hanging] == [
+        1,
+        WorkerLost,
+        3,
+        4,
+        WorkerLost,
+    ]

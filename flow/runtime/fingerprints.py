@@ -1,0 +1,106 @@
+"""What an operator was set up with, in a form that can be stored and compared with a later run's.
+
+An upgrade must not look like an edit. So a fingerprint holds only what the user wrote, and no default, class name or
+library's way of printing a type. Of the options it holds digests, and secrets are left out even of those.
+"""
+
+import base64
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from flow.options import Tuning
+from flow.spec.graph import Node
+from flow.state.records import Record, stored_as
+from flow.state.spool import decode, encode
+
+
+@dataclass
+class Fingerprint(Record):
+    type: str = stored_as("type", "")
+    adapts_to_edits: bool = stored_as("adapts", False)
+    options: dict[str, str] = stored_as("options", {})
+    """A digest for each option that is set, and under "input" one of the wiring."""
+    columns: dict[str, str] = stored_as("columns", {})
+    """For each port, an Arrow file without rows, in base 64."""
+    method: int = stored_as("method", 2)
+    """How the digests were made. Method 1 took in nested defaults, and the columns as Polars printed them."""
+
+    @classmethod
+    def of(cls, node: Node) -> "Fingerprint":
+        options = _digests(node, _wiring(node), _fields_by_name)
+        columns = {port: base64.b64encode(encode(schema.to_frame())).decode() for port, schema in node.schemas.items()}
+        return cls(node.type, node.operator.adapts_to_edits, options, columns)
+
+
+@dataclass(frozen=True)
+class Difference:
+    edited: frozenset[str] = frozenset()
+    """What the user has changed: options, "input" or "type"."""
+    unsure: frozenset[str] = frozenset()
+    """What differs, but may do so only because flow was upgraded, as when an input has gained a column."""
+
+
+def compare(before: Fingerprint | None, node: Node) -> Difference:
+    if before is None or before.type != node.type:
+        return Difference(frozenset({"type"}))
+    if before.method == 1:
+        return _compare_by_method_1(before, node)
+    schemas = {port: decode(base64.b64decode(data)).schema for port, data in before.columns.items()}
+    edited = _differing(before.options, _digests(node, _wiring(node), _fields_by_name))
+    return Difference(edited, frozenset() if schemas == node.schemas else frozenset({"input"}))
+
+
+def _compare_by_method_1(before: Fingerprint, node: Node) -> Difference:
+    types = {port: {name: str(type) for name, type in schema.items()} for port, schema in node.schemas.items()}
+    differing = _differing(before.options, _digests(node, [_wiring(node), types], dict))
+    # A table of options may have gained a default since, and a value may be kept in another form than it was written.
+    as_written = {option: _digest(node.declaration.values.get(option), node, dict) for option in differing}
+    differing = frozenset(option for option in differing if as_written[option] != before.options.get(option))
+    nested = _differing(_digests(node, None, dict), _digests(node, None, lambda table: None))
+    unsure = differing & {"input", *nested}
+    return Difference(differing - unsure, unsure)
+
+
+def _differing(before: dict[str, str], now: dict[str, str]) -> frozenset[str]:
+    return frozenset(option for option, _ in before.items() ^ now.items())
+
+
+def _wiring(node: Node) -> object:
+    return sorted((edge.source, edge.output, edge.port, edge.feedback) for edge in node.edges)
+
+
+def _fields_set(table: BaseModel) -> dict[str, object]:
+    return {
+        field.alias or name: getattr(table, name)
+        for name, field in type(table).model_fields.items()
+        if Tuning not in field.metadata and name in table.model_fields_set
+    }
+
+
+def _fields_by_name(table: BaseModel) -> dict[str, object]:
+    return dict(sorted(_fields_set(table).items()))
+
+
+def _digests(node: Node, wiring: object, nested: Callable[[BaseModel], object]) -> dict[str, str]:
+    values = _fields_set(node.operator.options)
+    values |= {option: [values.get(option), value] for option, value in node.plan.watched.items()}
+    return {option: _digest(value, node, nested) for option, value in {**values, "input": wiring}.items()}
+
+
+def _digest(value: object, node: Node, nested: Callable[[BaseModel], object]) -> str:
+    def plain(item: object) -> object:
+        if isinstance(item, Path):
+            return os.path.relpath(item, node.plan.folder)
+        if isinstance(item, BaseModel):
+            return nested(item)
+        if isinstance(item, set | frozenset):
+            return sorted(item)
+        return getattr(item, "__qualname__", None) or str(item)
+
+    return hashlib.sha256(json.dumps(value, default=plain).encode()).hexdigest()[:16]

@@ -1,0 +1,76 @@
+"""A function or a class from a user's file, named in a spec as "file.py:name"."""
+
+import hashlib
+import sys
+import traceback
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from flow.errors import explain, suggest
+
+
+def split_reference(reference: str, folder: Path, example: str = "clean.py:fix_price") -> tuple[Path, str]:
+    """The file and the name. Raises ValueError."""
+    file, _, name = (part.strip() for part in reference.rpartition(":"))
+    if not file.lower().endswith(".py") or not name.isidentifier():
+        raise ValueError(f'expected a file and a name in it, such as "{example}"')
+    path = folder / Path(file).expanduser()
+    if not path.is_file():
+        raise ValueError(f"{path} does not exist (paths are relative to the spec)")
+    return path, name
+
+
+def load_from_file(path: Path, name: str, kind: str = "function") -> Any:
+    """Raises ValueError. The file may be called anything, json.py or operators.py, as its module's name is private."""
+    source = path.read_bytes()
+    # Operators that name one file share its module, until the file is edited.
+    module_name = f"_flow_user_{hashlib.sha256(bytes(path.resolve()) + source).hexdigest()[:12]}"
+    add_sources({module_name: (str(path), source)})
+    try:
+        module = import_module(module_name)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"{path.name} cannot be loaded: {locate_error(error, str(path))}") from None
+    found = {key: value for key, value in vars(module).items() if callable(value)}
+    if name not in found:
+        raise ValueError(f'{path.name} has no {kind} "{name}"{suggest(name, found)}')
+    return found[name]
+
+
+def locate_error(error: BaseException, file: str | None) -> str:
+    """The cause of a failure, with the last line of the user's file that it passed through."""
+    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
+    cause = explain(error).partition("\n\n")[0][:1000]
+    return f"{cause} ({Path(file).name}:{lines[-1]})" if file and lines else cause
+
+
+class UserSources(MetaPathFinder, Loader):
+    """Imports the users' files. Pickled ahead of a call, it lets a worker import them too, with no shared folder."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, tuple[str, bytes]] = {}
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name in self.files else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        file, source = self.files[module.__name__]
+        if (folder := str(Path(file).parent)) not in sys.path:
+            sys.path.append(folder)  # last, so that its neighbours can be imported but hide no library
+        module.__file__ = file
+        exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return add_sources, (self.files,)
+
+
+SOURCES = UserSources()
+
+
+def add_sources(files: dict[str, tuple[str, bytes]]) -> None:
+    SOURCES.files.update(files)
+    if files and SOURCES not in sys.meta_path:
+        sys.meta_path.append(SOURCES)
