@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from flow.api.stream import Stream as Stream
     from flow.errors import FlowError as FlowError
     from flow.errors import SpecError as SpecError
+    from flow.errors import Undelivered as Undelivered
     from flow.errors import Withheld as Withheld
     from flow.errors import WorkerLost as WorkerLost
     from flow.errors import explain as explain
@@ -46,6 +47,10 @@ if TYPE_CHECKING:
     from flow.secrets import secrets_in as secrets_in
     from flow.shape import Columns as Columns
     from flow.shape import Shape as Shape
+    from flow.signature import Claim as Claim
+    from flow.signature import Signature as Signature
+    from flow.sink import Delivery as Delivery
+    from flow.sink import Sink as Sink
     from flow.state.records import Record as Record
     from flow.state.records import stored_as as stored_as
     from flow.state.segments import Segment as Segment
@@ -65,7 +70,7 @@ _EXPORTS = {
     "flow.api.builder": ("Flow",),
     "flow.api.running": ("Results", "Running"),
     "flow.api.stream": ("Stream",),
-    "flow.errors": ("FlowError", "SpecError", "Withheld", "WorkerLost", "explain", "suggest"),
+    "flow.errors": ("FlowError", "SpecError", "Undelivered", "Withheld", "WorkerLost", "explain", "suggest"),
     "flow.operator": ("Live", "LiveOperator", "Operator", "Port", "Round"),
     "flow.options": (
         "Duration",
@@ -96,6 +101,8 @@ _EXPORTS = {
         "split_reference",
     ),
     "flow.shape": ("Columns", "Shape"),
+    "flow.signature": ("Claim", "Signature"),
+    "flow.sink": ("Delivery", "Sink"),
     "flow.state.segments": ("Segment",),
     "flow.state.spool": ("Spool", "detached"),
     "flow.state.state": ("State",),

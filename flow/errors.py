@@ -31,6 +31,19 @@ class WorkerLost(FlowError):
     """The worker that held a call died, hung or ran out of time. The call may be made again."""
 
 
+class Undelivered(FlowError):
+    """A receiver did not take a round, which waits and is offered again.
+
+    `retry_after` is how many seconds the receiver has asked for. A `lasting` cause, such as a wrong password, is one
+    that a run with no more rounds to do need not wait out.
+    """
+
+    def __init__(self, reason: str, retry_after: float = 0.0, lasting: bool = False) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
+        self.lasting = lasting
+
+
 class Withheld(Exception):
     """Raised from `Operator.end_round`, with the reason, to keep this round from being published."""
 

@@ -58,6 +58,9 @@ class Plan:
         self.shape_of = shape_of
         """The shape of any output upstream, by its "operator.output" name."""
 
+        self.declared: Mapping[str, Mapping[str, object]] = {}
+        """Every operator of the spec, with its type and its options as they were written."""
+
         self.outputs: dict[str, Shape] = {}
         self.demands: defaultdict[str, Demand] = defaultdict(Demand)
         self.carried: dict[str, Sequence[str]] = {}

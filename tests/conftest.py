@@ -1,9 +1,11 @@
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.processes import Flows
+from tests.servers import Bucket, Database, PostgresServer, S3Server
 
 settings.register_profile(
     "flow", derandomize=True, deadline=None, max_examples=20, database=None, suppress_health_check=list(HealthCheck)
@@ -26,3 +28,25 @@ def flows(tmp_path):
     started = Flows(tmp_path)
     yield started
     started.kill_all()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with closing(PostgresServer()) as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    return Database(postgres_server)
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with closing(S3Server()) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    return Bucket(s3_server, monkeypatch)

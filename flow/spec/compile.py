@@ -45,6 +45,7 @@ class _Compiler:
         self.spec = spec
         self.problems = list(spec.problems)
         self.nodes: dict[str, Node] = {}
+        self._declared = {name: declaration.values for name, declaration in spec.operators.items()}
 
     def plan_all(self) -> None:
         declarations = self.spec.operators
@@ -101,6 +102,7 @@ class _Compiler:
         first_port = operator.ports[0].name if operator.ports else ""
         insert = partial(self._insert, declaration)
         plan = Plan(operator.name, self.spec.name, self.spec.folder, first_port, inputs, insert, self._shape_of)
+        plan.declared = self._declared
         node = None
         with suppress(Refused):
             try:

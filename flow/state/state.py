@@ -78,6 +78,12 @@ class State:
             self._spools[name] = Spool(self._files, self._owner, self.get(f"spool:{name}", []), schema)
         return self._spools[name]
 
+    def drop_spool(self, name: str) -> None:
+        """Delete a spool whose name will not be used again."""
+        self.spool(name).clear()
+        self._spools.pop(name).save()
+        self.delete(f"spool:{name}")
+
     def segment(self, name: str) -> Segment:
         """The segment of this name, which starts empty."""
         return self._files.find(self._owner, name) or self._files.track(self._owner, name, self._files.create())
