@@ -9,6 +9,7 @@ An operator is a plain synchronous object. The runtime calls it in a thread, one
       take, end_input, work                       as input arrives
       end_round, work, answer                     once all input is in
       commit_round, after_round                   once every operator has finished the round
+    deliver, commit_delivery                    beside the rounds, while `owes_delivery`
     stop, close
 
 A checkpoint can fall between any two calls. It calls `save`, then commits the operator's state together with all that
@@ -155,6 +156,21 @@ class Operator:
 
     def after_round(self) -> None:
         """The round is committed. This happens at least once, may be slow, and must leave the state alone."""
+
+    @property
+    def owes_delivery(self) -> bool:
+        """Whether something committed has yet to reach the outside world. Asked often, and beside other calls."""
+        return False
+
+    def deliver(self) -> None:
+        """Hand over the oldest thing that is owed, or raise `Undelivered` to be called again later.
+
+        This runs beside the other calls, however long it takes, so it must leave the state alone. A run that has no
+        more rounds to do waits for it, and fails if it keeps failing.
+        """
+
+    def commit_delivery(self) -> None:
+        """`deliver` has returned. Strike that delivery from the state: a checkpoint follows at once."""
 
     def next_round_after(self, rounds: int) -> float | None:
         """Seconds from this round's start to the next one's, or None for no more. This run has had `rounds`."""

@@ -19,9 +19,10 @@ class Signature:
     """Made at random with the operator's state. By this a flow is still known after it was moved or renamed."""
     operator: str
     pattern: str
-    """The path with its `{round}` or `{date}` unfilled, if it has one. Otherwise empty."""
+    """The placeholders in the path, such as "{round}"."""
     keeps_all: bool
     round: int
+    """Zero for a command such as `flow export`, which never replaces the output of a `write`."""
     delivery: str
     """Unique to one round of one operator. Empty while the output is unfinished."""
     stamp: str = ""
@@ -53,6 +54,8 @@ class Signature:
         if self.delivery and found.delivery == self.delivery:
             return "done"
         way_out = "choose another `path`, or move it away"
+        if found.round and not self.round:
+            raise FlowError(f'{output} is the output of "{found.operator}" in the flow "{found.flow}"; {way_out}')
         if not self.is_of_flow(found):
             if found.keeps_all or not found.delivery:
                 what = "holds the history of" if found.delivery else "is being written by"
@@ -60,10 +63,7 @@ class Signature:
             return "copy first"
         if not found.delivery:
             return "replace"
-        is_later = found.round < self.round  # otherwise the flow has started over since
-        if found.keeps_all and is_later:
-            if not self.keeps_all:
-                raise FlowError(f'{output} was written with keep = "all"; set that again, or {way_out}')
+        if found.keeps_all and self.keeps_all and found.round < self.round:  # or else the flow has started over
             return "add"
         is_same_write = (found.operator, found.pattern) == (self.operator, self.pattern)
         is_history = found.keeps_all or self.keeps_all or "{round}" in found.pattern

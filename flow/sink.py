@@ -4,7 +4,7 @@ Register a subclass of `Sink` under the entry-point group "flow.sinks", with the
 """
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -28,6 +28,10 @@ class Delivery:
     rows: int
     signature: Signature
     """Who writes. A sink that could overwrite something stores this with its output, and asks `Signature.claim`."""
+    previous: Signature | None = None
+    """The signature of the round that this `write` sent to the same place before, if it did."""
+    key: Sequence[str] = ()
+    """The option `key`, as it was in this round. No row lacks it, and no two rows share it."""
     progress: int = 0
     """A sink that delivers in steps may count them here. It survives failed attempts and is saved at checkpoints."""
 

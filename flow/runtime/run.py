@@ -66,6 +66,8 @@ class Run:
                 nursery.start_soon(self._checkpoint_regularly)
                 nursery.start_soon(self.disk.run)
                 nursery.start_soon(watch_for_stalls, list(self.actors.values()), self.control)
+                for actor in self.actors.values():
+                    nursery.start_soon(actor.deliveries.run, self.checkpoints.take)
                 for section in self.sections:
                     nursery.start_soon(section.run, self.checkpoints.take)
                 await self.control.until(lambda: self._is_finished() or self.control.stopping)
@@ -81,7 +83,8 @@ class Run:
         if self.outcome == "failed" and self.control.failure:
             raise self.control.failure
         if self.outcome == "finished" and self.reason:
-            raise FlowError(f"the last round was withheld: {self.reason}")
+            withheld = self._withheld and f"the last round was withheld: {self._withheld}"
+            raise FlowError("\n".join(filter(None, [withheld, self._undelivered])))
 
     def pause(self) -> None:
         self.control.paused = not self.control.stopping
@@ -119,11 +122,18 @@ class Run:
 
     @property
     def reason(self) -> str | None:
-        """Why the flow has failed, is held back by its disk, or did not publish its last round."""
+        """Why the flow has failed, is held back by its disk, or did not publish or deliver its last round."""
         if self.control.failure:
             return explain(self.control.failure)
-        withheld = next((section.record.withheld for section in self.sections if section.record.withheld), None)
-        return withheld if self.outcome else self.control.held or withheld
+        return (self._withheld or self._undelivered) if self.outcome else self.control.held or self._withheld
+
+    @property
+    def _withheld(self) -> str | None:
+        return next((section.record.withheld for section in self.sections if section.record.withheld), None)
+
+    @property
+    def _undelivered(self) -> str | None:
+        return "\n".join(filter(None, (actor.deliveries.failure for actor in self.actors.values()))) or None
 
     def _actor_for(self, node: Node) -> Actor:
         kind = CuttingActor if node.plan.cut else LiveActor if isinstance(node.operator, LiveOperator) else Actor
@@ -187,6 +197,8 @@ class Run:
     async def _wind_up(self) -> None:
         with trio.move_on_after(self._drain_time):
             await self.control.until(lambda: not any(a.inbox or a.turns.lock.locked() for a in self.actors.values()))
+        with trio.move_on_after(_SECONDS_TO_DRAIN):
+            await self.control.until(lambda: not any(a.deliveries.is_under_way for a in self.actors.values()))
         with trio.move_on_after(_SECONDS_FOR_LAST_CHECKPOINT):
             await self.checkpoints.take(self._conclude, is_last=True)
         if self.outcome is None:

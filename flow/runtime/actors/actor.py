@@ -11,6 +11,7 @@ import polars as pl
 from flow.errors import Withheld
 from flow.operator import Context, LiveOperator, Operator, Round
 from flow.runtime.actors.control import Control
+from flow.runtime.actors.deliveries import Deliveries
 from flow.runtime.actors.held import HeldRows
 from flow.runtime.actors.ports import Ports
 from flow.runtime.actors.position import Phase, Position, RoundRecord, runtime_owner
@@ -47,6 +48,7 @@ class Actor:
         self.loop = LoopQueue(self.state)
         self.outlet = Outlet(node, self.meter)
         self.turns = Turns(node.name, control, self.meter, self.outlet)
+        self.deliveries = Deliveries(self.operator, self.turns, control)
         self.sources: dict[str, Actor] = {}
         """The actors that feed it, by name."""
         self.loop_members: list[Actor] = []
@@ -172,6 +174,7 @@ class Actor:
             async with self.turns.lock:
                 self.position.phase = Phase.RESTING
                 self.turns.count += 1
+            self.control.notify()
 
     @property
     def is_done(self) -> bool:

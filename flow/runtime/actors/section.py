@@ -3,12 +3,13 @@
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 
 import trio
 
 from flow.runtime.actors.actor import Actor
 from flow.runtime.actors.control import Control
+from flow.runtime.actors.deliveries import Checkpoint
 from flow.runtime.actors.live import LiveActor
 from flow.runtime.actors.position import RoundRecord
 from flow.secrets import logger
@@ -44,15 +45,15 @@ class Section:
             if self.record.is_open:
                 actor.redo_round()
 
-    async def run(self, checkpoint: Callable[[Callable[[], Awaitable[None]]], Awaitable[None]]) -> None:
-        """`checkpoint` holds every operator, calls its argument, and commits."""
+    async def run(self, checkpoint: Checkpoint) -> None:
         is_cut = any(actor.node.plan.cut for actor in self.actors)  # then a round without new rows would be empty
         self.record.owes_round |= self._control.offline and not (self.record.is_open or is_cut)
         while not self.record.finished:
             for actor in self.actors:
                 await actor.after_round()
             if not self.record.is_open:
-                due = await self._await_due()
+                if (due := await self._await_due()) is None:
+                    await self._settle_deliveries()
                 # A checkpoint's thread reads the records that are changed here.
                 await self._control.until(lambda: not (self._control.frozen or self._control.stopping))
                 if due is None:
@@ -65,6 +66,12 @@ class Section:
                     nursery.start_soon(actor.run_round, name=actor.name)
             await checkpoint(self._commit_round)
             self._log_round()
+
+    async def _settle_deliveries(self) -> None:
+        """Until then the run is unfinished, so after a kill it goes on delivering and starts no other round."""
+        async with trio.open_nursery() as nursery:
+            for actor in self.actors:
+                nursery.start_soon(actor.deliveries.settle)
 
     async def _await_due(self) -> Collection[Actor] | None:
         """The operators that want the next round, or None if there is to be none."""

@@ -63,11 +63,15 @@ class Turns:
             control.notify()
 
     async def in_thread(self, function: Callable[[*Args], T], *args: *Args) -> T:
-        # Only the flow's end cancels an actor, and a thread left running then can no longer reach the state.
         with self._meter.during("busy"):
-            return await trio.to_thread.run_sync(
-                partial(_guarded, function, *args), abandon_on_cancel=True, limiter=self._threads
-            )
+            return await self.beside_turns(function, *args)
+
+    async def beside_turns(self, function: Callable[[*Args], T], *args: *Args) -> T:
+        """Call in a thread, without counting the operator as busy."""
+        # Only the flow's end cancels an actor, and a thread left running then can no longer reach the state.
+        return await trio.to_thread.run_sync(
+            partial(_guarded, function, *args), abandon_on_cancel=True, limiter=self._threads
+        )
 
     async def ask(self, function: Callable[[*Args], T], *args: *Args) -> T:
         """Look at the operator between two of its calls. A failure is the asker's, not the flow's."""
