@@ -9,7 +9,7 @@ An operator is a plain synchronous object. The runtime calls it in a thread, one
       take, end_input, work                       as input arrives
       end_round, work, answer                     once all input is in
       commit_round, after_round                   once every operator has finished the round
-    deliver, commit_delivery                    beside the rounds, while `owes_delivery`
+    attempt_delivery, commit_delivery           beside the rounds, while `owes_delivery`
     stop, close
 
 A checkpoint can fall between any two calls. It calls `save`, then commits the operator's state together with all that
@@ -52,6 +52,8 @@ class Round:
     """A live operator is to give what it has stored, and fetch nothing."""
     accepted: bool = False
     """The user has said, with `flow run --accept`, that this round is right however bad it looks: withhold nothing."""
+    repeated: bool = False
+    """The user has asked, with `flow run --offline`, for the last round to be worked out again."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,8 @@ class Operator:
         """Where its round stands, in a few words: "37 fetched, 112 waiting". The history keeps each round's last."""
         self.backlog = 0
         """Rows that it has taken and not yet handled. If this stops falling, the operator is reported as stuck."""
+        self.shortfall: str | None = None
+        """Set in `end_round` to say what the round lacks. It is published all the same, but a one-off run exits 1."""
         self.troubles: dict[str, str] = {}
         """What is wrong at present, as a sentence for each key. The flow's health is a warning while one stands."""
 
@@ -162,7 +166,7 @@ class Operator:
         """Whether something committed has yet to reach the outside world. Asked often, and beside other calls."""
         return False
 
-    def deliver(self) -> None:
+    def attempt_delivery(self) -> None:
         """Hand over the oldest thing that is owed, or raise `Undelivered` to be called again later.
 
         This runs beside the other calls, however long it takes, so it must leave the state alone. A run that has no
@@ -170,7 +174,7 @@ class Operator:
         """
 
     def commit_delivery(self) -> None:
-        """`deliver` has returned. Strike that delivery from the state: a checkpoint follows at once."""
+        """`attempt_delivery` has returned. Strike that delivery from the state: a checkpoint follows at once."""
 
     def next_round_after(self, rounds: int) -> float | None:
         """Seconds from this round's start to the next one's, or None for no more. This run has had `rounds`."""

@@ -84,7 +84,7 @@ class Run:
             raise self.control.failure
         if self.outcome == "finished" and self.reason:
             withheld = self._withheld and f"the last round was withheld: {self._withheld}"
-            raise FlowError("\n".join(filter(None, [withheld, self._undelivered])))
+            raise FlowError("\n".join(filter(None, [withheld or self._shortfall, self._undelivered])))
 
     def pause(self) -> None:
         self.control.paused = not self.control.stopping
@@ -125,7 +125,14 @@ class Run:
         """Why the flow has failed, is held back by its disk, or did not publish or deliver its last round."""
         if self.control.failure:
             return explain(self.control.failure)
-        return (self._withheld or self._undelivered) if self.outcome else self.control.held or self._withheld
+        if self.outcome:
+            return self._withheld or self._undelivered or self._shortfall
+        return self.control.held or self._withheld
+
+    @property
+    def _shortfall(self) -> str | None:
+        reasons = (section.record.shortfall for section in self.sections)
+        return next((f"the last round is published, but incomplete: {reason}" for reason in reasons if reason), None)
 
     @property
     def _withheld(self) -> str | None:

@@ -258,7 +258,10 @@ class Actor:
                 await self._end_input(port)
             try:
                 if not self.record.withheld:
+                    self.operator.shortfall = None
                     await self.call(self.operator.end_round)
+                    if self.operator.shortfall:
+                        self.record.shortfall = f"{self.name}: {self.operator.shortfall}"
                     self.position.produced &= not self._overrides("end_round")  # that may have left it more work
             except Withheld as reason:
                 self.record.withheld = f"{self.name}: {reason}"
@@ -336,4 +339,6 @@ class Actor:
     def _tell_round(self) -> None:
         record = self.record
         offline = self.control.offline or not self.position.due
-        self.operator.round = Round(record.number, record.started, offline, self.control.accepting)
+        self.operator.round = Round(
+            record.number, record.started, offline, self.control.accepting, self.control.offline
+        )

@@ -61,7 +61,7 @@ class Deliveries:
     async def _attempt(self) -> Undelivered | None:
         with self._turns.blamed():
             try:
-                await self._turns.beside_turns(self._operator.deliver)
+                await self._turns.beside_turns(self._operator.attempt_delivery)
             except Undelivered as failure:
                 return failure
         return None

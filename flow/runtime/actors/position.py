@@ -60,6 +60,8 @@ class RoundRecord(Record):
     started: float = stored_as("started", 0.0)
     is_open: bool = stored_as("is_open", False)
     withheld: str | None = stored_as("withheld", None)
+    shortfall: str | None = stored_as("shortfall", None)
+    """What the round lacks, though it is published."""
     finished: bool = stored_as("finished", False)
     """No operator wants another round in this run."""
     owes_round: bool = stored_as("owes_round", False)

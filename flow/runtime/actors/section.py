@@ -38,7 +38,7 @@ class Section:
 
     def adapt(self) -> None:
         """After an edit: redo the open round, or else add one, in which a crawl that is not due fetches nothing."""
-        self.record.finished, self.record.withheld = False, None
+        self.record.finished, self.record.withheld, self.record.shortfall = False, None, None
         self.record.owes_round = not self.record.is_open
         for actor in self.actors:
             actor.position.kept = False
@@ -118,6 +118,8 @@ class Section:
         record = self.record
         if record.withheld:
             log.warning("round %d is withheld, and the last results stand: %s", record.number, record.withheld)
+        elif record.shortfall:
+            log.warning("round %d is published, but incomplete: %s", record.number, record.shortfall)
         else:
             is_notable = any(actor.node.plan.repeats for actor in self.actors)
             took = format_duration(max(0.0, time.time() - record.started))

@@ -29,7 +29,8 @@ def owing(*failures):
         if left:
             raise left.pop(0)
 
-    operator.deliver, operator.commit_delivery = deliver, lambda: setattr(operator, "owes_delivery", False)
+    operator.attempt_delivery = deliver
+    operator.commit_delivery = lambda: setattr(operator, "owes_delivery", False)
     control = Control(offline=False)
     return Deliveries(operator, Inline("save", control, None, None), control), times
 
@@ -73,3 +74,20 @@ async def test_the_end_of_the_last_round_cuts_a_long_wait_short(nursery, autojum
     await deliveries.settle()
     assert times[-2:] == [31.5, 35]
     assert deliveries.failure is None
+
+
+def test_a_round_with_a_shortfall_is_published_and_fails_the_run(tmp_path):
+    class Partial(flow.Operator):
+        def plan(self, plan):
+            plan.output("main", plan.input, carries="input")
+
+        def take(self, port, batch):
+            self.emit(batch)
+
+        def end_round(self):
+            self.shortfall = "one site is down"
+
+    job = flow.Flow(folder=tmp_path).feed("rows", {"n": [1]}).add("some", Partial, input="rows")
+    with pytest.raises(flow.FlowError, match="published, but incomplete: some: one site is down"):
+        job.add("save", "write", input="some", path="out.csv").run()
+    assert (tmp_path / "out.csv").read_text() == "n\n1\n"
