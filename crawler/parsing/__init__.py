@@ -7,7 +7,11 @@ from crawler.parsing.document import Document, Links, Source, Unreadable, Wanted
 from crawler.parsing.media_types import Types, media_type
 from crawler.parsing.registry import Parser, parse, parser_for
 
+RULES = 2
+"""The version of the built-in rules for text and links. A page that was stored under another is parsed again."""
+
 __all__ = [
+    "RULES",
     "Document",
     "Links",
     "Parser",

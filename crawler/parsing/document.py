@@ -53,7 +53,9 @@ class Source:
         """Links as the body spells them, made absolute and distinct. `anchors` has one text for each."""
         from crawler.parsing.links import resolve_links
 
-        return resolve_links(self, list(hrefs), None if anchors is None else list(anchors))
+        spelled = list(hrefs)
+        texts = [""] * len(spelled) if anchors is None else list(anchors)
+        return resolve_links(self.url, self.url, spelled, texts if self.wanted.anchors else None)[0]
 
 
 @dataclass(slots=True)
@@ -86,5 +88,7 @@ class Document:
     """What the body asks of this crawler: "noindex", "nofollow" and the like."""
     listing: ListingKind | None = None
     """Set if it only lists URLs. Those of an "index" are further listings."""
+    modified: dict[str, float] = field(default_factory=dict)
+    """When a listing says that its URLs last changed, in seconds since the epoch."""
     problem: str | None = None
     """Why it was read only in part."""
