@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+BUILD := pyproject.toml hatch_build.py $(shell find crawler operators -name "*.[ch]")
 
-.PHONY: demo test lint bench compiled
+.PHONY: demo test lint bench fuzz compiled
 
 demo: $(VENV)/.run
 	$(BIN)/flow demo
@@ -19,6 +20,9 @@ lint: $(VENV)/.dev
 bench: compiled
 	$(BIN)/python -m benchmarks.race $(ARGS)
 
+fuzz: $(VENV)/.dev
+	$(BIN)/python -m tests.crawler.parsing.fuzz $(ARGS)
+
 # Tests and races start flow many times, and Python may have been told not to cache bytecode by itself.
 compiled: $(VENV)/.dev
 	$(BIN)/python -m compileall -q flow crawler operators
@@ -26,10 +30,10 @@ compiled: $(VENV)/.dev
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.run: pyproject.toml | $(BIN)/python
+$(VENV)/.run: $(BUILD) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.dev: pyproject.toml | $(BIN)/python
+$(VENV)/.dev: $(BUILD) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[all,dev]'
 	touch $@ $(VENV)/.run

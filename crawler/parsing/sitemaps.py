@@ -5,11 +5,14 @@ import io
 import re
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Literal
 from xml.parsers import expat
 
 from crawler.parsing.document import Document, Links, Source
+from crawler.parsing.encoding import decode_text
 from crawler.web.urls import resolve
 
 MAX_BYTES = 64 * 1024 * 1024
@@ -37,21 +40,21 @@ class Listing:
     """Absolute and distinct, in the order given. Those of an index are further listings."""
     problem: str | None = None
     """Why the listing was read only in part."""
+    modified: dict[str, float] = field(default_factory=dict, compare=False)
 
 
 def parse(source: Source) -> Document:
-    listing = parse_listing(source.body, source.url)
-    return Document(links=Links(listing.urls), listing=listing.kind, problem=listing.problem) if listing else Document()
+    if (listing := parse_listing(source.body, source.url)) is None:
+        return Document()
+    return Document(links=Links(listing.urls), listing=listing.kind, modified=listing.modified, problem=listing.problem)
 
 
 def parse_listing(body: bytes, url: str) -> Listing | None:
     """The URLs that the document at `url` lists, or None if it is no listing."""
-    from flow import decode
-
     data, problem = _unpacked(body)
-    text = (decode(data).unicode_markup or "") if data else ""
+    text = decode_text(data, None)
     listing = _from_xml(text, url) or _from_lines(text, url, whole=problem is None)
-    return Listing(listing.kind, listing.urls, problem) if listing and problem else listing
+    return replace(listing, problem=problem) if listing and problem else listing
 
 
 def _unpacked(body: bytes) -> tuple[bytes, str | None]:
@@ -77,7 +80,7 @@ def _from_lines(text: str, url: str, whole: bool) -> Listing | None:
         return None
     lines = text.replace("\r", "\n")
     end = len(lines) if whole else lines.rfind("\n")
-    return _listing("sitemap", (line[1] for line in _URL_LINE.finditer(lines, 0, end)), url)
+    return _listing("sitemap", (_Entry(0, url, [line[1]]) for line in _URL_LINE.finditer(lines, 0, end)))
 
 
 def _from_xml(text: str, url: str) -> Listing | None:
@@ -86,11 +89,11 @@ def _from_xml(text: str, url: str) -> Listing | None:
     root = _ROOT.match(text, prolog.end() if prolog else 0)
     if root is None or (kind := _KINDS.get(root[2].lower())) is None:
         return None
-    reader = _Reader(prefix=root[1] if root[1] and root[2].lower() != "rdf" else "")
+    reader = _Reader(url, prefix=root[1] if root[1] and root[2].lower() != "rdf" else "")
     problem = reader.read(_mended(text[root.start() :]))
-    if root[2].lower() == "rdf" and not reader.links:
+    if root[2].lower() == "rdf" and not reader.entries:
         return None
-    return _listing(kind, reader.links, url, problem)
+    return _listing(kind, reader.entries, problem)
 
 
 def _mended(xml: str) -> str:
@@ -98,18 +101,29 @@ def _mended(xml: str) -> str:
     return _STRAY.sub(lambda found: "&amp;" if found[0] == "&" else found[0], _CONTROL.sub("", xml))
 
 
-def _listing(kind: Kind, links: Iterable[str], base: str, problem: str | None = None) -> Listing:
-    urls: dict[str, None] = {}
-    for number, link in enumerate(links):
+def _listing(kind: Kind, entries: Iterable["_Entry"], problem: str | None = None) -> Listing:
+    dates: dict[str, float | None] = {}
+    for number, entry in enumerate(entries):
         if number == MAX_URLS:
             problem = f"it lists more than {MAX_URLS:,} URLs"
             break
+        link = entry.links[0].strip()
         try:
-            if url := resolve(base, link.strip()):
-                urls[url] = None
+            if url := resolve(entry.base, link):
+                dates[url] = _latest_moment(entry.modified)
         except ValueError:
-            problem = problem or f"it lists {link.strip()[:100]!r}, which is no URL"
-    return Listing(kind, list(urls), problem)
+            problem = problem or f"it lists {link[:100]!r}, which is no URL"
+    return Listing(kind, list(dates), problem, {url: date for url, date in dates.items() if date is not None})
+
+
+def _latest_moment(date: str) -> float | None:
+    """A date without a time may mean any moment of that day, in any time zone."""
+    try:
+        moment = datetime.fromisoformat(date)
+    except ValueError:
+        return None
+    doubt = (0 if moment.tzinfo else 12 * 3600) + (0 if ":" in date else 24 * 3600)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + doubt
 
 
 def _is_own_link(attributes: dict[str, str]) -> bool:
@@ -123,15 +137,23 @@ class _Enough(Exception):
 @dataclass
 class _Entry:
     depth: int
+    base: str
+    """What its first link is relative to."""
     links: list[str] = field(default_factory=list)
     fallback: str = ""
+    modified: str = ""
+
+    def add(self, link: str, base: str) -> None:
+        self.base = self.base if self.links else base
+        self.links.append(link)
 
 
 class _Reader:
     """Collects each entry's own link, and not those of its images, enclosures or translations."""
 
-    def __init__(self, prefix: str) -> None:
-        self.links: list[str] = []
+    def __init__(self, url: str, prefix: str) -> None:
+        self.entries: list[_Entry] = []
+        self._bases = [url]  # of the open elements, by xml:base
         self._prefix = prefix
         self._depth = 0
         self._entry: _Entry | None = None
@@ -158,15 +180,21 @@ class _Reader:
         if self._depth > MAX_DEPTH:
             raise _Enough(f"its elements are nested more than {MAX_DEPTH} deep")
         self._text.clear()
+        base = self._bases[-1]
+        if "xml:base" in attributes:
+            with suppress(ValueError):
+                base = resolve(base, attributes["xml:base"]) or base
+        self._bases.append(base)
         name = name.removeprefix(self._prefix)
         if self._entry is None:
             if name in _ENTRIES and (self._depth == 2 or name == "item"):
-                self._entry = _Entry(self._depth)
+                self._entry = _Entry(self._depth, base)
         elif self._depth == self._entry.depth + 1 and name == "link" and _is_own_link(attributes):
-            self._entry.links.append(attributes["href"])
+            self._entry.add(attributes["href"], base)
 
     def _close(self, name: str) -> None:
         self._depth -= 1
+        base = self._bases.pop()
         if (entry := self._entry) is None:
             return
         name, text = name.removeprefix(self._prefix), "".join(self._text).strip()
@@ -175,13 +203,16 @@ class _Reader:
             self._finish(entry, bare=text)
         elif self._depth == entry.depth and text:
             if name in ("loc", "link"):
-                entry.links.append(text)
+                entry.add(text, base)
             elif name == "guid":
                 entry.fallback = text
+            elif name == "lastmod":
+                entry.modified = text
 
     def _finish(self, entry: _Entry, bare: str) -> None:
         """Some indexes leave out `loc`, and some feeds give an item's URL only as its `guid`."""
         self._entry = None
-        self.links += entry.links[:1] or [text for text in (entry.fallback, bare) if text.startswith(_WEB)][:1]
-        if len(self.links) > MAX_URLS:
+        entry.links += [text for text in (entry.fallback, bare) if text.startswith(_WEB)]
+        self.entries += [entry] if entry.links else []
+        if len(self.entries) > MAX_URLS:
             raise _Enough(f"it lists more than {MAX_URLS:,} URLs")

@@ -19,14 +19,13 @@ _HOST_NAME = re.compile(r"(?:[^.]{1,63}\.)*[^.]{1,63}\.?")
 _TYPED_SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 _MISTYPED_SCHEME = re.compile(r"https?;?//", re.IGNORECASE)
 
-# Honest sites also call a story or a conference talk "sid" or "session_id", so those go only if the value is a token.
 _NOISE_PARAMETER = re.compile(
     r"""(?: utm_\w+ | gclid | gclsrc | dclid | gbraid | wbraid | fbclid | msclkid | yclid | twclid | ttclid | igshid
           | srsltid | mc_cid | mc_eid | mkt_tok | _ga | _gl | _hsenc | _hsmi
-          | jsessionid | phpsessid | aspsessionid\w* | cfid | cftoken | oscsid | zenid ) (?:=|$)
-      | (?: sid | sessid | session[_-]?id ) = [\w-]{16,}$""",
+          | jsessionid | phpsessid | aspsessionid\w* | cfid | cftoken | oscsid | zenid ) (?:=|$)""",
     re.IGNORECASE | re.VERBOSE,
 )
+_MAYBE_SESSION = re.compile(r"(?:sid|sessid|session(?:[_-]?id)?)=[\w-]{16,}$", re.IGNORECASE)
 _SESSION_IN_PATH = re.compile(r";(?i:jsessionid|phpsessid|sessionid)=[^/;]*|/\(S\([a-z0-9]{24}\)\)(?=/)")
 _REPEATING_PATH = re.compile(r"((?:/[^/]*){1,4}?)\1{3}(?=/|$)")
 
@@ -34,8 +33,8 @@ _REPEATING_PATH = re.compile(r"((?:/[^/]*){1,4}?)\1{3}(?=/|$)")
 def resolve(base: str, href: str) -> str | None:
     """The URL that `href` names on the page at `base`, or None if it is not http or https.
 
-    The fragment, a user name and password, tracking parameters and session ids are dropped. Escapes, letter case in
-    the path and the order of parameters are kept, as a server may tell them apart. Raises ValueError if no client
+    The fragment, a user name and password, tracking parameters and sure session ids are dropped. Escapes, letter case
+    in the path and the order of parameters are kept, as a server may tell them apart. Raises ValueError if no client
     could fetch it.
     """
     url = join_url(base, href)
@@ -47,6 +46,11 @@ def resolve(base: str, href: str) -> str | None:
     if "?" in rest or ";" in rest or "(" in rest:
         return f"{scheme}//{host}{_without_noise('/' + rest)}"
     return url if len(host) == len(authority) else f"{scheme}//{host}/{rest}"
+
+
+def without_session(url: str) -> str:
+    """`url` without the parameters that may be a session id. Honest sites also call a story or a talk "sid"."""
+    return _without(_MAYBE_SESSION, url) if "?" in url else url
 
 
 def typed_url(text: str) -> str:
@@ -119,13 +123,18 @@ def _without_port(host: str) -> str:
 
 
 def _without_noise(target: str) -> str:
+    path, mark, query = _without(_NOISE_PARAMETER, target).partition("?")
+    return _SESSION_IN_PATH.sub("", path) + mark + query
+
+
+def _without(unwanted: re.Pattern[str], target: str) -> str:
     path, mark, query = target.partition("?")
     parameters = query.split("&")
-    kept = [parameter for parameter in parameters if not _NOISE_PARAMETER.match(parameter)]
+    kept = [parameter for parameter in parameters if not unwanted.match(parameter)]
     if len(kept) < len(parameters):
         query = "&".join(filter(None, kept))
         mark = "?" if query else ""
-    return _SESSION_IN_PATH.sub("", path) + mark + query
+    return path + mark + query
 
 
 def _with_scheme(typed: str) -> str:

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from crawler.web.urls import host_of, registered_domain, resolve, trap, typed_url
+from crawler.web.urls import host_of, registered_domain, resolve, trap, typed_url, without_session
 
 BASE = "http://example.org/dir/page.html"
 
@@ -48,7 +48,7 @@ def test_the_web_platform_cases(shared):
         ("/?b=1&UTM_Medium=x&a=2&fbclid=3", "http://example.org/?b=1&a=2"),
         ("/cart;jsessionid=A1?PHPSESSID=b&item=4", "http://example.org/cart?item=4"),
         ("/(S(lit3py55t21z5v55vlm25s55))/order.aspx", "http://example.org/order.aspx"),
-        ("/?sid=0123456789abcdef0123456789abcdef", "http://example.org/"),
+        ("/?sid=0123456789abcdef", "http://example.org/?sid=0123456789abcdef"),
         ("/story?sid=412&session_id=7&gclid_page=1", "http://example.org/story?sid=412&session_id=7&gclid_page=1"),
         ("/list?", "http://example.org/list?"),
         ("mailto:someone@example.org", None),
@@ -136,6 +136,11 @@ def test_traps(target):
 )
 def test_honest_urls_are_no_traps(target):
     assert trap("http://a" + target) is None
+
+
+def test_a_doubtful_session_id_is_dropped_only_on_request():
+    assert without_session("http://a/?Session_ID=0123456789abcdef&sid=412") == "http://a/?sid=412"
+    assert without_session("http://a/?sid=0123456789abcdef") == "http://a/"
 
 
 def test_what_workers_import_does_not_bring_polars():

@@ -14,8 +14,8 @@ from crawler.parsing.html.reading import Reading
 from crawler.parsing.html.repairs import repair
 from crawler.parsing.html.walk import clean_text as clean_text
 from crawler.parsing.html.xhtml import as_html
-from crawler.parsing.links import resolve_links, targets_of
 from crawler.parsing.media_types import HTML, XHTML
+from crawler.parsing.targets import resolve_links, targets_of
 from crawler.web.directives import directives_in, refresh_target
 
 try:

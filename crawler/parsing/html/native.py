@@ -41,5 +41,7 @@ def _character_classes() -> bytes:
     return bytes(classes)
 
 
-if _moved := _reader.bind(os.fsencode(lexbor.__file__), rules.TAGS, rules.ATTRIBUTES, rules.STYLES, _character_classes()):
+if _moved := _reader.bind(
+    os.fsencode(lexbor.__file__), rules.TAGS, rules.ATTRIBUTES, rules.STYLES, _character_classes()
+):
     raise ImportError(f"this version of selectolax has changed {_moved}")

@@ -22,7 +22,8 @@ _TRANSLATIONS = {
 
 _ATTRIBUTE = re.compile(rb"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+""")
 _TAG = re.compile(
-    rb"<!--.*?(?:-->|\Z)|<(script|style)[\s>].*?(?:</\1|\Z)|<(/?)([a-z][^\s/>]*+)((?:%b)*+)(\s*/)?" % _ATTRIBUTE.pattern,
+    rb"<!--.*?(?:-->|\Z)|<(script|style)[\s>].*?(?:</\1|\Z)|<(/?)([a-z][^\s/>]*+)((?:%b)*+)(\s*/)?"
+    % _ATTRIBUTE.pattern,
     re.IGNORECASE | re.DOTALL,
 )
 _NEVER_NESTS = re.compile(rb"a|p|li|d[dt]|t[dhr]|[bhw]b?r|img|input|link|meta|option|area|col|source", re.IGNORECASE)

@@ -3,7 +3,7 @@
 import re
 from html import escape
 
-_VOID = frozenset("area base br col embed frame hr img input link meta param source track wbr".split())
+_VOID = frozenset(["area", "base", "br", "col", "embed", "frame", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"])
 _TAG_REST = r"""(?: [^<>"'/] | /(?!>) | "[^<"]*+" | '[^<']*+' )*+"""
 _DIFFERENT = re.compile(
     rf"""<!--.*?(?:-->|\Z)

@@ -3,14 +3,17 @@ from ada_url import join_url
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from crawler.parsing.links import MAX_LINKS
-from crawler.parsing.page import Unreadable, parse_page
+from crawler import parsing
+from crawler.parsing import Source, Unreadable, Wanted
+from crawler.parsing.document import MAX_LINKS
 
 URL = "http://example.org/dir/page?x=1"
 
 
 def parse(markup, content_type="text/html", **how):
-    return parse_page(markup.encode() if isinstance(markup, str) else markup, content_type, URL, **how)
+    return parsing.parse(
+        Source(markup.encode() if isinstance(markup, str) else markup, content_type, URL, Wanted(**how))
+    )
 
 
 @pytest.mark.parametrize(
@@ -37,7 +40,7 @@ def test_the_title_stays_text_and_is_not_an_images():
 
 def test_plain_text_is_kept_as_it_is():
     page = parse("a <b>\n\n c", "text/plain")
-    assert (page.text, page.html, page.links.urls) == ("a <b>\n\n c", None, [])
+    assert (page.text, page.links.urls) == ("a <b>\n\n c", [])
 
 
 def test_links_are_absolute_and_distinct():

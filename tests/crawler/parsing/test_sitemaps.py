@@ -107,3 +107,17 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(sitemaps, "MAX_URLS", 1)
     for body in (XML, "\n".join(TWO)):
         assert parse_listing(body.encode(), AT) == Listing("sitemap", TWO[:1], "it lists more than 1 URLs")
+
+
+def test_links_are_relative_to_xml_base():
+    feed = b"""<feed xml:base="/blog/"><entry xml:base="2031/"><link href="a"/></entry><entry><link href="b"/></entry>
+        <entry><link xml:base="http://other.org/x/" href="c"/><link href="d"/></entry></feed>"""
+    urls = ["http://example.org/blog/2031/a", "http://example.org/blog/b", "http://other.org/x/c"]
+    assert parse_listing(feed, AT).urls == urls
+
+
+def test_lastmod_is_the_latest_moment_that_it_can_mean():
+    dates = {"a": "1970-01-02T01:00:00+01:00", "b": "1970-01-01", "c": "last week"}
+    entries = "".join(f"<url><lastmod>{date}</lastmod><loc>/{name}</loc></url>" for name, date in dates.items())
+    modified = parse_listing(f"<urlset>{entries}</urlset>".encode(), AT).modified
+    assert modified == {"http://example.org/a": 24 * 3600, "http://example.org/b": 36 * 3600}

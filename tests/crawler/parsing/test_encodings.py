@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from crawler.parsing.page import decode, parse_page
+from crawler.parsing import Source, parse
+from crawler.parsing.encoding import decode_html, decode_text
 
 PROBE = "\né".encode()
 """It reads differently in each encoding that the cases name, so the decoded text shows which one was used."""
@@ -25,7 +26,7 @@ def test_the_html5lib_cases(shared):
         for number, (page, named) in enumerate(
             re.findall(rb"(?s)#data\n(.*?)\n#encoding\n(\S+)", path.read_bytes()), 1
         ):
-            text, expected = decode(page + PROBE, "text/html"), named.decode().lower()
+            text, expected = decode_html(page + PROBE, "text/html"), named.decode().lower()
             [used] = [
                 name for name in ("utf-8", "windows-1252", "iso-8859-2", "euc-jp") if text.endswith(PROBE.decode(name))
             ]
@@ -38,7 +39,7 @@ def test_the_html5lib_cases(shared):
 
 def test_an_undeclared_encoding_is_guessed(shared):
     body = (shared / "data/web/html5lib-encoding/test_big5.txt").read_bytes()
-    assert decode(body, "text/plain")[:200] == body.decode("big5", "replace")[:200]
+    assert decode_text(body, "text/plain")[:200] == body.decode("big5", "replace")[:200]
 
 
 @pytest.mark.parametrize(
@@ -52,4 +53,4 @@ def test_an_undeclared_encoding_is_guessed(shared):
     ],
 )
 def test_the_mark_then_the_header_then_the_page_then_a_guess(body, content_type):
-    assert parse_page(body, content_type, "http://example.org/").text == "déjà vu"
+    assert parse(Source(body, content_type, "http://example.org/")).text == "déjà vu"
