@@ -3,7 +3,7 @@
 import re
 from html import escape
 
-_VOID = frozenset(["area", "base", "br", "col", "embed", "frame", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"])
+_VOID = re.compile("area|base|br|col|embed|frame|hr|img|input|link|meta|param|source|track|wbr", re.IGNORECASE)
 _TAG_REST = r"""(?: [^<>"'/] | /(?!>) | "[^<"]*+" | '[^<']*+' )*+"""
 _DIFFERENT = re.compile(
     rf"""<!--.*?(?:-->|\Z)
@@ -22,6 +22,6 @@ def as_html(xhtml: str) -> str:
 def _respelled(found: re.Match[str]) -> str:
     if found["data"] is not None:
         return escape(found["data"], quote=False)
-    if found["name"] and found["name"].lower() not in _VOID:
+    if found["name"] and not _VOID.fullmatch(found["name"]):
         return f"{found['start']}></{found['name']}>"
     return found[0]

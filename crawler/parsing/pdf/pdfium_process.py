@@ -32,7 +32,8 @@ def _answer(body: bytes) -> dict[str, Any]:
             # PDFium would make do with the pages that it can find.
             if not raw.FPDF_DocumentHasValidCrossReferenceTable(pdf) and b"%%EOF" not in body[-1024:]:
                 return {"error": "it is a PDF that is cut off"}
-            texts, links = [], []
+            texts: list[str] = []
+            links: list[str] = []
             for page in pdf:
                 with closing(page):
                     texts.append(page.get_textpage().get_text_range())

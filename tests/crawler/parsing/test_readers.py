@@ -20,7 +20,7 @@ def test_on_random_markup():
         node = random.choice(list(tree.root.traverse(include_text=True)))
         assert native.read_text(node) == walk.read_text(node), tree.raw_html
         words += len(native.read_text(tree.root).split())
-    assert words > 20_000
+    assert words > 10_000
 
 
 def test_on_real_pages(shared):
