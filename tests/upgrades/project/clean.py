@@ -1,0 +1,2 @@
+def label(row):
+    return {"label": f"{row['name']} ({row['maker']})"}
