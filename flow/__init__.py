@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from flow.errors import WorkerLost as WorkerLost
     from flow.errors import explain as explain
     from flow.errors import suggest as suggest
+    from flow.kept import KeptResults as KeptResults
     from flow.operator import Live as Live
     from flow.operator import LiveOperator as LiveOperator
     from flow.operator import Operator as Operator
@@ -100,6 +101,7 @@ _EXPORTS = {
         "locate_error",
         "split_reference",
     ),
+    "flow.kept": ("KeptResults",),
     "flow.shape": ("Columns", "Shape"),
     "flow.signature": ("Claim", "Signature"),
     "flow.sink": ("Delivery", "Sink"),

@@ -1,0 +1,108 @@
+"""Results that depend on one item alone, kept by its digest so that a later round pays only for what has changed."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cbor2
+
+from flow.operator import Operator
+from flow.packed import Packed, call_and_pack, pack
+from flow.user_code import SOURCES
+
+
+class KeptResults:
+    """Make one in `restore`. It lives in the operator's state, and holds what the last two rounds have used.
+
+    Other options, other wanted columns, and any change to the code or to an installed library start it afresh. Only
+    plain data is kept: text, numbers, dates, and lists and dicts of them. A tuple always comes back as a list.
+    """
+
+    def __init__(self, operator: Operator) -> None:
+        self._operator = operator
+        self._state = operator.state
+        self._setup: bytes | None = None
+
+    def map_each(self, function: Callable[[Any], Any], items: Sequence[Any], timeout: float | None = None) -> list[Any]:
+        """As `Operator.map_each`, but the function is called only for the items that have no kept result."""
+        keys = self.keys(items)
+        results = self.find(keys)
+        missing = [at for at in range(len(items)) if at not in results]
+        made = self._operator.map_each(partial(call_and_pack, function), [items[at] for at in missing], timeout)
+        self._store([keys[at] for at in missing], made)
+        results |= {at: new.unpack() if isinstance(new, Packed) else new for at, new in zip(missing, made, strict=True)}
+        return [results[at] for at in range(len(items))]
+
+    def keys(self, items: Sequence[Any]) -> list[str | None]:
+        """A digest for each item, or None for one that has no plain form."""
+        self._setup = self._setup or _describe_setup(self._operator)
+        return [_digest(self._setup, item) for item in items]
+
+    def find(self, keys: Sequence[str | None]) -> dict[int, Any]:
+        """The kept results, by the position of their keys."""
+        self._enter_round()
+        found = dict(self._state.sql("SELECT key, value FROM @kept_results WHERE key IN @each", [list(keys)]))
+        self._mark_used(list(found))
+        return {at: Packed(found[key]).unpack() for at, key in enumerate(keys) if key in found}
+
+    def keep(self, keys: Sequence[str | None], results: Sequence[object]) -> None:
+        self._store(keys, [pack(result) for result in results])
+
+    def _store(self, keys: Sequence[str | None], results: Sequence[object]) -> None:
+        rows = [(key, bytes(new)) for key, new in zip(keys, results, strict=True) if key and isinstance(new, Packed)]
+        self._state.sql_many("INSERT OR REPLACE INTO @kept_results VALUES (?, ?)", rows)
+        self._mark_used([key for key, _ in rows])
+
+    def _mark_used(self, keys: list[str]) -> None:
+        statement = "INSERT OR REPLACE INTO @kept_uses SELECT value, ? FROM @each"
+        self._state.sql(statement, [self._operator.round.number, keys])
+
+    def _enter_round(self) -> None:
+        number, sql = self._operator.round.number, self._state.sql
+        if (last := self._state.get("~kept round")) == number:
+            return
+        sql("CREATE TABLE IF NOT EXISTS @kept_results (key TEXT PRIMARY KEY, value BLOB)")
+        sql("CREATE TABLE IF NOT EXISTS @kept_uses (key TEXT PRIMARY KEY, round INTEGER) WITHOUT ROWID")
+        sql("DELETE FROM @kept_results WHERE key IN (SELECT key FROM @kept_uses WHERE round < ?)", [last])
+        sql("DELETE FROM @kept_uses WHERE round < ?", [last])
+        self._state.put("~kept round", number)
+
+
+def _digest(setup: bytes, item: object) -> str | None:
+    try:
+        return hashlib.sha256(setup + cbor2.dumps(item, timezone=UTC)).hexdigest()[:32]
+    except (UnicodeError, cbor2.CBORError):
+        return None
+
+
+def _describe_setup(operator: Operator) -> bytes:
+    code = sorted((str(path), (found := path.stat()).st_size, found.st_mtime_ns) for path in _code_files(operator))
+    setup = repr(operator.options), sorted(operator.context.wanted.items()), code, _libraries(), sys.version
+    return hashlib.sha256(ascii(setup).encode()).digest()
+
+
+def _code_files(operator: Operator) -> Iterator[Path]:
+    """Those of the operator's package and the crawler's, and the user's files with their neighbours."""
+    for name in {type(operator).__module__.partition(".")[0], "crawler"} & sys.modules.keys():
+        module = sys.modules[name]
+        for folder in getattr(module, "__path__", ()):
+            yield from (path for path in Path(folder).rglob("*") if path.suffix in (".py", ".so"))
+        if (file := getattr(module, "__file__", None)) and os.path.isfile(file):
+            yield Path(file)
+    for folder in {Path(file).parent for file, _ in SOURCES.files.values()}:
+        yield from filter(Path.is_file, folder.glob("*.py"))
+
+
+def _libraries() -> list[str]:
+    """Each installed distribution has a folder that is named after it and its version."""
+    found = []
+    for folder in sys.path:
+        with suppress(OSError):
+            found += [name for name in os.listdir(folder) if name.endswith(".dist-info")]
+    return sorted(found)
