@@ -11,7 +11,8 @@ from typing import Self
 import polars as pl
 import trio
 
-from flow.dashboard.serve import Dashboard, serve
+from flow.dashboard.dashboard import Dashboard
+from flow.dashboard.serve import serve
 from flow.errors import first_cause, suggest
 from flow.runtime.monitoring.status import Status
 from flow.runtime.run import Run, open_run
@@ -46,6 +47,7 @@ class Results(Mapping[str, pl.DataFrame]):
 
 @dataclass(frozen=True)
 class _Started:
+    run: Run
     dashboard: Dashboard
     token: trio.lowlevel.TrioToken
 
@@ -71,7 +73,7 @@ class Running:
         """The counters now, as `flow status --json` gives them."""
         started, answer = self._started.result(), Future[Status]()
         try:
-            started.token.run_sync_soon(lambda: answer.set_result(started.dashboard.run.status()))
+            started.token.run_sync_soon(lambda: answer.set_result(started.run.status()))
         except trio.RunFinishedError:
             return self._ended.result()
         return answer.result()
@@ -99,7 +101,7 @@ class Running:
         def send(future: Future[_Started]) -> None:
             with suppress(trio.RunFinishedError):
                 if not future.exception():
-                    future.result().token.run_sync_soon(order, future.result().dashboard.run)
+                    future.result().token.run_sync_soon(order, future.result().run)
 
         self._started.add_done_callback(send)
 
@@ -116,7 +118,7 @@ class Running:
 
     async def _attend(self, run: Run) -> Status:
         async with trio.open_nursery() as nursery:
-            self._started.set_result(_Started(await nursery.start(serve, run), trio.lowlevel.current_trio_token()))
+            self._started.set_result(_Started(run, await nursery.start(serve, run), trio.lowlevel.current_trio_token()))
             await run.execute()
             nursery.cancel_scope.cancel()
         return run.status()

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 log = logging.getLogger("flow")
 
 _SECONDS_BETWEEN_LINES = 10
-_STATE_STYLES = {"running": "green", "finished": "green", "paused": "yellow", "interrupted": "yellow", "failed": "red"}
+_BRIEF = {"rows_in": "in", "rows_out": "out"}
+_STATE_STYLES = {"running": "green", "finished": "green", "paused": "yellow"}
 
 
 async def show_progress(run: "Run", console: Console) -> None:
@@ -35,7 +36,9 @@ async def log_progress(run: "Run") -> None:
         if run.state in ("running", "finishing"):
             status = run.status()
             briefs = ", ".join(_brief(name, operator) for name, operator in status["operators"].items())
-            log.info("round %d: %s", status["round"], briefs, extra={"status": status})
+            reasons = status["health"]["reasons"]
+            warning = f"; warning: {'; '.join(reasons)}" if reasons else ""
+            log.info("round %d: %s%s", status["round"], briefs, warning, extra={"status": status})
 
 
 def log_summary(status: "Status") -> None:
@@ -43,18 +46,18 @@ def log_summary(status: "Status") -> None:
 
 
 def progress_view(status: "Status") -> Group:
-    table = _table("rows/s", "busy", "blocked", "inbox", "done")
+    table = _table("rows/s", "busy", "blocked", "waiting", "done")
     bottleneck = status["bottleneck"] or {}
     fed = {channel["target"] for channel in status["channels"] if not channel["feedback"]}
     for name, operator in status["operators"].items():
         done, total = operator["progress"] or (0, 0)
-        rate, inbox = operator["rate_in" if name in fed else "rate_out"], operator["inbox"]
-        fill = min(1, inbox["bytes"] / inbox["capacity"]) if name in fed else None
-        shares = map(_share, (operator["busy"], operator["blocked"], fill, done / total if total else None))
+        rate = operator["rate_in" if name in fed else "rate_out"]
+        waiting = f"{operator['backlog']:,}" if name in fed else ""
+        load = _share(operator["busy"]), _share(operator["blocked"]), waiting, _share(done / total if total else None)
         style = "bold" if name == bottleneck.get("operator") else None
-        table.add_row(*_counts(name, operator), f"{rate:,.{int(0 < rate < 10)}f}", *shares, style=style)
-    notes = [(status["reason"], "yellow"), (bottleneck.get("text"), "yellow" if bottleneck.get("holds_back") else "")]
-    return Group(_headline(status), table, *(Text(printable(note), style) for note, style in notes if note))
+        table.add_row(*_counts(name, operator), f"{rate:,.{int(0 < rate < 10)}f}", *load, style=style)
+    pace = Text(printable(bottleneck.get("text", "")), "yellow" if bottleneck.get("holds_back") else "")
+    return Group(_headline(status), *_health(status), table, *_notes(status), *[pace] * bool(pace))
 
 
 def full_view(status: "Status") -> Group:
@@ -73,6 +76,8 @@ def show_summary(status: "Status", console: Console) -> None:
     for name, operator in status["operators"].items():
         table.add_row(*_counts(name, operator), format_duration(operator["seconds"]["busy"]))
     console.print(Text(printable(_ending(status)), style="bold"), table)
+    for line in _health(status) if status["state"] != "failed" and not status["reason"] else ():
+        console.print(line, soft_wrap=not console.is_terminal)
     for line in _counters(status):
         console.print(line, soft_wrap=not console.is_terminal)
 
@@ -81,8 +86,19 @@ def _headline(status: "Status") -> Text:
     rest = f", round {status['round']}, {_elapsed(status)}"
     if status["state"] == "resting" and status["next_round"]:
         rest += f"; the next round starts in {format_duration(max(0.0, status['next_round'] - status['time']))}"
-    state = status["state"], _STATE_STYLES.get(status["state"], "")
+    is_well = status["health"]["state"] == "ok"
+    state = status["state"], _STATE_STYLES.get(status["state"], "") if is_well else ""
+    rest += f"; health: {status['health']['state']}"
     return Text.assemble(printable(status["name"]), ": ", state, rest, style="bold")
+
+
+def _health(status: "Status") -> list[Text]:
+    state, reasons = status["health"]["state"], status["health"]["reasons"]
+    return [Text(printable(f"{state}: {reason}"), "red" if state == "failed" else "yellow") for reason in reasons]
+
+
+def _notes(status: "Status") -> list[Text]:
+    return [Text(printable(f"{name}: {each['note']}")) for name, each in status["operators"].items() if each["note"]]
 
 
 def _ending(status: "Status") -> str:
@@ -125,9 +141,10 @@ def _share(share: float | None) -> Text:
 
 
 def _brief(name: str, operator: "Status") -> str:
-    counts = [f"{operator[key]:,} {word}" for key, word in (("rows_in", "in"), ("rows_out", "out")) if operator[key]]
+    counts = [f"{operator[key]:,} {word}" for key, word in _BRIEF.items() if operator[key]]
     errors = [f"{operator['errors']:,} error{'s' * (operator['errors'] > 1)}"] if operator["errors"] else []
-    return f"{name} {' / '.join(counts + errors) or 'waiting'}"
+    note = f" ({operator['note']})" if operator["note"] else ""
+    return f"{name} {' / '.join(counts + errors) or 'waiting'}{note}"
 
 
 def _elapsed(status: "Status") -> str:

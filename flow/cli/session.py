@@ -11,7 +11,8 @@ from rich.console import Console
 
 from flow.cli.logs import set_up_logging
 from flow.cli.progress import log_progress, log_summary, show_progress, show_summary
-from flow.dashboard.serve import Dashboard, serve
+from flow.dashboard.dashboard import Dashboard
+from flow.dashboard.serve import serve
 from flow.errors import FlowError, first_cause
 from flow.runtime.run import Run, open_run
 from flow.spec.compile import compile_spec
@@ -38,6 +39,16 @@ def run_in_terminal(
             raise cause from cause.__cause__
 
 
+def announce(dashboard: Dashboard, console: Console, is_interactive: bool) -> None:
+    token = dashboard.subject.graph.settings.dashboard_token
+    if dashboard.url and token and is_interactive and sys.stderr.isatty():
+        # Printed rather than logged, so that no handler can store it.
+        link = f"{dashboard.url}?{urlencode({'token': token.get_secret_value()})}"
+        console.print(f"the dashboard is at {link}", markup=False, highlight=False, soft_wrap=True)
+    elif dashboard.url:
+        log.info("the dashboard is at %s", dashboard.url)
+
+
 class _Session:
     def __init__(self, run: Run, console: Console, stay: bool, json_logs: bool) -> None:
         self._run = run
@@ -51,7 +62,9 @@ class _Session:
         async with trio.open_nursery() as nursery:
             await nursery.start(self._obey_signals)
             dashboard: Dashboard = await nursery.start(serve, self._run)
-            self._announce(dashboard)
+            announce(dashboard, self._console, self._is_interactive)
+            if self._stay and not dashboard.url:
+                log.warning("--stay does nothing, as the dashboard is turned off")
             try:
                 await self._execute()
             except FlowError as error:
@@ -62,17 +75,6 @@ class _Session:
             if self._stays(dashboard):
                 await self._linger(dashboard)
             nursery.cancel_scope.cancel()
-
-    def _announce(self, dashboard: Dashboard) -> None:
-        token = self._run.graph.settings.dashboard_token
-        if dashboard.url and token and self._is_interactive and sys.stderr.isatty():
-            # Printed rather than logged, so that no handler can store it.
-            link = f"{dashboard.url}?{urlencode({'token': token.get_secret_value()})}"
-            self._console.print(f"the dashboard is at {link}", markup=False, highlight=False, soft_wrap=True)
-        elif dashboard.url:
-            log.info("the dashboard is at %s", dashboard.url)
-        elif self._stay:
-            log.warning("--stay does nothing, as the dashboard is turned off")
 
     async def _execute(self) -> None:
         try:

@@ -1,7 +1,5 @@
 import json
-import time
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,7 +23,7 @@ def status(
     from flow.spec.settings import state_folder
 
     state = state_folder(load(spec, assignments))
-    found = _live(state) or _stored(state)
+    found = live_status(state) or _stored(state)
     if as_json:
         print(json.dumps(found, indent=2))
     else:
@@ -34,7 +32,7 @@ def status(
         console.print(full_view(found))
 
 
-def _live(state: Path) -> "Status | None":
+def live_status(state: Path) -> "Status | None":
     from flow.dashboard.client import Unreachable, messages
 
     with suppress(Unreachable):
@@ -43,21 +41,8 @@ def _live(state: Path) -> "Status | None":
 
 
 def _stored(state: Path) -> "Status":
-    from flow.errors import StateError
-    from flow.runtime.checkpoints import FLOW_OWNER
-    from flow.runtime.monitoring.status import AT_REST
+    from flow.runtime.monitoring.status import stored_status
     from flow.state.store import read_store
 
     with read_store(state) as store:
-        saved: Status | None = store.state(FLOW_OWNER).get("status")
-        is_running = store.folder.holder() is not None
-    if saved is None:
-        raise StateError(f"there is no checkpoint in {state} yet")
-    if is_running:
-        return saved | {"time": time.time(), "reason": "the flow does not answer, so this is its last checkpoint"}
-    if saved["state"] not in ("finished", "stopped"):
-        saved |= {"state": "interrupted", "reason": "it failed or was killed; `flow run` resumes from this checkpoint"}
-    for operator in saved["operators"].values():
-        operator |= asdict(AT_REST)
-    gone: Status = {"bottleneck": None, "next_round": None, "memory": {}, "workers": []}
-    return {**saved, **gone, "ended": saved["time"], "time": time.time()}
+        return stored_status(store)

@@ -33,7 +33,7 @@ def stop(
 
 def _check_finished(spec: Path, state: Path) -> None:
     """A script goes on to read the results, so it must learn if there are none."""
-    from flow.runtime.checkpoints import FLOW_OWNER
+    from flow.runtime.actors.position import FLOW_OWNER
     from flow.state.store import read_store
 
     with read_store(state) as store:

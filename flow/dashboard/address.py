@@ -5,6 +5,7 @@ import logging
 import os
 import socket
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from flow.errors import FlowError, explain
 log = logging.getLogger("flow")
 
 DEFAULT_PORTS = range(8080, 8180)
+_ATTEMPTS = 20
+"""`flow show` takes a moment to give its address up to the flow that it shows."""
 _SOCKET = "flow.socket"
 _LONGEST_SOCKET_PATH = 100
 
@@ -22,7 +25,7 @@ def listen(address: str | None) -> socket.socket:
     """Listen on "host:port", or else on loopback at the first of the default ports that is free."""
     if address:
         host, _, port = address.rpartition(":")
-        choices = [(host.strip("[]"), int(port))]
+        choices = [(host.strip("[]"), int(port))] * _ATTEMPTS
     else:
         choices = [("127.0.0.1", port) for port in (*DEFAULT_PORTS, 0)]
     for choice in choices:
@@ -30,6 +33,8 @@ def listen(address: str | None) -> socket.socket:
             return socket.create_server(choice, family=socket.AF_INET6 if ":" in choice[0] else socket.AF_INET)
         except OSError as error:
             cause = "another program is using it" if error.errno == errno.EADDRINUSE else explain(error)
+            if address and error.errno == errno.EADDRINUSE:
+                time.sleep(0.1)
     raise FlowError(
         f"the dashboard cannot listen on {address or 'loopback'}: {cause.partition(' (while')[0]}; "
         "set `dashboard` under [flow] to another address, or to false"

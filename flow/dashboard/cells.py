@@ -6,13 +6,15 @@ import json
 import math
 from collections.abc import Callable
 from datetime import date, time, timedelta
-from decimal import Decimal
 
 import polars as pl
+
+from flow.secrets import hide_secrets
 
 LONGEST_CELL = 1000
 _LONGEST_LIST = 100
 _LARGEST_EXACT = 2**53
+_SIMPLE = (pl.String, pl.Boolean, pl.Null, pl.Date, pl.List(pl.String))
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 
 
@@ -33,21 +35,22 @@ def plain(value: object) -> object:
             return value.isoformat()
         case timedelta():
             return value.total_seconds()
-        case Decimal():
-            return float(value)
     return str(value)
 
 
 def for_page(frame: pl.DataFrame) -> dict[str, object]:
     columns = [{"name": name, "kind": _kind(type)} for name, type in frame.schema.items()]
-    return {"columns": columns, "rows": [[_shown(value) for value in row] for row in frame.iter_rows()]}
+    return {"columns": columns, "rows": [[_shown(value) for value in row] for row in _widened(frame).iter_rows()]}
+
+
+def _widened(frame: pl.DataFrame) -> pl.DataFrame:
+    """By way of its text, a 32-bit 19.99 stays 19.99 and does not become 19.989999771118164."""
+    return frame.with_columns(c.cast(pl.String).cast(pl.Float64) for c in frame if c.dtype == pl.Float32)
 
 
 def _kind(type: pl.DataType) -> str:
     if type == pl.Duration:
         return "duration"
-    if type.is_float():
-        return "fraction"
     return "number" if type.is_numeric() else "time" if type == pl.Datetime else "text"
 
 
@@ -55,8 +58,11 @@ def _shown(value: object) -> object:
     match value:
         case bytes():
             return f"{len(value):,} bytes"
-        case str() if len(value) > LONGEST_CELL:
-            return f"{value[:LONGEST_CELL]}…"
+        case str():
+            text = hide_secrets(value[: 2 * LONGEST_CELL])
+            return f"{text[:LONGEST_CELL]}…" if len(text) > LONGEST_CELL else text
+        case float() if not math.isfinite(value):
+            return str(value)
         case int() if abs(value) > _LARGEST_EXACT:  # JavaScript would round it
             return str(value)
         case list():
@@ -66,14 +72,13 @@ def _shown(value: object) -> object:
     return plain(value)
 
 
-def as_text(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([_text(column) for column in frame])
-
-
-def _text(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.List(pl.String):
+def as_text(column: pl.Series) -> pl.Series:
+    type = column.dtype
+    if type == pl.List(pl.String):
         return column.list.join(" ")
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+    if isinstance(type, pl.List) and type.inner.is_numeric():
+        return ("[" + column.cast(pl.List(pl.String)).list.join(", ") + "]").alias(column.name)
+    if type.is_nested() or type in (pl.Binary, pl.Object, pl.Duration):
         values = [plain(value) for value in column.to_list()]
         return pl.Series(column.name, [v if isinstance(v, str | None) else _json(v) for v in values], pl.String)
     return column.cast(pl.String)
@@ -83,7 +88,7 @@ def to_csv(frame: pl.DataFrame, is_first: bool) -> bytes:
     """For a spreadsheet: marked as UTF-8, and with an apostrophe before any text that would pass for a formula."""
     if not frame.width:
         return b""
-    cells = pl.DataFrame([column if column.dtype.is_numeric() else _defused(_text(column)) for column in frame])
+    cells = pl.DataFrame([column if column.dtype.is_numeric() else _defused(as_text(column)) for column in frame])
     header = _defused(pl.Series(frame.columns)).to_frame().transpose().write_csv(include_header=False)
     return (codecs.BOM_UTF8 + header.encode()) * is_first + cells.write_csv(include_header=False).encode()
 
@@ -93,7 +98,9 @@ def _defused(text: pl.Series) -> pl.Series:
 
 
 def to_json_lines(frame: pl.DataFrame, is_first: bool) -> bytes:
-    return "".join(f"{_json(row)}\n" for row in frame.iter_rows(named=True)).encode()
+    if frame.width and all(type.is_numeric() or type in _SIMPLE for type in frame.dtypes):
+        return frame.write_ndjson().encode()
+    return "".join(f"{_json(row)}\n" for row in _widened(frame).iter_rows(named=True)).encode()
 
 
 def _json(value: object) -> str:

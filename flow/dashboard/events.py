@@ -17,6 +17,10 @@ class Events:
         self._latest = b""
         self._viewers: set[asyncio.Event] = set()
 
+    @property
+    def has_viewers(self) -> bool:
+        return bool(self._viewers)
+
     def publish(self, status: Status) -> None:
         if self._viewers:
             self._latest = _encode(status)

@@ -40,8 +40,9 @@ class Guard:
             # A name that its owner points at 127.0.0.1 would make the owner's page same-origin.
             if not is_loopback(_host_name(request.host)):
                 raise web.HTTPForbidden(text="without a dashboard_token, this dashboard answers only to localhost")
-        elif request.path == "/" and _same(request.query.get("token", ""), self._token):
-            return self._admit()
+        elif request.path == "/" and (request.method == "POST" or "token" in request.query):
+            given = await request.post() if request.method == "POST" else request.query
+            return self._sign_in(_same(str(given.get("token", "")), self._token))
         elif request.path not in _OPEN_PATHS and not self._is_admitted(request, self._token):
             return _ask_for_token(request)
         return await handler(request)
@@ -51,10 +52,11 @@ class Guard:
         has_token = scheme.lower() == "bearer" and _same(given, token)
         return has_token or _same(request.cookies.get(self._cookie, ""), self._pass)
 
-    def _admit(self) -> web.Response:
-        """The redirect takes the token out of the address bar."""
-        response = web.Response(status=303, headers={"Location": "./"})
-        response.set_cookie(self._cookie, self._pass, httponly=True, samesite="Lax")
+    def _sign_in(self, is_right: bool) -> web.Response:
+        """The redirect takes a link's token, right or wrong, out of the address bar."""
+        response = web.Response(status=303, headers={"Location": "./" if is_right else "./?refused"})
+        if is_right:
+            response.set_cookie(self._cookie, self._pass, httponly=True, samesite="Lax")
         return response
 
 
@@ -76,7 +78,7 @@ def _ask_for_token(request: web.Request) -> web.Response:
     if request.path != "/":
         return web.Response(status=401, headers=headers, text="send the token as `Authorization: Bearer TOKEN`")
     form = files.texts()["token.html"]
-    form = form.replace(" hidden>", ">") if "token" in request.query else form
+    form = form.replace(" hidden>", ">") if "refused" in request.query else form
     return web.Response(status=401, headers=headers, text=form, content_type="text/html")
 
 

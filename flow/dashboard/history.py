@@ -14,7 +14,7 @@ class Point:
 
     time: float
     rows: dict[str, int]
-    """The rows that each operator has taken or, if it is a source, given."""
+    """The rows that each operator has got through or, if it is a source, given."""
     memory: int
     disk: int
 
@@ -22,7 +22,7 @@ class Point:
     def of(cls, status: Status) -> "Point":
         fed = {channel["target"] for channel in status["channels"] if not channel["feedback"]}
         operators = status["operators"].items()
-        rows = {name: operator["rows_in" if name in fed else "rows_out"] for name, operator in operators}
+        rows = {name: operator["rows_done" if name in fed else "rows_out"] for name, operator in operators}
         memory = sum(size or 0 for size in status["memory"].values())
         return cls(status["time"], rows, memory, status["disk"]["used"])
 

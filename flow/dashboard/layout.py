@@ -3,7 +3,7 @@
 import inspect
 from dataclasses import dataclass
 
-from flow.panel import Counter, Table
+from flow.panel import Counter, Question, Table
 from flow.spec.graph import Node
 
 
@@ -12,11 +12,14 @@ class Panel:
     summary: str
     counters: tuple[Counter, ...]
     tables: tuple[Table, ...]
+    questions: tuple[Question, ...]
     outputs: list[str]
 
 
-def describe(node: Node) -> Panel:
+def describe(node: Node | None) -> Panel:
+    if node is None:
+        return Panel("It has been removed from the spec since the last run.", (), (), (), ["main", "errors"])
     operator = node.operator
     summary = " ".join(inspect.cleandoc(type(operator).__doc__ or "").partition("\n\n")[0].split())
     outputs = sorted(node.plan.outputs, key=lambda output: output == "errors")
-    return Panel(summary.replace("`", ""), operator.counters, operator.tables, outputs)
+    return Panel(summary.replace("`", ""), operator.counters, operator.tables, operator.questions, outputs)

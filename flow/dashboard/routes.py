@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
@@ -10,30 +11,42 @@ from typing import cast
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from flow.dashboard import cells, files
+from flow.dashboard import cells, files, sources
 from flow.dashboard.bridge import Bridge
+from flow.dashboard.dashboard import Dashboard
 from flow.dashboard.events import Events
+from flow.dashboard.explanations import Explanations
 from flow.dashboard.layout import describe
-from flow.dashboard.serve import Action, Dashboard
-from flow.dashboard.tables import Source, TableFailed, Tables
+from flow.dashboard.subjects import LiveFlow, Order
+from flow.dashboard.tables import Tables
 from flow.dashboard.tap import Tap
 from flow.dashboard.view import View
-from flow.errors import suggest
-from flow.runtime.actors.actor import Actor
+from flow.errors import FlowError, explain, suggest
 from flow.runtime.monitoring.status import Status
 
 _MOST_ROWS = 200
 _MOST_TAPPED_ROWS = 100_000
 _DOWNLOAD_SLICE = 10_000
+_SECONDS_BETWEEN_READS = 5.0
+"""An open page asks for its tables more often than this."""
+_MOVED_ON = "the table has moved on; open the row again"
 
 
 class Routes:
+    """Made on the trio thread, and then used on the server's."""
+
     def __init__(self, dashboard: Dashboard, bridge: Bridge, events: Events) -> None:
         self._dashboard = dashboard
-        self._run = dashboard.run
+        self._subject = subject = dashboard.subject
         self._bridge = bridge
         self._events = events
-        self._tables = Tables(dashboard.run, bridge)
+        self._panels = {name: describe(subject.graph.nodes.get(name)) for name in subject.status()["operators"]}
+        self._tables = Tables(subject, bridge)
+        self._explanations = Explanations(subject, bridge)
+        self._last_read = -_SECONDS_BETWEEN_READS
+
+    def has_readers(self) -> bool:
+        return self._events.has_viewers and time.monotonic() - self._last_read < _SECONDS_BETWEEN_READS
 
     def all(self) -> list[web.AbstractRouteDef]:
         return [
@@ -47,19 +60,21 @@ class Routes:
             web.get("/api/history", self._history),
             web.get("/api/table", self._table),
             web.get("/api/detail", self._detail),
+            web.get("/api/reply", self._reply),
             web.get("/api/download", self._download, allow_head=False),
             web.get("/api/tap", self._tap, allow_head=False),
-            web.post("/api/{action:pause|resume|finish|stop}", self._control),
+            web.post("/api/act", self._act),
+            web.post("/api/{order:pause|resume|finish|stop}", self._control),
         ]
 
     async def _health(self, request: web.Request) -> web.Response:
-        state = await self._bridge.call(lambda: self._run.state)
+        state = await self._bridge.call(lambda: self._subject.state)
         return web.json_response({"state": state}, status=503 if state == "failed" else 200)
 
     async def _metrics(self, request: web.Request) -> web.Response:
         from flow.dashboard.metrics import CONTENT_TYPE, exposition
 
-        body = exposition(await self._present(), self._run.graph)
+        body = exposition(await self._present(), self._subject.first_status(), self._subject.graph)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
     async def _status(self, request: web.Request) -> web.Response:
@@ -69,26 +84,43 @@ class Routes:
         return await self._events.stream(request, await self._present())
 
     async def _layout(self, request: web.Request) -> web.Response:
-        return web.json_response({name: asdict(describe(node)) for name, node in self._run.graph.nodes.items()})
+        return web.json_response({name: asdict(panel) for name, panel in self._panels.items()})
 
     async def _history(self, request: web.Request) -> web.Response:
         return web.json_response([vars(point) for point in await self._bridge.call(self._dashboard.history.points)])
 
     async def _control(self, request: web.Request) -> web.Response:
         def obey() -> Status:
-            self._dashboard.obey(cast(Action, request.match_info["action"]))
-            return self._run.status()
+            self._dashboard.obey(cast(Order, request.match_info["order"]))
+            return self._dashboard.status()
 
+        self._check_may_change(request)
         return web.json_response(await self._bridge.call(obey))
 
     async def _table(self, request: web.Request) -> web.Response:
+        self._last_read = time.monotonic()
         return web.json_response(text=await self._tables.page(self._source(request), _view(request)))
 
     async def _detail(self, request: web.Request) -> web.Response:
-        frame = await self._tables.detail(request.query.get("page", ""), _number(request, "row", 0))
-        if frame is None:
-            raise web.HTTPGone(text="the table has moved on; open the row again")
-        return web.json_response({"total": frame.height, **cells.for_page(frame.head(_MOST_ROWS))})
+        shown = self._tables.shown_row(request.query.get("page", ""), _number(request, "row", 0))
+        if shown is None:
+            raise web.HTTPGone(text=_MOVED_ON)
+        return web.json_response(await self._explanations.of_row(*shown))
+
+    async def _reply(self, request: web.Request) -> web.Response:
+        operator = _choice(request, "operator", self._panels)
+        name = _choice(request, "question", [question.name for question in self._panels[operator].questions])
+        text = request.query.get("text", "").strip()
+        return web.json_response(await self._explanations.of_question(sources.Source(operator, name), text))
+
+    async def _act(self, request: web.Request) -> web.Response:
+        self._check_may_change(request)
+        values = {name: str(value) for name, value in (await request.post()).items()}
+        done = await self._explanations.act(request.query.get("action", ""), values)
+        if done is None:
+            raise web.HTTPGone(text=_MOVED_ON)
+        self._tables.forget(done[0])
+        return web.json_response({"text": done[1]})
 
     async def _download(self, request: web.Request) -> web.StreamResponse:
         source, ending = self._source(request), _choice(request, "format", cells.FORMATS, "csv")
@@ -105,32 +137,49 @@ class Routes:
         return response
 
     async def _tap(self, request: web.Request) -> web.StreamResponse:
-        actor = self._actor(request)
+        if not isinstance(self._subject, LiveFlow):
+            raise web.HTTPConflict(text="the flow is not running")
+        actor = self._subject.run.actors[_choice(request, "operator", self._panels)]
         output = _choice(request, "output", actor.node.plan.outputs, "main")
         tap = Tap(actor, output, min(_number(request, "rate", 100), _MOST_TAPPED_ROWS))
         return await tap.stream(request, self._bridge, self._events.closed)
 
     async def _present(self) -> Status:
-        return await self._bridge.call(self._run.status)
+        return await self._bridge.call(self._dashboard.status)
 
-    def _actor(self, request: web.Request) -> Actor:
-        return self._run.actors[_choice(request, "operator", self._run.actors)]
+    def _check_may_change(self, request: web.Request) -> None:
+        if self._subject.is_read_only:
+            raise web.HTTPForbidden(text="`flow show` changes nothing; `flow run` starts the flow")
+        if request.query.get("dashboard", self._dashboard.id) != self._dashboard.id:
+            raise web.HTTPConflict(text="that was meant for a run that has ended, so nothing was done")
 
-    def _source(self, request: web.Request) -> Source:
-        actor = self._actor(request)
-        if "output" in request.query:
-            return Source(actor.name, _choice(request, "output", actor.node.plan.outputs), None)
-        tables = {table.name: table for table in actor.operator.tables}
+    def _source(self, request: web.Request) -> sources.Source:
+        query = request.query
+        if "rounds" in query:
+            return sources.Rounds("flow", "rounds")
+        if "frame" in query:
+            if query["frame"] not in self._explanations.frames:
+                raise web.HTTPGone(text=_MOVED_ON)
+            return self._explanations.frames[query["frame"]]
+        operator = _choice(request, "operator", self._panels)
+        if "reasons" in query:
+            return sources.ErrorReasons(operator, "reasons")
+        if "output" in query:
+            output = _choice(request, "output", self._panels[operator].outputs)
+            return (sources.Errors if output == "errors" else sources.RecentRows)(operator, output)
+        tables = {table.name: table for table in self._panels[operator].tables}
         name = _choice(request, "table", tables)
-        return Source(actor.name, name, tables[name])
+        return sources.OperatorTable(operator, name, tables[name])
 
 
 @web.middleware
 async def explain_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except TableFailed as error:
+    except sources.PanelFailed as error:
         raise web.HTTPInternalServerError(text=str(error)) from None
+    except FlowError as error:
+        raise web.HTTPUnprocessableEntity(text=explain(error)) from None
 
 
 def _view(request: web.Request) -> View:

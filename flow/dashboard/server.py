@@ -13,10 +13,10 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from flow.dashboard.bridge import Bridge
+from flow.dashboard.dashboard import Dashboard
 from flow.dashboard.events import Events
 from flow.dashboard.guard import Guard, add_headers
 from flow.dashboard.routes import Routes, explain_failures
-from flow.dashboard.serve import Dashboard
 from flow.runtime.monitoring.status import Status
 
 _SECONDS_FOR_FAREWELL = 1.0
@@ -32,7 +32,8 @@ class Server:
         self._listeners = listeners
         self._loop = asyncio.new_event_loop()
         self._events = Events()
-        self._routes = Routes(dashboard, Bridge(nursery), self._events)
+        self._bridge = Bridge(nursery)
+        self._routes = Routes(dashboard, self._bridge, self._events)
 
     async def run(self) -> None:
         """Runs under trio, until cancelled."""
@@ -42,8 +43,12 @@ class Server:
         try:
             await trio.sleep_forever()
         finally:
-            self._hand_over(self._events.close, self._dashboard.run.status())
             with trio.CancelScope(shield=True):
+                if self._routes.has_readers() and not self._dashboard.subject.is_read_only:
+                    self._hand_over(self._events.publish, self._dashboard.status())
+                    await trio.sleep(_SECONDS_FOR_FAREWELL)  # a page now fetches its tables for the last time
+                self._hand_over(self._events.close, self._dashboard.status())
+                self._bridge.close()
                 await trio.to_thread.run_sync(thread.join, 3 * _SECONDS_FOR_FAREWELL)
 
     def _hand_over(self, receive: Callable[[Status], None], status: Status) -> None:
@@ -55,7 +60,7 @@ class Server:
             runner.run(self._serve())
 
     async def _serve(self) -> None:
-        token = self._dashboard.run.graph.settings.dashboard_token
+        token = self._dashboard.subject.graph.settings.dashboard_token
         app = web.Application(middlewares=[Guard(token.get_secret_value() if token else None).check, explain_failures])
         app.on_response_prepare.append(add_headers)
         app.add_routes(self._routes.all())

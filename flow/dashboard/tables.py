@@ -1,10 +1,10 @@
-"""Operators' tables, shared among all viewers and refreshed only as often as the flow can afford."""
+"""Tables, shared among all viewers and refreshed only as often as the flow can afford."""
 
 import asyncio
 import json
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -12,146 +12,127 @@ import polars as pl
 
 from flow.dashboard import cells
 from flow.dashboard.bridge import Bridge
-from flow.dashboard.view import View, chart_rows
-from flow.errors import explain
-from flow.panel import Table
-from flow.runtime.channels.outlet import RECENT_ROWS
-from flow.runtime.run import Run
+from flow.dashboard.sources import Source
+from flow.dashboard.subjects import Subject
+from flow.dashboard.view import Rows, View, chart_rows
 
-T = TypeVar("T")
+K = TypeVar("K")
+V = TypeVar("V")
 
 SHORTEST_LIFE = 1.5
 _LIFE_FOR_A_SECOND_OF_WORK = 200
 """An operator stands still while it makes a table, so one table may take a two-hundredth of its time."""
 _LONGEST_LIFE = 60.0
 _SECONDS_OF_PATIENCE = 0.5
-_PAGES_KEPT = 200
-
-
-class TableFailed(Exception):
-    """An operator's table raised an exception. That is the viewer's problem, and never the flow's."""
-
-
-@dataclass(frozen=True)
-class Source:
-    operator: str
-    name: str
-    table: Table | None
-    """None for the recent rows of the output with this name."""
+_SECONDS_UNSEEN = 120.0
+"""A copy that nobody has asked for in this time is let go."""
+_VIEWS_KEPT = 50
+_PAGES_KEPT = 1000
 
 
 @dataclass
 class _Snapshot:
-    frame: pl.DataFrame
-    turns: int
+    rows: Rows
+    version: Hashable
     cost: float
     taken: float = field(default_factory=time.monotonic)
+    asked: float = field(default_factory=time.monotonic)
     pages: dict[View, tuple[str, str]] = field(default_factory=dict)
     """The id and the JSON of each page that has been asked for."""
 
 
 class Tables:
-    def __init__(self, run: Run, bridge: Bridge) -> None:
-        self._run = run
+    def __init__(self, subject: Subject, bridge: Bridge) -> None:
+        self._subject = subject
         self._bridge = bridge
         self._snapshots: dict[Source, _Snapshot] = {}
-        self._refreshes: dict[Source, asyncio.Task[None]] = {}
-        self._shown: dict[str, tuple[Source, pl.DataFrame]] = {}
+        self._refreshes: dict[Source, asyncio.Task[_Snapshot]] = {}
+        self._shown: dict[str, tuple[Source, list[dict[str, Any]]]] = {}
         """Pages as viewers see them, so that a row opens to its own detail though the table has changed."""
 
     async def page(self, source: Source, view: View) -> str:
         snapshot = await self._snapshot(source)
-        if view not in snapshot.pages or snapshot.pages[view][0] not in self._shown:
-            page, start = secrets.token_hex(8), time.monotonic()
-            rows, text = await asyncio.to_thread(_blamed, source, lambda: _page(page, source, snapshot.frame, view))
-            snapshot.cost += (time.monotonic() - start) / 10  # the operator runs on meanwhile
-            _keep(self._shown, page, (source, rows if source.table and source.table.detail else pl.DataFrame()))
-            _keep(snapshot.pages, view, (page, text))
-        return snapshot.pages[view][1]
+        known = snapshot.pages.get(view)
+        if known and (known[0] in self._shown or not source.has_detail):
+            return known[1]
+        id, start = secrets.token_hex(8), time.monotonic()
+        rows, text = await asyncio.to_thread(source.blamed, lambda: _page(id, source, snapshot.rows, view))
+        snapshot.cost += (time.monotonic() - start) / 10  # the operator runs on meanwhile
+        if source.has_detail:
+            keep(self._shown, id, (source, rows.to_dicts()), _PAGES_KEPT)
+        keep(snapshot.pages, view, (id, text), _VIEWS_KEPT)
+        return text
 
     async def whole(self, source: Source, view: View) -> pl.DataFrame:
         """Every row as it stands now."""
-        await asyncio.shield(self._refresh(source))
-        return await asyncio.to_thread(_blamed, source, lambda: view.arrange(self._snapshots[source].frame))
+        snapshot = self._snapshots.get(source)
+        if snapshot is None or await self._has_changed(source, snapshot):
+            snapshot = await asyncio.shield(self._refresh(source))
+        return await asyncio.to_thread(source.blamed, lambda: snapshot.rows.frame[snapshot.rows.chosen(view)])
 
-    async def detail(self, page: str, index: int) -> pl.DataFrame | None:
-        source, rows = self._shown.get(page, (None, pl.DataFrame()))
-        if not (source and source.table and (name := source.table.detail)) or index >= rows.height:
-            return None
-        actor, row = self._run.actors[source.operator], rows.row(index, named=True)
-        found = await self._bridge.run(
-            lambda: actor.turns.ask(_blamed, source, lambda: actor.operator.detail(name, row))
-        )
-        return found if isinstance(found, pl.DataFrame) else pl.DataFrame()
+    def shown_row(self, page: str, index: int) -> tuple[Source, dict[str, Any]] | None:
+        source, rows = self._shown.get(page, (None, []))
+        return (source, rows[index]) if source and index < len(rows) else None
+
+    def forget(self, operator: str) -> None:
+        """A viewer has changed what an operator shows."""
+        self._snapshots = {source: kept for source, kept in self._snapshots.items() if source.operator != operator}
 
     async def _snapshot(self, source: Source) -> _Snapshot:
         """While an operator is in a long call, viewers get its last table."""
-        snapshot = self._snapshots.get(source)
-        if snapshot is None:
-            await asyncio.shield(self._refresh(source))
-        elif self._is_stale(source, snapshot):
-            done, _ = await asyncio.wait([self._refresh(source)], timeout=_SECONDS_OF_PATIENCE)
-            for refresh in done:
-                refresh.result()
-        return self._snapshots[source]
+        now = time.monotonic()
+        if (snapshot := self._snapshots.get(source)) is None:
+            snapshot = await asyncio.shield(self._refresh(source))
+        elif self._is_affordable(snapshot) and await self._has_changed(source, snapshot):
+            patience = _SECONDS_OF_PATIENCE if self._is_busy() else _LONGEST_LIFE
+            done, _ = await asyncio.wait([self._refresh(source)], timeout=patience)
+            snapshot = done.pop().result() if done else snapshot
+        snapshot.asked = now
+        self._snapshots = {key: kept for key, kept in self._snapshots.items() if now - kept.asked < _SECONDS_UNSEEN}
+        return snapshot
 
-    def _is_stale(self, source: Source, snapshot: _Snapshot) -> bool:
+    def _is_affordable(self, snapshot: _Snapshot) -> bool:
         life = min(_LONGEST_LIFE, max(SHORTEST_LIFE, snapshot.cost * _LIFE_FOR_A_SECOND_OF_WORK))
-        is_affordable = time.monotonic() - snapshot.taken > life or self._run.state not in ("running", "finishing")
-        return is_affordable and snapshot.turns != self._turns(source)
+        return time.monotonic() - snapshot.taken > life or not self._is_busy()
 
-    def _turns(self, source: Source) -> int:
-        """This changes whenever the operator may have: a round's commit and a run's end are not turns of its own."""
-        actor = self._run.actors[source.operator]
-        return hash((actor.turns.count, actor.position.phase, self._run.is_restored, self._run.outcome))
+    def _is_busy(self) -> bool:
+        return self._subject.state in ("running", "finishing")
 
-    def _refresh(self, source: Source) -> asyncio.Task[None]:
-        async def refresh() -> None:
-            self._snapshots[source] = await self._bridge.run(lambda: self._take(source))
+    async def _has_changed(self, source: Source, snapshot: _Snapshot) -> bool:
+        return snapshot.version != await self._bridge.call(source.version, self._subject)
 
-        if source not in self._refreshes or self._refreshes[source].done():
+    def _refresh(self, source: Source) -> asyncio.Task[_Snapshot]:
+        async def take() -> _Snapshot:
+            version = source.version(self._subject)
+            frame, cost = await source.take(self._subject)
+            return _Snapshot(Rows(frame), version, cost)
+
+        async def refresh() -> _Snapshot:
+            try:
+                snapshot = self._snapshots[source] = await self._bridge.run(take)
+                return snapshot
+            finally:
+                del self._refreshes[source]
+
+        if source not in self._refreshes:
             self._refreshes[source] = asyncio.create_task(refresh())
             # Its viewers may all have left by the time that it fails.
             self._refreshes[source].add_done_callback(lambda task: task.cancelled() or task.exception())
         return self._refreshes[source]
 
-    async def _take(self, source: Source) -> _Snapshot:
-        """Runs under trio."""
-        actor = self._run.actors[source.operator]
 
-        def take() -> _Snapshot:
-            start = time.monotonic()
-            frame = actor.operator.table(source.name).lazy().collect()
-            return _Snapshot(frame, self._turns(source), time.monotonic() - start)
-
-        if source.table and self._run.is_restored:
-            return await actor.turns.ask(_blamed, source, take)
-        batches = [] if source.table else actor.outlet.recent(source.name)
-        return _Snapshot(_blamed(source, lambda: _newest_first(batches)), self._turns(source), 0.0)
-
-
-def _newest_first(batches: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(batches, how="diagonal_relaxed").tail(RECENT_ROWS).reverse() if batches else pl.DataFrame()
-
-
-def _page(page: str, source: Source, frame: pl.DataFrame, view: View) -> tuple[pl.DataFrame, str]:
-    arranged = view.arrange(frame)
-    offset = min(view.offset, max(0, arranged.height - 1) // max(1, view.limit) * view.limit)
-    rows = arranged.slice(offset, view.limit)
-    points = chart_rows(frame, *source.table.chart) if source.table and source.table.chart else None
-    sizes = {"page": page, "total": frame.height, "matching": arranged.height, "offset": offset}
+def _page(id: str, source: Source, rows: Rows, view: View) -> tuple[pl.DataFrame, str]:
+    chosen = rows.chosen(view)
+    offset = min(view.offset, max(0, len(chosen) - 1) // max(1, view.limit) * view.limit)
+    shown = rows.frame[chosen.slice(offset, view.limit)]
+    points = chart_rows(rows.frame, *source.chart) if source.chart else None
+    sizes = {"page": id, "total": rows.frame.height, "matching": len(chosen), "offset": offset}
     chart = None if points is None else cells.for_page(points)
-    return rows, json.dumps({**sizes, **cells.for_page(rows), "chart": chart})
+    return shown, json.dumps({**sizes, **cells.for_page(shown), "chart": chart})
 
 
-def _blamed(source: Source, function: Callable[[], T]) -> T:
-    try:
-        return function()
-    except (Exception, pl.exceptions.PanicException) as error:
-        raise TableFailed(f'"{source.operator}" cannot give "{source.name}": {explain(error)}') from None
-
-
-def _keep(kept: dict[Any, T], key: object, value: T) -> None:
+def keep(kept: dict[K, V], key: K, value: V, most: int) -> None:
+    """Add an entry, and drop the oldest if there are too many."""
     kept[key] = value
-    if len(kept) > _PAGES_KEPT:
-        del kept[next(iter(kept))]
+    if len(kept) > most:
+        kept.pop(next(iter(kept)), None)

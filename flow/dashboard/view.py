@@ -1,12 +1,16 @@
 """A viewer's choice of rows from a table."""
 
+import threading
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
 from flow.dashboard.cells import as_text
 
 _CHART_POINTS = 120
+_PLAIN_LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"}
+_PLAIN_LETTERS |= {"ς": "σ", "’": "'", "‘": "'", "“": '"', "”": '"'}
 
 
 @dataclass(frozen=True)
@@ -17,16 +21,58 @@ class View:
     offset: int = 0
     limit: int = 20
 
-    def arrange(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """The rows that hold each word searched for, in any column and any case, in the order asked for."""
-        if (words := self.search.lower().split()) and frame.width:
-            text = as_text(frame).select(pl.concat_str(pl.nth(range(frame.width)), separator="\n", ignore_nulls=True))
-            lowered = text.to_series().str.to_lowercase()
-            frame = frame.filter(*(lowered.str.contains(word, literal=True) for word in words))
-        if self.sort in frame.columns:
-            key = pl.nth(frame.columns.index(self.sort))
-            frame = frame.sort(key, descending=self.descending, nulls_last=True, maintain_order=True)
-        return frame
+
+class Rows:
+    """A table that is searched and sorted again and again, so it keeps its searchable text and its last order."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.frame = frame
+        self._lock = threading.Lock()
+        self._sorted_by: tuple[str, bool] | None = None
+        self._order = pl.Series()
+
+    def chosen(self, view: View) -> pl.Series:
+        """The numbers of the rows that hold each word searched for, in any column, in the order asked for."""
+        with self._lock:
+            if view.sort in self.frame.columns:
+                order = self._sorted(view.sort, view.descending)
+            else:
+                order = pl.int_range(self.frame.height, dtype=pl.UInt32, eager=True)
+            if (words := _folded(pl.Series([view.search])).item().split()) and self.frame.height:
+                holds = (pl.first().str.contains(word, literal=True) for word in words)
+                order = order.filter(self._text.select(pl.all_horizontal(holds)).to_series().gather(order))
+            return order
+
+    @cached_property
+    def _text(self) -> pl.DataFrame:
+        joined = pl.concat_str(pl.nth(range(self.frame.width)), separator="\n", ignore_nulls=True)
+        return _folded(pl.DataFrame(map(as_text, self.frame)).select(joined).to_series()).to_frame()
+
+    def _sorted(self, name: str, descending: bool) -> pl.Series:
+        if self._sorted_by != (name, descending):
+            keys = _sort_key(self.frame[name]).to_frame("key").with_row_index()
+            self._order = keys.sort("key", descending=descending, nulls_last=True, maintain_order=True)["index"]
+            self._sorted_by = name, descending
+        return self._order
+
+
+def _sort_key(column: pl.Series) -> pl.Series:
+    """Text sorts without regard to case or accents, and as numbers if that is what it all holds."""
+    if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Boolean:
+        return column
+    text = as_text(column)
+    numbers = text.cast(pl.Float64, strict=False)
+    return numbers if numbers.null_count() == text.null_count() else _folded(text)
+
+
+def _folded(text: pl.Series) -> pl.Series:
+    """In lower case, and without the accents of European alphabets."""
+    text = text.str.to_lowercase()
+    beyond_ascii = (text.str.len_bytes() != text.str.len_chars()).arg_true()
+    if beyond_ascii.is_empty():
+        return text
+    bare = text.gather(beyond_ascii).str.normalize("NFKD").str.replace_all("[\u0300-\u036f]", "")
+    return text.scatter(beyond_ascii, bare.str.to_lowercase().str.replace_many(_PLAIN_LETTERS))
 
 
 def chart_rows(frame: pl.DataFrame, x: str, y: str) -> pl.DataFrame | None:

@@ -9,19 +9,19 @@ import trio
 from flow.errors import StateError, explain
 from flow.runtime.actors.actor import Actor
 from flow.runtime.actors.control import Control
+from flow.runtime.monitoring.monitor import Monitor
+from flow.runtime.monitoring.status import Status
 from flow.state.store import Store
-
-FLOW_OWNER = "~flow"
 
 
 class Checkpoints:
-    def __init__(self, store: Store, actors: Sequence[Actor], control: Control, status: Callable[[], object]) -> None:
+    def __init__(self, store: Store, actors: Sequence[Actor], control: Control, monitor: Monitor) -> None:
         self.last: float | None = None
         """When nothing was last left unsaved, in seconds since the epoch."""
         self._store = store
         self._actors = actors
         self._control = control
-        self._status = status
+        self._monitor = monitor
         self._lock = trio.Lock()
         self._turns_saved = 0
 
@@ -40,7 +40,7 @@ class Checkpoints:
                     if first:
                         await first()
                     self.last, self._turns_saved = time.time(), self._turns()
-                    await trio.to_thread.run_sync(self._commit, self._status())
+                    await trio.to_thread.run_sync(self._commit, self._monitor.status())
                 except Exception as error:
                     self._control.failure = self._control.failure or error
                     raise
@@ -51,13 +51,13 @@ class Checkpoints:
         else:
             self.last = time.time()
 
-    def _commit(self, status: object) -> None:
+    def _commit(self, status: Status) -> None:
         try:
             for actor in self._actors:
                 actor.save()
         except OSError as error:
             raise StateError(f"a checkpoint failed: {explain(error)}; mend that, and run again to resume") from None
-        self._store.state(FLOW_OWNER).put("status", status)
+        self._monitor.save(status)
         self._store.commit()
 
     def _turns(self) -> int:

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from flow.runtime.actors.position import runtime_owner
-from flow.runtime.checkpoints import FLOW_OWNER
+from flow.runtime.actors.position import FLOW_OWNER, runtime_owner
 from flow.runtime.fingerprints import Fingerprint, compare
 from flow.secrets import logger
 from flow.spec.graph import Graph

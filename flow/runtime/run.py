@@ -17,8 +17,8 @@ from flow.runtime.actors.position import Phase
 from flow.runtime.actors.section import Section
 from flow.runtime.checkpoints import Checkpoints
 from flow.runtime.edits import apply_edits
-from flow.runtime.monitoring.status import Status, flow_status
-from flow.runtime.monitoring.watch import DiskWatch, watch_for_stalls
+from flow.runtime.monitoring.monitor import Monitor
+from flow.runtime.monitoring.status import RunState, Status
 from flow.runtime.workers.interface import Workers
 from flow.runtime.workers.local import LocalWorkers
 from flow.secrets import logger
@@ -51,8 +51,8 @@ class Run:
         for edge in graph.edges:
             self.actors[edge.target].feed_from(self.actors[edge.source], edge)
         self.sections = [Section([self.actors[name] for name in names], self.control) for names in graph.sections]
-        self.checkpoints = Checkpoints(store, list(self.actors.values()), self.control, self.status)
-        self.disk = DiskWatch(store.folder, graph.settings, self.control)
+        self.monitor = Monitor(graph, store, self.sections, self.control, self.workers, self._run_state)
+        self.checkpoints = Checkpoints(store, list(self.actors.values()), self.control, self.monitor)
         self.is_restored = False
         self._drain_time = _SECONDS_TO_DRAIN
 
@@ -62,14 +62,13 @@ class Run:
             async with trio.open_nursery() as nursery:
                 await nursery.start(self.workers.serve)
                 await self._restore()
-                nursery.start_soon(self._tick)
+                nursery.start_soon(self._obey_requests)
                 nursery.start_soon(self._checkpoint_regularly)
-                nursery.start_soon(self.disk.run)
-                nursery.start_soon(watch_for_stalls, list(self.actors.values()), self.control)
+                nursery.start_soon(self.monitor.run)
                 for actor in self.actors.values():
                     nursery.start_soon(actor.deliveries.run, self.checkpoints.take)
                 for section in self.sections:
-                    nursery.start_soon(section.run, self.checkpoints.take)
+                    nursery.start_soon(section.run, self.checkpoints.take, self.monitor.rounds.record)
                 await self.control.until(lambda: self._is_finished() or self.control.stopping)
                 await self._wind_up()
                 nursery.cancel_scope.cancel()
@@ -106,7 +105,7 @@ class Run:
         self.control.notify()
 
     def status(self) -> Status:
-        return flow_status(self)
+        return self.monitor.status()
 
     @property
     def state(self) -> str:
@@ -142,6 +141,11 @@ class Run:
     def _undelivered(self) -> str | None:
         return "\n".join(filter(None, (actor.deliveries.failure for actor in self.actors.values()))) or None
 
+    def _run_state(self) -> RunState:
+        next_round = min((section.next_round for section in self.sections if section.next_round), default=None)
+        times = self.started, self.ended, self.checkpoints.last, next_round
+        return RunState(self.state, self.reason, self.control.paused, *times)
+
     def _actor_for(self, node: Node) -> Actor:
         kind = CuttingActor if node.plan.cut else LiveActor if isinstance(node.operator, LiveOperator) else Actor
         return kind(node, self.store, self.control, self.workers, self.graph.settings.capacity)
@@ -157,7 +161,7 @@ class Run:
             self._adapt_to_edits()
         for name, actor in self.actors.items():
             await actor.restore(self._edits.edited.get(name, frozenset()) - {"type"})
-        await self.disk.look()
+        await self.monitor.begin()
         self.is_restored = True
         await self.checkpoints.take()
 
@@ -185,10 +189,8 @@ class Run:
             log.info("%s, so the round is worked out again from what is stored", what)
             section.adapt()
 
-    async def _tick(self) -> None:
+    async def _obey_requests(self) -> None:
         while True:
-            for actor in self.actors.values():
-                actor.meter.sample()
             requests = self.store.folder.take_requests()
             if "finish" in requests:
                 self.finish()

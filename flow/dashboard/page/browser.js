@@ -1,25 +1,26 @@
-// A whole table, or an output's recent rows: to search, sort, page through, chart and download.
+// A whole table: to search, sort, page through, chart and download.
 
 import { address } from "./api.js";
 import { Chart } from "./chart.js";
-import { html, write } from "./dom.js";
-import { figure, label, number, title } from "./format.js";
+import { byId, html, write } from "./dom.js";
+import { label, number, title } from "./format.js";
 import { Grid } from "./grid.js";
 import { Pages } from "./pages.js";
-import { openRow } from "./row.js";
 
 const ROWS = 20;
 const TYPING_MS = 150;
 
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input")) return;
+  if (event.key !== "/" || event.target.matches("input, textarea")) return;
   event.preventDefault();
-  document.querySelector(".browser input")?.focus();
+  (document.querySelector("dialog[open]") ?? byId("panel")).querySelector("[type=search]")?.focus();
 });
 
-export function browser(operator, source) {
-  const grid = new Grid({ open: (page, index) => openRow(source, page, index), sort });
-  const pages = new Pages({ operator, table: source.name, output: source.output, limit: ROWS }, grid, shown);
+/** `source.query` names the table, and a brief one has no search or downloads. With `openRow`, its rows can be opened. */
+export function browser(source, openRow) {
+  const grid = new Grid({ open: openRow && ((page, index) => openRow(source, page, index)), sort });
+  const pages = new Pages({ limit: ROWS, ...source.query }, grid, shown);
+  const { limit } = pages.query;
   const search = html("input", {
     type: "search",
     placeholder: "Search ( / )",
@@ -37,11 +38,18 @@ export function browser(operator, source) {
   });
   const turn = (text, rows) =>
     html("button", { hidden: "", click: () => pages.change({ offset: offset + rows }) }, text);
-  const [range, previous, next, chart] = [html("span", {}), turn("Previous", -ROWS), turn("Next", ROWS), plot()];
+  const [range, previous, next, chart] = [html("span", {}), turn("Previous", -limit), turn("Next", limit), plot()];
   let offset = 0;
   let timer;
 
+  /** A download follows what has been typed, before the table does. */
+  function aimDownloads() {
+    for (const { format, link } of downloads)
+      link.href = address("download", { ...pages.query, search: search.value, format });
+  }
+
   function typed() {
+    aimDownloads();
     clearTimeout(timer);
     timer = setTimeout(() => pages.change({ search: search.value, offset: 0 }), TYPING_MS);
   }
@@ -52,19 +60,19 @@ export function browser(operator, source) {
     if (pages.query.sort !== column.name) pages.change({ sort: column.name, descending: first, offset: 0 });
     else if (pages.query.descending === first) pages.change({ descending: !first, offset: 0 });
     else pages.change({ sort: null, descending: null, offset: 0 });
+    aimDownloads();
   }
 
   function shown(page) {
     const last = (offset = page.offset) + page.rows.length;
     const among = page.matching < page.total ? ` that match, among ${number(page.total)}` : "";
-    const rows = source.output
+    const rows = source.isRecent
       ? `The last ${last}, newest first`
       : `${number(offset + 1)}–${number(last)} of ${number(page.matching)}`;
-    write(range, last ? rows + among : "");
-    previous.hidden = next.hidden = page.matching <= ROWS;
+    write(range, last && !(source.isBrief && page.total <= limit) ? rows + among : "");
+    previous.hidden = next.hidden = page.matching <= limit;
     previous.disabled = offset === 0;
     next.disabled = last >= page.matching;
-    for (const { format, link } of downloads) link.href = address("download", { ...pages.query, format });
     grid.markSorted(pages.query.sort, pages.query.descending);
     chart.show(page.chart);
   }
@@ -72,13 +80,11 @@ export function browser(operator, source) {
   const tools = (...children) => html("div", { class: "tools" }, ...children);
   const parts = [
     chart.element,
-    tools(
-      search,
-      downloads.map(({ link }) => link),
-    ),
+    source.isBrief ? null : tools(search, ...downloads.map(({ link }) => link)),
     grid.element,
     tools(range, previous, next),
   ];
+  aimDownloads();
   return { element: html("div", { class: "browser" }, parts), poll: () => pages.poll() };
 }
 
@@ -90,10 +96,10 @@ function plot() {
     element.hidden = !points?.rows.length;
     if (element.hidden) return;
     const [{ rows }, [x, y]] = [points, points.columns.map((column) => column.name)];
-    const top = figure(y, Math.max(...rows.map(([, value]) => value)));
+    const top = Math.max(...rows.map(([, value]) => value));
     const isFew = rows.length <= 20;
     heading.replaceChildren(`${title(y)} by ${label(x)} `, html("span", { class: "muted" }, `up to ${top}`));
-    chart.bars(rows, (at, value) => `${label(x)} ${at}: ${figure(y, value)}`);
+    chart.bars(rows, (at, value) => `${label(x)} ${at}: ${value}`);
     axis.classList.toggle("under-each", isFew);
     axis.replaceChildren(...(isFew ? rows : [rows[0], rows.at(-1)]).map(([at]) => html("span", {}, String(at))));
   }

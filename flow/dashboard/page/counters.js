@@ -1,11 +1,12 @@
 // An operator's counters: single ones as figures, and each family as bars.
 
 import { html, meter, write } from "./dom.js";
-import { figure, label, number, percent, title } from "./format.js";
+import { figure, number, percent, title } from "./format.js";
 
 const MOST_BARS = 50;
 const COMMON = [
   ["Rows in", (status) => number(status.rows_in)],
+  ["Rows waiting", (status) => number(status.backlog)],
   ["Rows out", (status) => number(status.rows_out)],
   ["Busy", (status) => percent(status.busy)],
   ["Blocked", (status) => percent(status.blocked)],
@@ -37,21 +38,22 @@ function single(name, read, description) {
   };
 }
 
-function family({ name, description }) {
+function family({ name, description, fewest_first: isFewestFirst }) {
   const list = html("ul", {});
   const element = html("section", { class: "family" }, html("h3", {}, title(name)), html("p", {}, description), list);
 
   function update(status) {
     const members = Object.entries(status.counts)
-      .filter(([key, value]) => key.startsWith(`${name}.`) && value)
-      .map(([key, value]) => [label(key.slice(name.length + 1)), value])
-      .sort(([, one], [, other]) => other - one);
+      .filter(([key, value]) => key.startsWith(`${name}.`) && (value || isFewestFirst))
+      .map(([key, value]) => [key.slice(name.length + 1), value])
+      .sort(([, one], [, other]) => (isFewestFirst ? one - other : other - one));
+    const most = Math.max(1, ...members.map(([, value]) => value));
     const bar = ([member, value]) =>
       html(
         "li",
-        {},
-        html("span", { title: member }, member),
-        meter(value / members[0][1]),
+        { class: value ? null : "is-none" },
+        html("span", {}, member),
+        meter(value / most),
         html("span", {}, figure(name, value)),
       );
     element.hidden = !members.length;

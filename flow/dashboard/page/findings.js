@@ -1,13 +1,14 @@
 // What the flow has found: the top of each operator's first table, and the latest of any other results.
 
+import { isNumeric } from "./cell.js";
 import { byId, html, write } from "./dom.js";
-import { number, sum } from "./format.js";
-import { Grid, isNumeric } from "./grid.js";
+import { number } from "./format.js";
+import { Grid } from "./grid.js";
 import { Pages } from "./pages.js";
 import { openRow } from "./row.js";
 
 const ROWS = 7;
-const [LETTER, PADDING, TEXT] = [7, 28, 140]; // pixels
+const [LETTER, PADDING, WRAPS_AT] = [7, 22, 24]; // pixels, pixels and letters
 
 export function findings(flow) {
   const cards = sources(flow).map(card);
@@ -16,47 +17,51 @@ export function findings(flow) {
 }
 
 function sources({ layout, status: { operators, channels } }) {
-  const tables = Object.keys(operators).flatMap((operator) =>
-    layout[operator].tables.slice(0, 1).map((table) => ({ operator, ...table })),
-  );
   const isEnd = (name) => !channels.some((channel) => channel.source === name);
-  const results = channels
-    .filter(
-      ({ source, output, target }) =>
-        output === "main" && isEnd(target) && !layout[source].tables.length && !layout[target].tables.length,
-    )
-    .map((channel) => channel.source);
-  return [...tables, ...[...new Set(results)].map((operator) => ({ operator, output: "main", title: "Latest rows" }))];
+  const feeders = (name) => channels.filter(({ target, output }) => target === name && output === "main");
+  // The table of an operator at the graph's end repeats that of its feeder, if the feeder has one and is no source.
+  const repeats = (name) =>
+    isEnd(name) && feeders(name).some(({ source }) => layout[source].tables.length && feeders(source).length);
+  const tables = Object.keys(operators).flatMap((operator) =>
+    layout[operator].tables
+      .map((table, at) => ({ ...table, query: { operator, table: table.name }, needsRows: at > 0 }))
+      .filter((table, at) => table.featured || (at === 0 && !repeats(operator))),
+  );
+  const results = Object.keys(operators)
+    .filter((name) => isEnd(name) && !layout[name].tables.length)
+    .flatMap((name) => feeders(name).map(({ source }) => source))
+    .filter((source) => !layout[source].tables.length);
+  const latest = (operator) => ({ title: "Latest rows", query: { operator, output: "main" } });
+  return [...tables, ...[...new Set(results)].map(latest)];
 }
 
 function card(source) {
-  const { operator, name: table, output } = source;
-  const choose = (columns) => leading(columns, grid.element.clientWidth);
+  const { operator, table } = source.query;
+  function choose(page) {
+    element.hidden = Boolean(source.needsRows) && !page.total;
+    return leading(page, grid.element.clientWidth);
+  }
   const grid = new Grid({ choose, open: (page, index) => openRow(source, page, index) });
-  const all = html("a", { href: `#${encodeURIComponent(operator)}` });
+  const all = html("a", { href: `#${encodeURIComponent(operator)}`, "data-title": table && source.title });
   const heading = html("h2", {}, source.title, html("span", { class: "muted" }, operator));
-  const pages = new Pages({ operator, table, output, limit: ROWS }, grid, (page) => {
-    write(all, table && page.total > ROWS ? `All ${number(page.total)}` : "Open");
-    shareWidth(grid.element.querySelectorAll("th"), page);
-  });
-  return {
-    pages,
-    element: html("div", { class: "card" }, html("div", { class: "heading" }, heading, all), grid.element),
-  };
+  const element = html("div", { class: "card" }, html("div", { class: "heading" }, heading, all), grid.element);
+  const pages = new Pages({ ...source.query, limit: ROWS }, grid, (page) =>
+    write(all, table && page.total > ROWS ? `All ${number(page.total)}` : "Open"),
+  );
+  element.hidden = Boolean(source.needsRows);
+  return { pages, element };
 }
 
-/** The first columns, as many as fit. Text that follows the figures is taken to be an aside. */
-function leading(columns, room) {
-  const end = columns.findIndex((column, at) => {
-    room -= isNumeric(column) ? PADDING + LETTER * column.name.length : TEXT;
-    return at > 1 && (room < 0 || (!isNumeric(column) && isNumeric(columns[at - 1])));
+/** The first columns that hold anything, as many as fit. Text that follows the figures is taken to be an aside. */
+function leading({ columns, rows }, room) {
+  const filled = columns.filter((_, at) => rows.some((row) => row[at] != null));
+  const longest = (column) => Math.max(...rows.map((row) => String(row[columns.indexOf(column)] ?? "").length));
+  const letters = (column) => Math.max(column.name.length, Math.min(isNumeric(column) ? 7 : WRAPS_AT, longest(column)));
+  const end = filled.findIndex((column, at) => {
+    const isAside = at > 1 && !isNumeric(column) && isNumeric(filled[at - 1]);
+    const isLastWord = at === 2 && !isNumeric(column); // such as the reason after a name and its state
+    room -= PADDING + LETTER * letters(column);
+    return isAside || (at > 1 && room < 0 && !isLastWord);
   });
-  return end < 0 ? columns : columns.slice(0, end);
-}
-
-/** Columns of text share the room by how long their values are, within reason. */
-function shareWidth(headings, { columns, rows }) {
-  const longest = (at) => Math.max(8, ...rows.map((row) => Math.min(32, String(row[at]).length)));
-  const needs = [...headings].map((_, at) => (isNumeric(columns[at]) ? 0 : longest(at)));
-  headings.forEach((heading, at) => (heading.style.width = needs[at] ? `${(90 * needs[at]) / sum(needs)}%` : ""));
+  return end < 0 ? filled : filled.slice(0, end);
 }

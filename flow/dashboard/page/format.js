@@ -13,14 +13,6 @@ export const label = (name) => name.replaceAll("_", " ");
 export const title = (name) => label(name).replace(/^./, (first) => first.toUpperCase());
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-/** For a column of fractions: as many decimals for each as suit the largest, so that they line up. */
-export function aligned(values) {
-  const largest = Math.max(0, ...values.map(Math.abs));
-  const digits = largest < 10 ? 3 : largest < 1000 ? 1 : 0;
-  const fixed = new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
-  return (value) => (value && Math.abs(value) < 10 ** -digits ? precise : fixed).format(value);
-}
-
 export function size(bytes) {
   const power = Math.min(4, Math.floor(Math.log10(Math.max(1, bytes) / 0.9995) / 3));
   return `${precise.format(bytes / 1000 ** power)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
@@ -42,9 +34,8 @@ export function clock(seconds, now) {
 
 export const span = (seconds) => (seconds < 60 ? `${precise.format(seconds)}s` : duration(seconds));
 
-/** The ending of a counter's or a column's name gives its unit. */
-export function figure(name, value, otherwise = number) {
+/** The ending of a counter's name gives its unit. */
+export function figure(name, value) {
   if (/(^|_)bytes$/.test(name)) return size(value);
-  if (/(^|_)seconds$/.test(name)) return span(value);
-  return /(^|_)(id|pid|year|port)$/.test(name) ? String(value) : otherwise(value);
+  return /(^|_)seconds$/.test(name) ? span(value) : number(value);
 }

@@ -1,7 +1,7 @@
 // The graph: left to right, or top to bottom on a narrow screen.
 
 import { byId, set, svg } from "./dom.js";
-import { BOX, channelShape, operatorShape } from "./shapes.js";
+import { boxFor, channelShape, operatorShape } from "./shapes.js";
 import { arrange } from "./layers.js";
 
 const MARGIN = 12;
@@ -27,7 +27,8 @@ export function graph(flow) {
 function draw(status, isUpright) {
   const { places, routes, layers, lanes } = arrange(Object.keys(status.operators), status.channels);
   const turn = ([along, across]) => (isUpright ? [across, along] : [along, across]);
-  const [length, breadth] = turn([BOX.width, BOX.height]);
+  const box = boxFor(status.operators);
+  const [length, breadth] = turn([box.width, box.height]);
   const [gap, between] = isUpright ? [64, 10] : [layers > DEEP ? 72 : 104, 22];
   const loops = status.channels.filter((channel) => channel.feedback);
   const entry = ({ layer, lane }) => [
@@ -61,7 +62,9 @@ function draw(status, isUpright) {
 
   const shapes = [
     ...status.channels.map((channel, index) => channelShape(index, (channel.feedback ? backward : forward)(channel))),
-    ...[...places].map(([name, place]) => operatorShape(name, turn([entry(place)[0], entry(place)[1] - breadth / 2]))),
+    ...[...places].map(([name, place]) =>
+      operatorShape(name, turn([entry(place)[0], entry(place)[1] - breadth / 2]), box),
+    ),
   ];
   const outside = loops.length && 22 * loops.length + (isUpright ? 50 : 0);
   const [width, height] = turn([2 * MARGIN + layers * (length + gap) - gap, side + outside + MARGIN]);

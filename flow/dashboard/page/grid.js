@@ -1,19 +1,11 @@
 // Rows as a table. It is updated in place, so the focus and the row under the pointer stay where they are.
 
+import { cell, isNumeric } from "./cell.js";
 import { html, set, write } from "./dom.js";
-import { aligned, figure, label, span } from "./format.js";
+import { label } from "./format.js";
 
-export function cell(column, value, format) {
-  if (value == null) return html("span", { class: "muted" }, "–");
-  if (Array.isArray(value)) return value.map((item) => html("span", { class: "chip" }, String(item)));
-  if (typeof value === "boolean") return value ? "yes" : "no";
-  if (typeof value === "number") return column.kind === "duration" ? span(value) : figure(column.name, value, format);
-  if (column.kind === "time") return value.slice(0, 19).replace("T", " ");
-  const isAddress = /^https?:\/\/[^\s…]+$/.test(value);
-  return isAddress ? html("a", { href: value, target: "_blank", rel: "noreferrer" }, value) : value;
-}
-
-export const isNumeric = (column) => ["number", "fraction", "duration"].includes(column.kind);
+const POINTING_MS = 1500;
+const SHORT_TEXT = 16;
 const alignment = (column) => (isNumeric(column) ? "number" : null);
 
 export class Grid {
@@ -21,26 +13,39 @@ export class Grid {
   #body = html("tbody", {});
   #table = html("table", { hidden: "" }, html("thead", {}, this.#head), this.#body);
   #note = html("p", {}, "Loading…");
+  #held = html("small", { hidden: "" }, "Not updated while a row is chosen. Esc lets go.");
   #options;
   #page;
-  element = html("div", { class: "grid" }, this.#table, this.#note);
+  #pointed = -Infinity;
+  #hasOpened = false;
+  element = html("div", { class: "grid" }, this.#table, this.#note, this.#held);
 
-  /** `open(page, index)` makes the rows clickable, `sort(column)` the headings; `choose(columns)` gives those to show. */
+  /** `open(page, index)` makes the rows clickable, `sort(column)` the headings; `choose(page)` gives those to show. */
   constructor(options = {}) {
     this.#options = options;
+    set(this.#body, {
+      pointermove: () => (this.#pointed = performance.now()),
+      pointerleave: () => (this.#pointed = -Infinity),
+      focusout: () => (this.#held.hidden = true),
+    });
   }
 
-  get hasSelection() {
-    return !getSelection().isCollapsed && this.#body.contains(getSelection().anchorNode);
+  /** Whether the viewer has chosen a row or some text, or is about to click. The grid says so, if that may last. */
+  checkHeld() {
+    const hasFocus =
+      this.#body.contains(document.activeElement) || (this.#hasOpened && document.querySelector("dialog[open]"));
+    this.#hasOpened &&= Boolean(hasFocus);
+    this.#held.hidden = !hasFocus;
+    return Boolean(hasFocus) || this.#hasSelection() || performance.now() - this.#pointed < POINTING_MS;
   }
 
   show(page, whenEmpty) {
-    const columns = this.#options.choose?.(page.columns) ?? page.columns;
-    const formats = columns.map(({ kind }, at) =>
-      kind === "fraction" ? aligned(page.rows.map((row) => row[at])) : undefined,
-    );
-    const box = (values) => (column, at) =>
-      html("td", { class: alignment(column) }, html("div", { dir: "auto" }, cell(column, values[at], formats[at])));
+    const columns = this.#options.choose?.(page) ?? page.columns;
+    const box = (values) => (column) => {
+      const value = values[page.columns.indexOf(column)];
+      const kind = alignment(column) ?? (String(value).length > SHORT_TEXT ? "long" : null);
+      return html("td", { class: kind }, html("div", { dir: "auto" }, cell(column, value)));
+    };
     this.#page = page;
     refill(
       this.#head,
@@ -53,8 +58,8 @@ export class Grid {
     this.#tell(page.rows.length ? null : whenEmpty, null);
   }
 
-  fail(message) {
-    this.#tell(message, "problem");
+  fail(message, isProblem) {
+    this.#tell(message, isProblem ? "problem" : null);
   }
 
   markSorted(name, isDescending) {
@@ -62,6 +67,10 @@ export class Grid {
     [...this.#head.cells].forEach((heading, at) =>
       set(heading, { "aria-sort": this.#page.columns[at].name === name ? order : null }),
     );
+  }
+
+  #hasSelection() {
+    return !getSelection().isCollapsed && this.#body.contains(getSelection().anchorNode);
   }
 
   #tell(message, kind) {
@@ -81,12 +90,20 @@ export class Grid {
 
   #row(index) {
     if (!this.#options.open) return html("tr", {});
-    const open = () => this.#options.open(this.#page, index);
-    const click = (event) => !event.target.closest("a") && !this.hasSelection && open();
+    const open = () => {
+      this.#hasOpened = true;
+      this.#options.open(this.#page, index);
+    };
+    const click = (event) => {
+      if (event.target.closest("a") || this.#hasSelection()) return;
+      event.currentTarget.blur(); // only a row that was chosen by keyboard gets the focus back, and holds the table
+      open();
+    };
     const keydown = (event) => {
       const row = event.currentTarget;
       const act = {
         Enter: open,
+        Escape: () => row.blur(),
         ArrowDown: () => row.nextSibling?.focus(),
         ArrowUp: () => row.previousSibling?.focus(),
       }[event.key];

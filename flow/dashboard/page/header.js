@@ -9,6 +9,7 @@ const TONES = {
   finished: "good",
   paused: "warn",
   stopped: "warn",
+  interrupted: "bad",
   failed: "bad",
   disconnected: "bad",
 };
@@ -28,27 +29,35 @@ const QUESTIONS = {
 
 export function header(receive) {
   const [pause, finish, stop] = ["pause", "finish", "stop"].map(byId);
-  // If the request fails the flow has gone, and the connection will say so.
-  const send = (action) =>
-    post(action).then(
-      (status) => receive({ status }),
-      () => {},
-    );
   let status;
 
-  pause.onclick = () => send(status.paused ? "resume" : "pause");
-  finish.onclick = async () => (await agreed(...QUESTIONS.finish)) && send("finish");
-  stop.onclick = async () => (await agreed(...QUESTIONS[status.ended ? "exit" : "stop"])) && send("stop");
+  /** The order names the run that the viewer was looking at. If it fails that run has gone, and the page will say so. */
+  async function send(order, question) {
+    const dashboard = status.dashboard.id;
+    if (question && !(await agreed(...question))) return;
+    await post(order, { dashboard }).then(
+      (answer) => receive({ status: answer }),
+      () => {},
+    );
+  }
+
+  pause.onclick = (event) => event.detail < 2 && send(status.paused ? "resume" : "pause"); // a double click is one
+  finish.onclick = () => send("finish", QUESTIONS.finish);
+  stop.onclick = () => send("stop", QUESTIONS[status.ended ? "exit" : "stop"]);
 
   return (flow) => {
+    if (!flow.connected || flow.status.dashboard.id !== status?.dashboard.id) byId("question").close("no");
     status = flow.status;
     const state = flow.connected || status?.ended ? status.state : "disconnected";
     const canSteer = ["running", "resting", "paused"].includes(state);
     write(byId("state"), title(state));
-    set(byId("state"), { "data-tone": TONES[state] ?? "calm" });
+    set(byId("state"), {
+      "data-tone": TONES[state] === "good" && status.health.state !== "ok" ? "warn" : (TONES[state] ?? "calm"),
+    });
     pause.disabled = finish.disabled = !canSteer;
     stop.disabled = !flow.connected || state === "stopping";
     if (!status) return;
+    pause.hidden = finish.hidden = stop.hidden = status.dashboard.read_only;
     write(pause, status.paused ? "Resume" : "Pause");
     pause.classList.toggle("primary", status.paused && canSteer);
     write(stop, status.ended ? "Close" : "Stop");
@@ -57,7 +66,7 @@ export function header(receive) {
       byId("elapsed"),
       `${status.ended ? "ran" : "up"} ${duration((status.ended ?? status.time) - status.started)}`,
     );
-    document.title = `${status.name} · ${state} · flow`;
+    document.title = `${status.health.state === "ok" ? "" : "⚠ "}${status.name} · ${state} · flow`;
   };
 }
 

@@ -7,7 +7,9 @@ import { findings } from "./findings.js";
 import { graph } from "./graph.js";
 import { header } from "./header.js";
 import { operators } from "./operators.js";
+import { renewTables } from "./pages.js";
 import { rates } from "./rates.js";
+import { rounds } from "./rounds.js";
 import "./theme.js";
 import { showVerdict } from "./verdict.js";
 import { vitals } from "./vitals.js";
@@ -22,16 +24,18 @@ let updates = [];
 let builtFor = null;
 
 function receive({ status, point }) {
+  if (status.state !== flow.status?.state && status.ended) renewTables();
   Object.assign(flow, { status, connected: true });
   if (point && status.state !== "starting" && !status.ended) remember(point);
   const shape = JSON.stringify([
+    status.name,
     flow.layout,
     status.channels.map(({ source, output, target }) => [source, output, target]),
   ]);
   if (shape !== builtFor) {
     builtFor = shape;
     byId("live").hidden = false;
-    updates = [vitals, graph, rates, findings, operators, workers].map((part) => part(flow));
+    updates = [vitals, graph, rates, findings, rounds, operators, workers].map((part) => part(flow));
   }
   show();
 }

@@ -1,9 +1,11 @@
-// One row opened: all its fields, and the rows with which its operator explains it.
+// One row opened: all its fields, and what its operator says about it.
 
-import { Refusal, get } from "./api.js";
+import { get } from "./api.js";
+import { browser } from "./browser.js";
+import { cell } from "./cell.js";
 import { byId, html, write } from "./dom.js";
-import { label, number, title } from "./format.js";
-import { Grid, cell } from "./grid.js";
+import { explain } from "./explanation.js";
+import { label, title } from "./format.js";
 
 const dialog = byId("row");
 dialog.onclick = ({ target, clientX: x, clientY: y }) => {
@@ -11,24 +13,24 @@ dialog.onclick = ({ target, clientX: x, clientY: y }) => {
   if (target === dialog && (x < left || x > right || y < top || y > bottom)) dialog.close();
 };
 
-export async function openRow(table, page, index) {
+/** A long table in an explanation. Its rows do not open. */
+export function browse(query) {
+  const table = browser({ query });
+  table.poll();
+  return table.element;
+}
+
+export function openRow(table, page, index) {
   const field = (column, at) => [
     html("dt", {}, label(column.name)),
-    html("dd", {}, cell(column, page.rows[index][at])),
+    html("dd", { dir: "auto" }, cell(column, page.rows[index][at])),
   ];
   write(byId("row-title"), table.title);
   byId("row-body").replaceChildren(html("dl", {}, page.columns.flatMap(field)));
   dialog.showModal();
   if (!table.detail) return;
 
-  const [heading, grid] = [html("h3", {}, title(table.detail)), new Grid()];
-  byId("row-body").append(heading, grid.element);
-  try {
-    const detail = await get("detail", { page: page.page, row: index });
-    grid.show(detail, "There is none.");
-    if (detail.total > detail.rows.length)
-      heading.append(`: the first ${detail.rows.length} of ${number(detail.total)}`);
-  } catch (error) {
-    grid.fail(error instanceof Refusal ? title(error.message) : "The flow is not answering.");
-  }
+  const explanation = html("div", { class: "explanation" });
+  byId("row-body").append(html("h3", {}, title(table.detail)), explanation);
+  explain(explanation, get("detail", { page: page.page, row: index }), browse);
 }

@@ -3,7 +3,6 @@
 import { Chart } from "./chart.js";
 import { byId, html, meter, set, write } from "./dom.js";
 import { clock, duration, number, percent, plural, size, span, sum } from "./format.js";
-import { isOverdue } from "./verdict.js";
 
 const DONE = ["done", "committed", "resting"];
 const SIGNS = { Round: round, Errors: errors, Checkpoint: checkpoint, Memory: memory, Disk: disk, Workers: workers };
@@ -23,7 +22,7 @@ function tile(name, read, flow) {
     write(figure, value);
     write(below, note);
     set(element, { "data-tone": tone, title: note });
-    if (!trend) return beside.replaceChildren(share == null ? "" : meter(share));
+    if (!trend || !flow.history.length) return beside.replaceChildren(share == null ? "" : meter(share));
     const describe = (time, bytes) => `${size(bytes)} at ${clock(time, flow.status.time)}`;
     chart.line(
       flow.history.map((point) => [point.time, point[trend]]),
@@ -39,14 +38,19 @@ function round(status) {
   if (status.state === "starting") return { value, note: "starting" };
   const open = operators.filter(([, operator]) => !DONE.includes(operator.phase));
   if (!open.length) {
-    const next = status.next_round && !status.ended;
-    return { value, share: 1, note: next ? `the next in ${duration(status.next_round - status.time)}` : "done" };
+    const next = status.next_round && !status.ended && `the next in ${duration(status.next_round - status.time)}`;
+    return { value, note: operators.find(([, operator]) => operator.note)?.[1].note ?? (next || "done") };
   }
-  const [name, { progress }] = open[0];
-  if (progress?.[1])
-    return { value, share: progress[0] / progress[1], note: `${name} is ${percent(progress[0] / progress[1])} done` };
-  const done = operators.length - open.length;
-  return { value, share: done / operators.length, note: `${done} of ${plural(operators.length, "operator")} done` };
+  // A bar is drawn only where an operator knows its total.
+  const [name, { progress, note, backlog }] = open[0];
+  const share = progress?.[1] ? progress[0] / progress[1] : null;
+  const known = share == null ? null : `${percent(share)} done`;
+  const waiting = backlog ? `${plural(backlog, "row")} waiting` : null;
+  return {
+    value,
+    share,
+    note: `${name}: ${known && note ? `${note}, ${known}` : (known ?? waiting ?? note ?? "under way")}`,
+  };
 }
 
 function errors(status) {
@@ -63,10 +67,11 @@ function checkpoint(status) {
   const note = `made every ${span(status.checkpoint_every)}`;
   if (!status.checkpoint) return { value: "none yet", note };
   if (status.ended) return { value: clock(status.checkpoint, status.time), note: "the last one, in UTC" };
-  return { value: `${duration(status.time - status.checkpoint)} ago`, note, tone: isOverdue(status) ? "warn" : null };
+  return { value: `${duration(status.time - status.checkpoint)} ago`, note };
 }
 
 function memory({ memory: { driver, workers } }) {
+  if (!driver) return { value: "–", note: "not running" };
   return { value: size(driver + workers), note: `${size(driver)} in the driver`, trend: "memory" };
 }
 

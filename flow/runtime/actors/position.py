@@ -6,6 +6,9 @@ from typing import Any
 
 from flow.state.records import Record, stored_as
 
+FLOW_OWNER = "~flow"
+"""The owner, in the store, of what the runtime keeps about the flow as a whole."""
+
 
 def runtime_owner(name: str) -> str:
     """The owner, in the store, of what the runtime keeps about an operator."""

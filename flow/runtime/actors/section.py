@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import trio
 
@@ -45,7 +45,8 @@ class Section:
             if self.record.is_open:
                 actor.redo_round()
 
-    async def run(self, checkpoint: Checkpoint) -> None:
+    async def run(self, checkpoint: Checkpoint, leaving: Callable[["Section"], None]) -> None:
+        """`leaving` is called just before a round begins, while the last one's figures still stand."""
         is_cut = any(actor.node.plan.cut for actor in self.actors)  # then a round without new rows would be empty
         self.record.owes_round |= self._control.offline and not (self.record.is_open or is_cut)
         while not self.record.finished:
@@ -60,6 +61,7 @@ class Section:
                     self.record.finished = True
                     self._control.notify()
                     return
+                leaving(self)
                 self._begin_round(due)
             async with trio.open_nursery() as nursery:
                 for actor in self.actors:

@@ -3,88 +3,125 @@
 import math
 import os
 import time
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import psutil
 
-from flow.runtime.actors.actor import Actor
-from flow.runtime.actors.position import Phase
+from flow.errors import StateError
+from flow.runtime.actors.position import FLOW_OWNER, Phase
 from flow.runtime.channels.meter import Recent
 from flow.runtime.monitoring.bottleneck import Load, find_bottleneck
-from flow.spec.graph import Edge
-
-if TYPE_CHECKING:
-    from flow.runtime.run import Run
+from flow.runtime.monitoring.disk import DiskWatch
+from flow.runtime.monitoring.health import Health, judge
+from flow.runtime.monitoring.watch import OperatorWatch
+from flow.runtime.workers.interface import Workers
+from flow.secrets import hide_secrets
+from flow.spec.graph import Edge, Graph
+from flow.state.store import Store
 
 Status = dict[str, Any]
 
-AT_REST = Recent(busy=0.0, idle=1.0, blocked=0.0, rate_in=0.0, rate_out=0.0)
+_AT_REST = Recent(busy=0.0, idle=1.0, blocked=0.0, rate_in=0.0, rate_out=0.0)
 
 
-def flow_status(run: "Run") -> Status:
+@dataclass(frozen=True)
+class RunState:
+    """What only the run itself knows. Times are in seconds since the epoch."""
+
+    state: str
+    reason: str | None
+    paused: bool
+    started: float
+    ended: float | None
+    checkpoint: float | None
+    next_round: float | None
+
+
+def flow_status(
+    graph: Graph, run: RunState, health: Health, watches: Mapping[str, OperatorWatch], pool: Workers, disk: DiskWatch
+) -> Status:
     """Call this on the trio thread. The result is JSON, and shares nothing with the flow."""
-    recent = {name: AT_REST if run.outcome else actor.meter.recent() for name, actor in run.actors.items()}
-    loads = {name: _load(actor, recent[name]) for name, actor in run.actors.items()}
-    bottleneck = find_bottleneck(loads, run.graph.edges) if run.state in ("running", "finishing") else None
-    workers = [{**asdict(worker), "memory": _memory(worker.pid)} for worker in run.workers.status()]
+    actors = [watch.actor for watch in watches.values()]
+    is_over = run.state in ("finished", "stopped", "failed")
+    recent = {actor.name: _AT_REST if is_over else actor.meter.recent() for actor in actors}
+    loads = {name: _load(watch, recent[name]) for name, watch in watches.items()}
+    bottleneck = find_bottleneck(loads, graph.edges) if run.state in ("running", "finishing") else None
+    workers = [{**asdict(worker), "memory": _memory(worker.pid)} for worker in pool.status()]
     return {
-        "name": run.graph.name,
-        "state": run.state,
-        "reason": run.reason,
-        "paused": run.control.paused,
+        "name": graph.name,
+        **asdict(run),
+        "health": asdict(health),
         "bottleneck": bottleneck and asdict(bottleneck),
         "time": time.time(),
-        "started": run.started,
-        "ended": run.ended,
-        "checkpoint": run.checkpoints.last,
-        "checkpoint_every": run.graph.settings.checkpoint,
-        "still_for": time.monotonic() - max(actor.turns.last for actor in run.actors.values()),
-        "round": max(section.record.number for section in run.sections),
-        "next_round": min((section.next_round for section in run.sections if section.next_round), default=None),
+        "checkpoint_every": graph.settings.checkpoint,
+        "still_for": time.monotonic() - max(actor.turns.last for actor in actors),
+        "round": max(actor.record.number for actor in actors),
         "memory": {"driver": _memory(os.getpid()), "workers": sum(worker["memory"] or 0 for worker in workers)},
-        "disk": {"used": run.disk.used, "free": run.disk.free},
-        "operators": {name: _operator_status(actor, recent[name]) for name, actor in run.actors.items()},
-        "channels": [_channel_status(actor, edge) for actor in run.actors.values() for edge in actor.node.edges],
+        "disk": {"used": disk.used, "free": disk.free},
+        "operators": {name: _operator_status(watch, recent[name]) for name, watch in watches.items()},
+        "channels": [_channel_status(watch, edge) for watch in watches.values() for edge in watch.actor.node.edges],
         "workers": workers,
     }
 
 
-def _operator_status(actor: Actor, recent: Recent) -> Status:
-    progress = actor.operator.progress
+def stored_status(store: Store) -> Status:
+    """The status at the last checkpoint, as it is to be told now."""
+    saved: Status | None = store.state(FLOW_OWNER).get("status")
+    if saved is None:
+        raise StateError(f"there is no checkpoint in {store.folder.path} yet")
+    # The release before health was judged saved none of these.
+    saved.setdefault("health", asdict(judge(saved["state"], saved["reason"], {})))
+    for operator in saved["operators"].values():
+        operator |= {"note": None, "backlog": 0, "rows_done": operator["rows_in"]} | operator
+    if store.folder.holder() is not None:
+        reason = "the flow does not answer, so this is its last checkpoint"
+        return _with_reason(saved, "warning", reason) | {"time": time.time()}
+    if saved["state"] not in ("finished", "stopped"):
+        reason = "it failed or was killed; `flow run` resumes from this checkpoint"
+        saved = _with_reason(saved, "failed", reason) | {"state": "interrupted"}
+    for operator in saved["operators"].values():
+        operator |= asdict(_AT_REST)
+    gone: Status = {"bottleneck": None, "next_round": None, "memory": {}, "workers": []}
+    return {**saved, **gone, "ended": saved["time"], "time": time.time()}
+
+
+def _with_reason(status: Status, health: str, reason: str) -> Status:
+    reasons = [reason, *status["health"]["reasons"]]
+    return status | {"reason": reason, "health": {"state": health, "reasons": reasons}}
+
+
+def _operator_status(watch: OperatorWatch, recent: Recent) -> Status:
+    actor = watch.actor
+    progress, note = actor.operator.progress, actor.operator.note
     return {
         "type": actor.node.type,
         "round": actor.record.number,
         "phase": actor.position.phase.value,
         **asdict(actor.meter.totals),
         **asdict(recent),
+        "rows_done": watch.rows_done,
+        "backlog": watch.backlog,
         "seconds": dict(actor.meter.seconds),
         "inbox": {"bytes": actor.inbox.bytes, "capacity": actor.inbox.capacity, "loop_rows": len(actor.loop)},
         "progress": list(progress) if progress and all(map(math.isfinite, progress)) else None,
+        "note": note and hide_secrets(note),
         # Copied in one step, as the operator's thread may be adding a key.
         "counts": {key: value for key, value in dict(actor.operator.counts).items() if math.isfinite(value)},
     }
 
 
-def _channel_status(target: Actor, edge: Edge) -> Status:
-    inbox = target.inbox
-    return {
-        **asdict(edge),
-        "rows": _rows_sent(target, edge),
-        "fill": None if edge.feedback else min(1.0, inbox.bytes / inbox.capacity),
-    }
+def _channel_status(target: OperatorWatch, edge: Edge) -> Status:
+    inbox = target.actor.inbox
+    fill = None if edge.feedback else min(1.0, inbox.bytes / inbox.capacity)
+    return {**asdict(edge), "rows": target.rows_sent(edge), "fill": fill}
 
 
-def _load(actor: Actor, recent: Recent) -> Load:
-    is_open, is_source = actor.position.phase is Phase.OPEN, all(edge.feedback for edge in actor.node.edges)
-    sent = sum(_rows_sent(actor, edge) for edge in actor.node.edges)
-    backlog = sent - actor.meter.totals.rows_in if is_open and not is_source else 0
-    return Load(recent.busy, recent.blocked, recent.rate_in, backlog, is_open and is_source)
-
-
-def _rows_sent(target: Actor, edge: Edge) -> int:
-    return target.sources[edge.source].meter.totals.outputs.get(edge.output, 0)
+def _load(watch: OperatorWatch, recent: Recent) -> Load:
+    is_open_source = watch.is_source and watch.actor.position.phase is Phase.OPEN
+    return Load(recent.busy, recent.blocked, recent.rate_in, watch.backlog, is_open_source)
 
 
 def _memory(pid: int | None) -> int | None:

@@ -1,78 +1,156 @@
-"""Two lookouts: for a flow in which nothing moves, and for a disk that is filling up."""
+"""Follows one operator: how far it has got through its rows, and what is wrong with it now."""
 
-import logging
-import shutil
 import time
-from collections.abc import Sequence
+from collections import deque
+from dataclasses import dataclass
 
-import trio
+import polars as pl
 
 from flow.runtime.actors.actor import Actor
-from flow.runtime.actors.control import Control
-from flow.spec.settings import Settings
-from flow.state.folder import Folder
-from flow.units import format_duration, format_size
+from flow.runtime.actors.position import Phase
+from flow.runtime.monitoring.errors import ErrorLog
+from flow.runtime.monitoring.recent import recent_rows, save_rows
+from flow.runtime.monitoring.rounds import errors_before
+from flow.spec.graph import Edge
+from flow.units import format_duration
 
-log = logging.getLogger("flow")
+SECONDS_FOR_A_ROW = 20.0
+SECONDS_FOR_A_CALL = 60.0
+_TIMES_THE_SLOWEST = 3
+"""An operator that has been slow before and has gone on is given this many times as long."""
+_MANY_ERRORS = 0.2
+_FEWEST_ERRORS = 3
+_RECENT_SECONDS, _RECENT_ROWS = 30.0, 30
+"""Errors are judged over a stretch of the round that is at least this long in both."""
 
-PATIENCE = 60.0
-
-
-async def watch_for_stalls(actors: Sequence[Actor], control: Control) -> None:
-    """Say who waits on whom. A flow that rests, is paused or waits politely for a host has nobody busy or blocked."""
-    turns, stalled = -1, 0.0
-    while True:
-        await trio.sleep(PATIENCE)
-        turns, before = sum(actor.turns.count for actor in actors), turns
-        waits = [wait for actor in actors if (wait := _describe_wait(actor))]
-        stalled = stalled + PATIENCE if turns == before and waits and not (control.paused or control.held) else 0.0
-        if stalled:
-            log.warning("nothing has moved for %s: %s", format_duration(stalled), "; ".join(waits))
+_WORKING = (Phase.OPEN, Phase.CLOSING)
+_OVER = (Phase.DONE, Phase.COMMITTED, Phase.RESTING)
 
 
-def _describe_wait(actor: Actor) -> str | None:
-    if actor.meter.activity == "blocked":
-        full = dict.fromkeys(f'"{channel.edge.target}"' for channel in actor.outlet.channels if not channel.has_room)
-        return f'"{actor.name}" waits for {" and ".join(full)} to take its rows'
-    if actor.meter.activity == "busy":
-        return f'"{actor.name}" is in one call, and has finished none for {format_duration(_quiet_for(actor))}'
-    return None
+@dataclass(frozen=True)
+class _Tally:
+    """The round's counts at one moment."""
+
+    time: float
+    rows: int
+    errors: int
 
 
-def _quiet_for(actor: Actor) -> float:
-    return time.monotonic() - actor.turns.last
+class OperatorWatch:
+    def __init__(self, actor: Actor) -> None:
+        self.actor = actor
+        self.errors = ErrorLog(actor.state)
+        self._rows_done = 0
+        self._sampled = time.monotonic()
+        self._seen = (0, 0)
+        self._seconds_on_row = self._seconds_in_call = self._slowest = 0.0
+        self._round = 0
+        self._tallies: deque[_Tally] = deque()
+        self._unsaved: set[str] = set()
+        actor.outlet.taps.append(self._notice)
 
+    def begin(self) -> None:
+        """The operator has been restored, and its counters set for this run."""
+        self._rows_done = 0
+        self.errors.cut_back(self.actor.meter.totals.errors, self.actor.record.number)
 
-class DiskWatch:
-    def __init__(self, folder: Folder, settings: Settings, control: Control) -> None:
-        self.used = 0
-        self.free = 0
-        self._folder = folder
-        self._settings = settings
-        self._control = control
+    @property
+    def rows_done(self) -> int:
+        """The rows that it has taken and got through."""
+        # The operator's backlog grows a moment before its batch is counted as taken.
+        self._rows_done = max(self._rows_done, self.actor.meter.totals.rows_in - self.actor.operator.backlog)
+        return self._rows_done
 
-    async def run(self) -> None:
-        while True:
-            await trio.sleep(1)
-            await self.look()
+    @property
+    def backlog(self) -> int:
+        """The rows that it has been sent and has not got through."""
+        if self.actor.position.phase in _OVER or self.is_source:
+            return 0
+        return max(0, sum(map(self.rows_sent, self.actor.node.edges)) - self.rows_done)
 
-    async def look(self) -> None:
-        self.used, self.free = await trio.to_thread.run_sync(
-            lambda: (self._folder.size(), shutil.disk_usage(self._folder.path).free)
-        )
-        reason = self._shortage()
-        if bool(reason) != bool(self._control.held):
-            log.warning("%s", f"the sources are paused: {reason}" if reason else "there is room again; going on")
-        self._control.held = reason
-        self._control.notify()
+    def rows_sent(self, edge: Edge) -> int:
+        return self.actor.sources[edge.source].meter.totals.outputs.get(edge.output, 0)
 
-    def _shortage(self) -> str | None:
-        limit = self._settings.max_disk
-        if limit is not None and self.used >= limit:
-            return (
-                f"the state holds {format_size(self.used)}, and max_disk is {format_size(limit)}; "
-                "raise it and run again, or end the round with `flow stop --finish`"
-            )
-        if self.free < self._settings.min_free:
-            return f"the disk of {self._folder.path} has {format_size(self.free)} left, under min_free; make room"
-        return None
+    @property
+    def is_source(self) -> bool:
+        return all(edge.feedback for edge in self.actor.node.edges)
+
+    def sample(self, may_move: bool) -> None:
+        actor, now = self.actor, time.monotonic()
+        is_working = may_move and actor.position.phase in _WORKING
+        actor.meter.sample(self.rows_done, is_working and (self.is_source or self.backlog > 0))
+        passed, self._sampled = now - self._sampled, now
+        (rows, turns), self._seen = self._seen, (self.rows_done, actor.turns.count)
+        if rows != self.rows_done or not actor.operator.backlog:
+            self._slowest, self._seconds_on_row = max(self._slowest, self._seconds_on_row), 0.0
+        elif is_working and actor.meter.activity != "blocked":
+            self._seconds_on_row += passed
+        is_same_call = actor.turns.is_under_way and turns == actor.turns.count
+        self._seconds_in_call = self._seconds_in_call + passed if is_same_call else 0.0
+        self._add_tally(now)
+
+    def faults(self) -> dict[str, str]:
+        """A sentence for each thing that is wrong, under a key that stays the same while that lasts."""
+        name = self.actor.name
+        troubles = dict(self.actor.operator.troubles)  # copied in one step, as the operator's thread may change it
+        found = {"stuck": self._stuck(), **{f"trouble {key}": f"{name}: {text}" for key, text in troubles.items()}}
+        found["errors"] = None if troubles else self._many_errors()
+        return {f"{name} {key}": text for key, text in found.items() if text}
+
+    def save(self) -> None:
+        """Called in a checkpoint's thread, while the operator is held."""
+        self.errors.save()
+        while self._unsaved:
+            output = self._unsaved.pop()
+            save_rows(self.actor.state, output, recent_rows(self.actor.outlet, output))
+
+    def _notice(self, output: str, batch: pl.DataFrame) -> None:
+        if output == "errors":
+            self.errors.add(batch, self.actor.record.number)
+        else:
+            self._unsaved.add(output)
+
+    def _stuck(self) -> str | None:
+        if self._seconds_on_row > max(SECONDS_FOR_A_ROW, _TIMES_THE_SLOWEST * self._slowest):
+            how = f"it has finished no row for {format_duration(self._seconds_on_row)}"
+        elif self._seconds_in_call > SECONDS_FOR_A_CALL:
+            how = f"it has been in one call for {format_duration(self._seconds_in_call)}"
+        else:
+            return None
+        note = self.actor.operator.note
+        return f'"{self.actor.name}" is stuck: {how}' + (f", {note}" if note else "")
+
+    def _tally(self, now: float) -> _Tally:
+        totals, before = self.actor.meter.totals, self.actor.position.totals_before
+        errors = totals.errors - errors_before(self.actor)
+        taken, given = self.rows_done - before.get("rows_in", 0), totals.rows_out - before.get("rows_out", 0)
+        return _Tally(now, max(taken, given + errors), errors)
+
+    def _add_tally(self, now: float) -> None:
+        """The tallies of the round before stay until this one has rows to be judged by."""
+        tally, tallies = self._tally(now), self._tallies
+        if not tally.rows:
+            return
+        if self._round != self.actor.record.number or self.actor.position.phase in _OVER:
+            self._round = self.actor.record.number
+            tallies.clear()
+            tallies.append(_Tally(now, 0, 0))
+        if (tally.rows, tally.errors) != (tallies[-1].rows, tallies[-1].errors):
+            tallies.append(tally)
+        while len(tallies) > 2 and tallies[1].time < now - _RECENT_SECONDS:
+            if tally.rows - tallies[1].rows < _RECENT_ROWS:
+                break
+            tallies.popleft()
+
+    def _many_errors(self) -> str | None:
+        self._add_tally(time.monotonic())
+        if not self._tallies:
+            return None
+        first, last = self._tallies[0], self._tallies[-1]
+        rows, errors = last.rows - first.rows, last.errors - first.errors
+        if errors <= _MANY_ERRORS * rows or errors < min(_FEWEST_ERRORS, rows):
+            return None
+        stretch = f"its last {rows:,} rows" if first.rows else f"{rows:,} row{'s' * (rows > 1)} in round {self._round}"
+        share = f'"{self.actor.name}" failed on {errors:,} of {stretch}'
+        reason = self.errors.commonest_in(self._round)
+        return f"{share}, most often with: {reason}" if reason else share

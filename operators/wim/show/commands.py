@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from flow import FlowError
+from flow.commands import Assignments, Inputs, names_a_spec, show_flow
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A stored relation, as `flow catalog` lists it.")]
 Folder = Annotated[Path, typer.Option(help="The folder of the programs that stored it.")]
@@ -24,9 +25,12 @@ def _as_bad_call() -> Iterator[None]:
         raise typer.BadParameter(str(error)) from None
 
 
-@_as_bad_call()
 def show(
-    name: Name,
+    name: Annotated[
+        str, typer.Argument(metavar="SPEC|NAME", help="A spec, or a stored relation as `flow catalog` lists it.")
+    ],
+    assignments: Assignments = None,
+    inputs: Inputs = None,
     rows: Annotated[int, typer.Option(min=1, help="How many rows to print.")] = 20,
     columns: Columns = None,
     sort: Annotated[str | None, typer.Option(metavar="ATTRIBUTE", help="Print the highest of this first.")] = None,
@@ -40,7 +44,12 @@ def show(
     ] = None,
     folder: Folder = Path(),
 ) -> None:
-    """Print a stored relation as a table, or draw a histogram or a link graph into an SVG file."""
+    """Open a stopped flow's dashboard, read-only. Or print a stored relation, or draw it into an SVG file."""
+    if names_a_spec(name):
+        if columns or sort or json or histogram or graph or label or output:
+            raise typer.BadParameter("a spec takes only --set and --input; the other options are for a relation")
+        show_flow(Path(name), assignments, inputs)
+        return
     if histogram and graph:
         raise typer.BadParameter("a file holds one picture; leave out --graph", param_hint="--histogram")
     if output and not (histogram or graph):
@@ -51,15 +60,16 @@ def show(
     from operators.wim.catalog.catalog import Catalog
     from operators.wim.show import pictures, tables
 
-    catalog = Catalog(folder.absolute())
-    entry = catalog.entry(name)
-    if histogram:
-        pictures.save(pictures.histogram_of(entry, histogram), output or Path(f"{name}.svg"))
-    elif graph:
-        pictures.save(pictures.graph_of(catalog, entry, nodes, label), output or Path(f"{name}.svg"))
-    else:
-        first = tables.first_rows(entry, rows, _names(columns), sort)
-        tables.print_rows(first, json, f"{first.height:,} of {entry.metadata.rows:,} {entry.metadata.kind}s")
+    with _as_bad_call():
+        catalog = Catalog(folder.absolute())
+        entry = catalog.entry(name)
+        if histogram:
+            pictures.save(pictures.histogram_of(entry, histogram), output or Path(f"{name}.svg"))
+        elif graph:
+            pictures.save(pictures.graph_of(catalog, entry, nodes, label), output or Path(f"{name}.svg"))
+        else:
+            first = tables.first_rows(entry, rows, _names(columns), sort)
+            tables.print_rows(first, json, f"{first.height:,} of {entry.metadata.rows:,} {entry.metadata.kind}s")
 
 
 @_as_bad_call()

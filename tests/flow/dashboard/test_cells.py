@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from flow.dashboard.cells import for_page, to_csv, to_json_lines
-from flow.dashboard.view import View, chart_rows
+from flow.dashboard.view import Rows, View, chart_rows
 
 EVERY_KIND = pl.DataFrame(
     {
@@ -41,11 +41,11 @@ def test_numbers_and_ordinary_text_are_left_alone():
 def test_every_kind_of_column_can_be_shown_searched_sorted_and_downloaded():
     shown = json.loads(json.dumps(for_page(EVERY_KIND), allow_nan=False))["rows"][0]
     moment = "2024-05-06T07:08:09+00:00"
-    assert shown == [["flow", "data"], [1, 2], '{"key": "Å"}', "2 bytes", moment, 1.5, 1.25, None, None]
+    assert shown == [["flow", "data"], [1, 2], '{"key": "Å"}', "2 bytes", moment, 1.5, "1.25", "nan", None]
     assert json.loads(to_json_lines(EVERY_KIND, True).splitlines()[0])["body"] == "/wA="
     assert read(EVERY_KIND)[1][:4] == ["flow data", "[1, 2]", '{"key": "Å"}', "/wA="]
-    assert View(search="å FLOW 2024").arrange(EVERY_KIND).height == 1
-    assert [View(sort=name).arrange(EVERY_KIND).height for name in EVERY_KIND.columns] == [2] * EVERY_KIND.width
+    assert len(Rows(EVERY_KIND).chosen(View(search="å FLOW 2024"))) == 1
+    assert [len(Rows(EVERY_KIND).chosen(View(sort=name))) for name in EVERY_KIND.columns] == [2] * EVERY_KIND.width
 
 
 def test_a_long_chart_is_thinned_and_keeps_its_end():

@@ -94,7 +94,7 @@ def test_a_flow_that_is_loading_its_state_is_starting(page, tmp_path, monkeypatc
     with served(numbers_spec(tmp_path)) as site:
         page.goto(site.url)
         expect(page.locator("#headline")).to_have_text("Starting")
-        expect(page.locator("#findings")).to_contain_text("Nothing yet.")
+        expect(page.locator("#findings")).to_contain_text("No rows.")
         loaded.set()
         expect(page.locator("#findings")).to_contain_text("ends in 00")
 

@@ -56,13 +56,13 @@ def test_a_page_past_the_end_is_the_last_page(site):
 
 def test_a_row_opens_to_its_detail(site):
     page = site.ask(f"/api/table?{ENDINGS}&offset=40").json()["page"]
-    assert site.ask(f"/api/detail?page={page}&row=2").json()["rows"] == [[42], [142], [242]]
+    assert site.ask(f"/api/detail?page={page}&row=2").json()[0]["rows"] == [[42], [142], [242]]
     assert site.ask("/api/detail?page=forgotten&row=2").status == 410
 
 
 def test_recent_rows_come_newest_first(site):
     assert site.ask("/api/table?operator=tally&output=main").json()["rows"] == [[n] for n in range(249, 229, -1)]
-    assert site.ask("/api/table?operator=tally&output=errors").json()["rows"] == [["13", "unlucky"]]
+    assert site.ask("/api/table?operator=tally&output=errors").json()["rows"][0][:3] == ["13", "unlucky", 1]
 
 
 def test_downloads_hold_every_row(site):

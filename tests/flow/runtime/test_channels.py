@@ -5,7 +5,7 @@ import trio
 import flow
 from flow.errors import OperatorFailed
 from flow.memory import Feed
-from flow.runtime.monitoring import watch
+from flow.runtime.monitoring import health
 from flow.testing import run_spec
 from tests.flow.runtime.parts import Apply, Gate, Total, numbers, until
 
@@ -45,7 +45,7 @@ def test_merged_inputs_get_every_column_in_a_common_type(rig):
 
 
 async def test_a_stalled_sink_holds_its_source_back_and_the_watchdog_says_so(rig, caplog, monkeypatch):
-    monkeypatch.setattr(watch, "PATIENCE", 0.1)
+    monkeypatch.setattr(health, "SECONDS_OF_STILLNESS", 0.1)
     gate = Gate()
     rig.settings["capacity"] = "800B"
     rig.add("source", Feed, rounds=[numbers(2000)], batch_rows=10)

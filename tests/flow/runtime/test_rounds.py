@@ -6,7 +6,7 @@ import trio
 
 from flow import FlowError, Port
 from flow.memory import Feed
-from flow.runtime.monitoring import watch
+from flow.runtime.monitoring import health
 from flow.testing import run_spec
 from tests.flow.runtime.parts import Apply, Gate, Ticks, Total, numbers, stop_at_rest, until
 
@@ -90,14 +90,13 @@ async def test_a_clock_that_is_set_back_does_not_put_a_round_off(rig, move_clock
     assert list(rounds) == [1, 2]
 
 
-async def test_the_watchdog_is_quiet_while_the_flow_rests(rig, caplog, monkeypatch):
-    monkeypatch.setattr(watch, "PATIENCE", 0.02)
+async def test_the_watchdog_is_quiet_while_the_flow_rests(rig, monkeypatch):
+    monkeypatch.setattr(health, "SECONDS_OF_STILLNESS", 0.02)
     rig.add("ticks", Ticks, every=3600, rounds=2)
     async with rig.running() as run:
         await until(lambda: run.status()["next_round"])
-        caplog.clear()
         await trio.sleep(0.2)
-        assert "nothing has moved" not in caplog.text
+        assert run.status()["health"] == {"state": "ok", "reasons": []}
         run.finish()
     assert run.outcome == "finished"
 

@@ -1,0 +1,17 @@
+from pathlib import Path
+
+from flow.cli.arguments import load
+from flow.registry import registered
+
+
+def names_a_spec(argument: str) -> bool:
+    path = Path(argument)
+    ending = path.suffix.lower().removeprefix(".")
+    return bool(ending) and (ending == "toml" or ending in registered("languages") or path.is_file())
+
+
+def show_flow(spec: Path, assignments: list[str] | None = None, inputs: list[str] | None = None) -> None:
+    """Open the dashboard of a flow that is not running, read-only."""
+    from flow.cli.viewing import show_dashboard
+
+    show_dashboard(load(spec, assignments, inputs))

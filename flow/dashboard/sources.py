@@ -1,0 +1,135 @@
+"""Where the rows of a table on the page come from. Each source runs under trio, and is the key of its cached copy."""
+
+import time
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import polars as pl
+import trio
+
+from flow.dashboard.subjects import StillStarting, Subject
+from flow.errors import FlowError, explain
+from flow.operator import Operator
+from flow.panel import Explanation, Table
+
+T = TypeVar("T")
+
+
+class PanelFailed(Exception):
+    """An operator raised an exception for a viewer. That is the viewer's problem, and never the flow's."""
+
+
+@dataclass(frozen=True)
+class Source:
+    operator: str
+    name: str
+
+    @property
+    def chart(self) -> tuple[str, str] | None:
+        return None
+
+    @property
+    def has_detail(self) -> bool:
+        return False
+
+    def version(self, subject: Subject) -> Hashable:
+        return subject.version(self.operator)
+
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+        """The rows, and the seconds that they cost the flow."""
+        raise NotImplementedError
+
+    async def explain(self, subject: Subject, row: Mapping[str, Any]) -> Explanation:
+        return []
+
+    def blamed(self, function: Callable[[], T]) -> T:
+        try:
+            return function()
+        except (Exception, pl.exceptions.PanicException) as error:
+            raise PanelFailed(f'"{self.operator}" cannot give "{self.name}": {explain(error)}') from None
+
+    async def ask(self, subject: Subject, question: Callable[[Operator], T]) -> T:
+        try:
+            return await subject.ask(self.operator, question)
+        except FlowError:
+            raise
+        except (Exception, pl.exceptions.PanicException) as error:
+            raise PanelFailed(f'"{self.operator}" cannot give "{self.name}": {explain(error)}') from None
+
+
+@dataclass(frozen=True)
+class OperatorTable(Source):
+    table: Table
+
+    @property
+    def chart(self) -> tuple[str, str] | None:
+        return self.table.chart
+
+    @property
+    def has_detail(self) -> bool:
+        return self.table.detail is not None
+
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+        def timed(operator: Operator) -> tuple[pl.DataFrame | pl.LazyFrame, float]:
+            start = time.monotonic()
+            return operator.table(self.name), time.monotonic() - start
+
+        try:
+            rows, seconds = await self.ask(subject, timed)
+        except StillStarting:
+            return pl.DataFrame(), 0.0
+        if isinstance(rows, pl.DataFrame):
+            return rows, seconds
+        start = time.monotonic()
+        frame = await trio.to_thread.run_sync(self.blamed, lambda: rows.collect(), abandon_on_cancel=True)
+        return frame, seconds + (time.monotonic() - start) / 2
+
+    async def explain(self, subject: Subject, row: Mapping[str, Any]) -> Explanation:
+        return await self.ask(subject, lambda operator: operator.detail(self.table.detail or "", row))
+
+
+class RecentRows(Source):
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+        return self.blamed(lambda: subject.recent(self.operator, self.name)), 0.0
+
+
+class Errors(Source):
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+        return await trio.to_thread.run_sync(lambda: subject.errors(self.operator).rows()), 0.0
+
+
+class ErrorReasons(Source):
+    @property
+    def has_detail(self) -> bool:
+        return True
+
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+        errors = subject.status()["operators"][self.operator]["errors"]
+        return await trio.to_thread.run_sync(lambda: subject.errors(self.operator).reasons(errors)), 0.0
+
+    async def explain(self, subject: Subject, row: Mapping[str, Any]) -> Explanation:
+        return await trio.to_thread.run_sync(lambda: subject.errors(self.operator).rows(row["reason"]))
+
+
+class Rounds(Source):
+    def version(self, subject: Subject) -> Hashable:
+        status = subject.status()
+        return status["checkpoint"], status["round"], status["state"], status["ended"]
+
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+        return await trio.to_thread.run_sync(subject.rounds.table), 0.0
+
+
+@dataclass(frozen=True)
+class FixedRows(Source):
+    """A frame that was part of an explanation."""
+
+    id: str
+    rows: pl.DataFrame = field(compare=False)
+
+    def version(self, subject: Subject) -> Hashable:
+        return None
+
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+        return self.rows, 0.0

@@ -1,0 +1,134 @@
+"""What a dashboard shows: a run, or the state that one has left. Both belong to the trio thread."""
+
+from collections.abc import Callable, Hashable
+from contextlib import ExitStack
+from typing import Literal, Protocol, TypeVar
+
+import polars as pl
+import trio
+
+from flow.errors import FlowError
+from flow.operator import Operator
+from flow.runtime.actors.position import runtime_owner
+from flow.runtime.export import opened
+from flow.runtime.monitoring.errors import ErrorLog
+from flow.runtime.monitoring.recent import recent_rows, saved_rows
+from flow.runtime.monitoring.rounds import HISTORY_OWNER, RoundHistory
+from flow.runtime.monitoring.status import Status, stored_status
+from flow.runtime.run import Run
+from flow.spec.graph import Graph
+from flow.state.store import Store
+
+T = TypeVar("T")
+Order = Literal["pause", "resume", "finish", "stop"]
+
+
+class StillStarting(FlowError):
+    """The operators have not loaded their state."""
+
+
+class Subject(Protocol):
+    graph: Graph
+    store: Store
+    rounds: RoundHistory
+    is_read_only: bool
+
+    @property
+    def state(self) -> str: ...
+
+    def status(self) -> Status: ...
+
+    def first_status(self) -> Status | None:
+        """The status with which this process began, once it has."""
+
+    def version(self, operator: str) -> Hashable:
+        """This changes whenever what the operator has to show may have."""
+
+    async def ask(self, operator: str, question: Callable[[Operator], T]) -> T:
+        """Call a function on an operator, in a thread, between two of the operator's own calls."""
+
+    def errors(self, operator: str) -> ErrorLog: ...
+
+    def recent(self, operator: str, output: str) -> pl.DataFrame:
+        """An output's last rows, the newest first."""
+
+
+class LiveFlow:
+    is_read_only = False
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.graph = run.graph
+        self.store = run.store
+        self.rounds = run.monitor.rounds
+
+    @property
+    def state(self) -> str:
+        return self.run.state
+
+    def status(self) -> Status:
+        return self.run.status()
+
+    def first_status(self) -> Status | None:
+        return self.run.monitor.first_status
+
+    def version(self, operator: str) -> Hashable:
+        actor = self.run.actors[operator]  # a round's commit and a run's end are not turns of its own
+        return actor.turns.count, actor.position.phase, self.run.is_restored, self.run.outcome
+
+    async def ask(self, operator: str, question: Callable[[Operator], T]) -> T:
+        if not self.run.is_restored:
+            raise StillStarting("the flow has not loaded its state")
+        actor = self.run.actors[operator]
+        return await actor.turns.ask(question, actor.operator)
+
+    def errors(self, operator: str) -> ErrorLog:
+        return self.run.monitor.watches[operator].errors
+
+    def recent(self, operator: str, output: str) -> pl.DataFrame:
+        actor = self.run.actors[operator]
+        rows = recent_rows(actor.outlet, output)
+        return rows if rows.height or not actor.meter.totals.outputs.get(output) else saved_rows(actor.state, output)
+
+
+class StoredFlow:
+    """Each operator is restored when it is first asked, and stays so until `held` closes."""
+
+    is_read_only = True
+
+    def __init__(self, graph: Graph, store: Store, held: ExitStack) -> None:
+        self.graph = graph
+        self.store = store
+        self.rounds = RoundHistory(store.state(HISTORY_OWNER))
+        self._status = stored_status(store)
+        self._held = held
+        self._operators: dict[str, Operator] = {}
+        self._locks = {name: trio.Lock() for name in self._status["operators"]}
+
+    @property
+    def state(self) -> str:
+        return str(self._status["state"])
+
+    def status(self) -> Status:
+        return self._status
+
+    def first_status(self) -> Status | None:
+        return self._status
+
+    def version(self, operator: str) -> Hashable:
+        return None
+
+    async def ask(self, operator: str, question: Callable[[Operator], T]) -> T:
+        async with self._locks[operator]:
+            return await trio.to_thread.run_sync(lambda: question(self._restored(operator)), abandon_on_cancel=True)
+
+    def errors(self, operator: str) -> ErrorLog:
+        return ErrorLog(self.store.state(runtime_owner(operator)))
+
+    def recent(self, operator: str, output: str) -> pl.DataFrame:
+        return saved_rows(self.store.state(runtime_owner(operator)), output)
+
+    def _restored(self, name: str) -> Operator:
+        if name not in self._operators:
+            self._operators[name] = self._held.enter_context(opened(self.graph, name))
+        return self._operators[name]

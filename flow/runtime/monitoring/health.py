@@ -1,0 +1,72 @@
+"""The one judgement of a flow's health, which the page, the commands, the metrics and the log all give."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from flow.runtime.actors.position import Phase
+from flow.runtime.monitoring.watch import OperatorWatch
+from flow.secrets import hide_secrets, logger
+from flow.units import format_duration
+
+log = logger("flow")
+
+SECONDS_OF_STILLNESS = 120.0
+_FAULTS_FOR_EACH_OPERATOR = 5
+
+
+@dataclass(frozen=True)
+class Health:
+    state: Literal["ok", "warning", "failed"]
+    reasons: list[str]
+
+
+def judge(state: str, reason: str | None, faults: Mapping[str, str]) -> Health:
+    """`reason` is why the run has failed, is held back by its disk, or has withheld a round."""
+    others = [text for text in faults.values() if text not in (reason or "")]
+    reasons = [hide_secrets(text) for text in (reason, *others) if text]
+    return Health("failed" if state == "failed" else "warning" if reasons else "ok", reasons)
+
+
+def operator_faults(watches: Sequence[OperatorWatch]) -> dict[str, str]:
+    faults: dict[str, str] = {}
+    for watch in watches:
+        found = list(watch.faults().items())
+        faults.update(found[:_FAULTS_FOR_EACH_OPERATOR])
+        if more := len(found[_FAULTS_FOR_EACH_OPERATOR:]):
+            faults[f"{watch.actor.name} more"] = f"{watch.actor.name}: and {more:,} more"
+    return faults
+
+
+def stillness(watches: Sequence[OperatorWatch], seconds: float) -> str | None:
+    """An answer is one call, and may rightly take long."""
+    actors = [watch.actor for watch in watches]
+    if seconds < SECONDS_OF_STILLNESS or any(actor.position.phase is Phase.ANSWERING for actor in actors):
+        return None
+    waits = []
+    for actor in actors:
+        if actor.meter.activity == "blocked":
+            full = dict.fromkeys(f'"{c.edge.target}"' for c in actor.outlet.channels if not c.has_room)
+            waits.append(f'"{actor.name}" waits for {" and ".join(full)} to take its rows')
+        elif actor.meter.activity == "busy":
+            waits.append(f'"{actor.name}" is in one call')
+    return f"nothing has moved for {format_duration(seconds)}" + (f": {'; '.join(waits)}" if waits else "")
+
+
+def late_checkpoint(age: float, interval: float) -> str | None:
+    return f"no checkpoint has been made for {format_duration(age)}" if age > 2 * interval + 30 else None
+
+
+class HealthLog:
+    """Says each fault when it begins, and says when the last has ended."""
+
+    def __init__(self) -> None:
+        self._known: set[str] = set()
+
+    def update(self, faults: Mapping[str, str]) -> None:
+        for key, text in faults.items():
+            if key not in self._known:
+                log.warning("%s", text)
+        if self._known and not faults:
+            log.info("the warnings are over")
+        self._known = set(faults)

@@ -1,0 +1,92 @@
+"""The history of rounds: how long each took, and what it counted."""
+
+import json
+import time
+
+import polars as pl
+
+from flow.runtime.actors.actor import Actor
+from flow.runtime.actors.section import Section
+from flow.runtime.monitoring.errors import as_time
+from flow.secrets import hide_secrets
+from flow.state.state import State
+
+ROUNDS_KEPT = 1000
+HISTORY_OWNER = "~rounds"
+
+_COLUMNS = {"round": pl.Int64, "started": pl.Float64, "took": pl.Float64, "outcome": pl.String}
+
+
+class RoundHistory:
+    """Operators that a `window` separates have rounds of their own, so each row names its section's first operator."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._opened = time.time()
+
+    def create(self) -> None:
+        self._state.sql(
+            "CREATE TABLE IF NOT EXISTS @rounds (section TEXT, number INTEGER, started REAL, took REAL, outcome TEXT, "
+            "figures TEXT, note TEXT, PRIMARY KEY (section, number))"
+        )
+
+    def record(self, section: Section) -> None:
+        """Write down the section's latest round as it stands. Once it has ended, only its figures can still change."""
+        record, name = section.record, section.actors[0].name
+        if not (record.number and record.started):
+            return
+        outcome = "unfinished" if record.is_open else "withheld" if record.withheld else "done"
+        notes = [record.withheld, *(actor.operator.note for actor in section.actors)]
+        figures = {column: value for actor in section.actors for column, value in _figures(actor).items()}
+        figures["errors"] = sum(actor.meter.totals.errors - errors_before(actor) for actor in section.actors)
+        took, note = max(0.0, time.time() - record.started), hide_secrets("; ".join(filter(None, notes))) or None
+        ended_unseen = not record.is_open and record.started < self._opened
+        self._state.sql(
+            "INSERT INTO @rounds VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (section, number) DO UPDATE SET "
+            "took = iif(outcome = 'unfinished', ?, took), outcome = excluded.outcome, "
+            "note = iif(outcome = 'unfinished', excluded.note, note), figures = excluded.figures",
+            (
+                name,
+                record.number,
+                record.started,
+                None if ended_unseen else took,
+                outcome,
+                json.dumps(figures),
+                note,
+                took,
+            ),
+        )
+        self._state.sql("DELETE FROM @rounds WHERE section = ? AND number <= ?", (name, record.number - ROUNDS_KEPT))
+
+    def table(self) -> pl.DataFrame:
+        """The newest round first."""
+        columns = "section, number, started, took, outcome, json(figures), note"
+        stored = [] if self._state.is_empty() else self._state.select(columns, "FROM @rounds ORDER BY started DESC")
+        frame = pl.DataFrame([row[1:5] for row in stored], _COLUMNS, orient="row").with_columns(
+            started=as_time(pl.col("started")), took=pl.duration(milliseconds=(pl.col("took") * 1000).cast(pl.Int64))
+        )
+        if len({row[0] for row in stored}) > 1:
+            frame.insert_column(1, pl.Series("of", [row[0] for row in stored]))
+        names = sorted(dict.fromkeys(name for row in stored for name in row[5]), key=lambda name: name == "errors")
+        figures = (pl.Series(name, [row[5].get(name) for row in stored], strict=False) for name in names)
+        return frame.with_columns(*figures, note=pl.Series([row[6] for row in stored], dtype=pl.String))
+
+
+def errors_before(actor: Actor) -> int:
+    return int(actor.position.totals_before.get("errors", 0))
+
+
+def _figures(actor: Actor) -> dict[str, float]:
+    """An operator's part of a row. A source that chooses no counter gives the number of its rows."""
+    figures: dict[str, float] = {}
+    for counter in actor.operator.counters:
+        if counter.in_history:
+            before = _total(actor.position.counts_before, counter.name) if counter.kind == "total" else 0
+            figures[f"{actor.name} {counter.name}"] = _total(dict(actor.operator.counts), counter.name) - before
+    if not figures and not actor.node.edges:
+        figures[f"{actor.name} rows"] = actor.meter.totals.rows_out - actor.position.totals_before.get("rows_out", 0)
+    return figures
+
+
+def _total(counts: dict[str, float], name: str) -> float:
+    return sum(value for key, value in counts.items() if key.partition(".")[0] == name)
