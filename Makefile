@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD := pyproject.toml hatch_build.py $(shell find crawler operators -name "*.[ch]")
 
-.PHONY: demo test lint bench fuzz compiled
+.PHONY: demo test lint bench fuzz lowest states compiled
 
 demo: $(VENV)/.run
 	$(BIN)/flow demo
@@ -22,6 +22,25 @@ bench: compiled
 
 fuzz: $(VENV)/.dev
 	$(BIN)/python -m tests.crawler.parsing.fuzz $(ARGS)
+
+# The tests, with the oldest release of each library that pyproject.toml allows.
+lowest: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python $(VENV)-lowest
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --extra all --no-deps pyproject.toml > $(VENV)-lowest/pins.txt
+	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --constraint $(VENV)-lowest/pins.txt --editable '.[all,dev]'
+	touch $(VENV)-lowest/.run $(VENV)-lowest/.dev
+	$(MAKE) test VENV=$(VENV)-lowest
+
+# The states that tests/upgrades resumes, written again by a release.
+RELEASE ?= 496b349
+FORMAT ?= 1
+states: $(VENV)/.dev
+	rm -rf $(VENV)-release
+	$(PYTHON) -m venv $(VENV)-release
+	git archive --format tar.gz --prefix release/ --output $(VENV)-release/release.tar.gz $(RELEASE)
+	$(VENV)-release/bin/python -m pip install --quiet $(VENV)-release/release.tar.gz
+	$(BIN)/python -m tests.upgrades.make $(FORMAT) $(VENV)-release/bin/flow
 
 # Tests and races start flow many times, and Python may have been told not to cache bytecode by itself.
 compiled: $(VENV)/.dev
