@@ -13,14 +13,14 @@ def serve(sites: Mapping[str, Mapping[str, str]]) -> Iterator[dict[str, str]]:
     with ExitStack() as stack:
         urls = {}
         for name, pages in sites.items():
-            server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), _handler_for(pages)))
+            server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), handler_for(pages)))
             threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
             stack.callback(server.shutdown)
             urls[name] = f"http://127.0.0.1:{server.server_port}/"
         yield urls
 
 
-def _handler_for(pages: Mapping[str, str]) -> type[BaseHTTPRequestHandler]:
+def handler_for(pages: Mapping[str, str]) -> type[BaseHTTPRequestHandler]:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             if self.path not in pages:

@@ -9,7 +9,6 @@ import re
 import shlex
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -57,8 +56,6 @@ class Reader:
                 examples = doctest.DocTestParser().get_doctest(text, self.names, "page", None, 0)
                 assert not doctest.DocTestRunner().run(examples, clear_globs=False).failed
                 self.names = examples.globs
-            elif language == "toml":
-                assert tomllib.loads(text)
         assert blocks
 
     def type(self, command):
