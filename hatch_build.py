@@ -10,7 +10,10 @@ from tempfile import TemporaryDirectory
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-MODULES = {"crawler/parsing/html/_reader.abi3.so": "crawler/parsing/html/c/*.c"}
+MODULES = {
+    "crawler/parsing/_join.abi3.so": "crawler/parsing/_join.c",
+    "crawler/parsing/html/_reader.abi3.so": "crawler/parsing/html/c/*.c",
+}
 
 
 def compile_module(sources, target, *flags):

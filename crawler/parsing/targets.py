@@ -1,18 +1,24 @@
-"""Links as a body spells them, made absolute. Pages in one folder share most of theirs, so results are kept."""
+"""Links as a body spells them, made absolute."""
 
-import re
 from functools import lru_cache
+from itertools import islice
 from operator import countOf
 
 from crawler.parsing.document import MAX_LINKS, Links
 from crawler.web.urls import resolve
 
+try:
+    from crawler.parsing._join import join_plain
+except ImportError:
+
+    def join_plain(folder: str, hrefs: list[str], /) -> dict[str, str | None]:
+        return dict.fromkeys(hrefs)
+
+
 MAX_ANCHOR = 1_000
 
 _UNPARSABLE = ""
 _LONGEST_KEPT = 300
-_KEPT_IN_A_FOLDER = 2_000
-_PLAIN_PATH = re.compile(r"((?:\.\./)*+)((?:[\w-][\w.-]*+/?)++)", re.ASCII)
 
 Targets = dict[str, str | None]
 """For each link its URL; None if that is not http or https; or "" if it is no URL at all."""
@@ -20,9 +26,13 @@ Targets = dict[str, str | None]
 
 def resolve_links(url: str, base: str, hrefs: list[str], anchors: list[str] | None) -> tuple[Links, Targets]:
     """The links of the page at `url`. `anchors` has one text for each of `hrefs`."""
-    distinct = list(dict.fromkeys(hrefs))
-    targets = targets_of(base, distinct[:MAX_LINKS])
-    links = Links(unparsable=countOf(targets.values(), _UNPARSABLE), surplus=len(distinct) - len(targets))
+    links = Links()
+    if len(hrefs) > MAX_LINKS and len(distinct := dict.fromkeys(hrefs)) > MAX_LINKS:
+        targets = targets_of(base, list(islice(distinct, MAX_LINKS)))
+        links.surplus = len(distinct) - MAX_LINKS
+    else:
+        targets = targets_of(base, hrefs)
+    links.unparsable = countOf(targets.values(), _UNPARSABLE)
     if anchors is None:
         links.urls = [target for target in dict.fromkeys(targets.values()) if target and target != url]
     else:
@@ -34,27 +44,20 @@ def resolve_links(url: str, base: str, hrefs: list[str], anchors: list[str] | No
 
 def targets_of(base: str, hrefs: list[str]) -> Targets:
     path = base.partition("?")[0]
-    folder, known = _folder(path[: path.rfind("/") + 1])
-    if len(known) > _KEPT_IN_A_FOLDER:
-        known.clear()
-    targets = dict(zip(hrefs, map(known.get, hrefs), strict=True))
-    for href in [href for href, target in targets.items() if not target]:
-        # Only an empty link or a bare query depends on more than the folder, also after "http:".
-        if folder and 0 < len(href) < _LONGEST_KEPT and href[0] > " " and href[0] not in "?#" and not _is_bare(href):
-            targets[href] = known[href] = _resolve_in(folder, href)
+    folder = _resolve_shared(path[: path.rfind("/") + 1], ".")
+    targets = join_plain(folder, hrefs) if folder else dict.fromkeys(hrefs)
+    for href in [href for href, target in targets.items() if target is None]:
+        if not href:
+            targets[href] = base
+        elif len(href) > _LONGEST_KEPT or not folder:
+            targets[href] = _resolve(base, href)
+        elif href.startswith(("http://", "https://", "mailto:", "javascript:")):
+            targets[href] = _resolve_shared("about:blank", href)
+        elif href[0] == "/":
+            targets[href] = _resolve_shared(folder[: folder.index("/", len("https://"))], href)
         else:
             targets[href] = _resolve(base, href)
     return targets
-
-
-def _is_bare(href: str) -> bool:
-    """Whether it has a scheme and no host."""
-    return ":" in href and "://" not in href[:8]
-
-
-@lru_cache(maxsize=64)
-def _folder(url: str) -> tuple[str | None, Targets]:
-    return _resolve(url, "."), {}
 
 
 def _resolve(base: str, href: str) -> str | None:
@@ -64,14 +67,5 @@ def _resolve(base: str, href: str) -> str | None:
         return _UNPARSABLE
 
 
-def _resolve_in(folder: str, href: str) -> str | None:
-    """The URL parser is needed only for what is not a plain relative path."""
-    if plain := _PLAIN_PATH.fullmatch(href):
-        ups = min(plain[1].count("/"), folder.count("/") - 3)
-        return f"{folder.rsplit('/', ups + 1)[0]}/{plain[2]}"
-    return _resolve_absolute(href) if href.startswith(("http://", "https://")) else _resolve(folder, href)
-
-
-@lru_cache(maxsize=10_000)
-def _resolve_absolute(url: str) -> str | None:
-    return _resolve(url, url)
+_resolve_shared = lru_cache(maxsize=20_000)(_resolve)
+"""For links that a site's pages have in common."""

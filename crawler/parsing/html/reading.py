@@ -32,6 +32,8 @@ class Reading(NamedTuple):
     notes: list[Note]
     hides: bool
     """An attribute or a style hides something."""
+    noscript_size: int
+    """The bytes of text inside <noscript>."""
 
 
 def past(limit: str) -> Unreadable:

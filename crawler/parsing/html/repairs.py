@@ -22,10 +22,9 @@ TextOf = Callable[[LexborNode], str]
 
 def repair(tree: LexborHTMLParser, reading: Reading, text_of: TextOf) -> bool:
     """Change the tree to what a visitor would see. Returns whether anything changed."""
-    tags = {note[0] for note in reading.notes}
-    if "template" in tags and _place_streamed_parts(tree) | _open_shadow_roots(tree):
+    if any(note[0] == "template" for note in reading.notes) and _place_streamed_parts(tree) | _open_shadow_roots(tree):
         return True
-    if "noscript" in tags and _show_noscript(tree, len(reading.text), text_of):
+    if reading.noscript_size > len(reading.text) and _show_noscript(tree, len(reading.text), text_of):
         return True
     return reading.hides and len(reading.text) < _LITTLE_TEXT and _show_wrapper(tree, len(reading.text), text_of)
 

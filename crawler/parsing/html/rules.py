@@ -23,8 +23,9 @@ INVISIBLE = 1 << 11  # takes its room, but shows no text
 KEEPS_SPACES = 1 << 12
 KEEPS_LINES = 1 << 13
 IN_SVG = 1 << 14
+IN_NOSCRIPT = 1 << 15
 
-INHERITED = GONE | INVISIBLE | KEEPS_SPACES | KEEPS_LINES | IN_SVG
+INHERITED = GONE | INVISIBLE | KEEPS_SPACES | KEEPS_LINES | IN_SVG | IN_NOSCRIPT
 PREFORMATTED = KEEPS_SPACES | KEEPS_LINES
 
 
@@ -42,12 +43,11 @@ TAGS = {
     **_each("figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav", sets=BLOCK),
     **_each("ol optgroup option p search section summary table td text th tr ul", sets=BLOCK),
     **_each("listing plaintext pre textarea xmp", sets=BLOCK | PREFORMATTED),
-    **_each("datalist head iframe noembed noframes script style", sets=UNSEEN),
+    **_each("datalist head noembed noframes script style", sets=UNSEEN),
     # What stands in for a thing that browsers show themselves.
     **_each("audio canvas meter progress video", sets=UNSEEN),
     # Readings above a word, the source of a formula, and the notes and spare parts of a drawing.
     **_each("rp rt rtc annotation annotation-xml defs desc metadata symbol", sets=UNSEEN),
-    **_each("noscript template", sets=UNSEEN | NOTED),
     **_each("base meta", sets=NOTED),
     **_each("a area", sets=HREF),
     # Pages hide these until their scripts have run. A tag's rule that clears HIDDEN has the last word.
@@ -57,7 +57,9 @@ TAGS = {
     "frame": Rule(sets=SRC),
     "iframe": Rule(sets=UNSEEN | SRC),
     "link": Rule(sets=SEQUEL),
+    "noscript": Rule(sets=UNSEEN | IN_NOSCRIPT),
     "svg": Rule(sets=IN_SVG),
+    "template": Rule(sets=UNSEEN | NOTED),
     "title": Rule(sets=UNSEEN | TITLE),
 }
 
@@ -65,7 +67,7 @@ ATTRIBUTES = {
     "hidden": Rule(sets=HIDDEN),  # but for hidden="until-found", which a search in the page opens
     "popover": Rule(sets=HIDDEN),
     "open": Rule(clears=CLOSED),
-    "style": Rule(),  # its declarations are in STYLES
+    **_each("alt href rel src style"),  # their values are read
 }
 
 _DISPLAY = HIDDEN | CLOSED

@@ -45,12 +45,15 @@ def build_tree(markup: bytes) -> LexborHTMLParser:
 
 def read_page(tree: LexborHTMLParser, anchors: bool) -> Reading:
     assert tree.root and tree.root.parent
-    title, hides = None, False
+    title, hides, noscript_size = None, False, 0
     links: list[tuple[str, str, bool]] = []
     notes: list[Note] = []
     steps = list(_walk(tree.root.parent, 0))
     for node, state in steps:
-        if node is None or not node.is_element_node:
+        if node is None:
+            continue
+        if node.is_text_node:
+            noscript_size += len((node.text_content or "").encode()) if state & rules.IN_NOSCRIPT else 0
             continue
         hides |= bool(state & (rules.HIDDEN | rules.INVISIBLE))
         if title is None and state & rules.TITLE and not state & rules.IN_SVG:
@@ -64,7 +67,8 @@ def read_page(tree: LexborHTMLParser, anchors: bool) -> Reading:
                 anchor = _anchor(node) if anchors and state & rules.HREF else ""
                 links.append((href.partition("#")[0], anchor, "nofollow" in rel))
     hrefs, texts = [href for href, _, _ in links], [anchor for _, anchor, _ in links if anchors]
-    return Reading(title, _text(steps), hrefs, texts, [href for href, _, barred in links if barred], notes, hides)
+    nofollow = [href for href, _, is_barred in links if is_barred]
+    return Reading(title, _text(steps), hrefs, texts, nofollow, notes, hides, noscript_size)
 
 
 def read_text(node: LexborNode) -> str:

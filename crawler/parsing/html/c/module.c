@@ -32,7 +32,8 @@ static PyObject *bind(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "yO&O&O&y#", &path, to_table, &tags, to_table, &attributes, to_table, &styles,
                           &classes, &size))
         return NULL;
-    memcpy(characters, classes, Py_MIN((size_t)size, sizeof characters));
+    if (size != CHARACTERS) return PyErr_Format(PyExc_ValueError, "expected %d classes of characters", CHARACTERS);
+    set_characters(classes);
     return Py_BuildValue("z", bind_lexbor(path));
 }
 
@@ -94,8 +95,8 @@ static PyObject *as_reading(const Page *page, bool with_anchors) {
     if (hrefs && anchors && nofollow && notes && add_links(page, hrefs, with_anchors ? anchors : NULL, nofollow) &&
         add_notes(page, notes)) {
         PyObject *title = page->has_title ? string(page->title.data, page->title.size) : Py_NewRef(Py_None);
-        reading = Py_BuildValue("NNOOOON", title, string(page->text.data, page->text.size), hrefs, anchors, nofollow,
-                                notes, PyBool_FromLong(page->hides));
+        reading = Py_BuildValue("NNOOOONn", title, string(page->text.data, page->text.size), hrefs, anchors, nofollow,
+                                notes, PyBool_FromLong(page->hides), (Py_ssize_t)page->noscript_size);
     }
     Py_XDECREF(hrefs), Py_XDECREF(anchors), Py_XDECREF(nofollow), Py_XDECREF(notes);
     return reading;

@@ -17,10 +17,11 @@ enum {
     BLOCK = 1 << 0, BREAK = 1 << 1, UNSEEN = 1 << 2, HIDDEN = 1 << 3, CLOSED = 1 << 4,
     HREF = 1 << 5, SRC = 1 << 6, SEQUEL = 1 << 7, NOTED = 1 << 8, TITLE = 1 << 9,
     GONE = 1 << 10, INVISIBLE = 1 << 11, KEEPS_SPACES = 1 << 12, KEEPS_LINES = 1 << 13, IN_SVG = 1 << 14,
-    INHERITED = GONE | INVISIBLE | KEEPS_SPACES | KEEPS_LINES | IN_SVG,
+    IN_NOSCRIPT = 1 << 15,
+    INHERITED = GONE | INVISIBLE | KEEPS_SPACES | KEEPS_LINES | IN_SVG | IN_NOSCRIPT,
 };
 enum { LETTER, SPACE, NEWLINE, DROPPED };
-enum { LONGEST_NAME = 47, MOST_RULES = 128, KNOWN_IDS = 512 };
+enum { LONGEST_NAME = 47, MOST_RULES = 128, KNOWN_IDS = 512, CHARACTERS = 0x10000 };
 
 typedef struct { char name[LONGEST_NAME + 1]; unsigned clears, sets; } Rule;
 typedef struct {
@@ -29,7 +30,9 @@ typedef struct {
 } Table;
 
 extern Table tags, attributes, styles;
-extern uint8_t characters[0x10000];
+
+/* For each character up to U+FFFF, whether it is a LETTER, a SPACE, a NEWLINE or DROPPED. */
+void set_characters(const char classes[CHARACTERS]);
 
 typedef struct { char *data; size_t size, room; bool failed; } Buffer;
 typedef struct { const char *data; size_t size; } Span;
@@ -39,6 +42,7 @@ typedef struct {
     Buffer text, title, anchors;
     Buffer links;  /* of Link */
     Buffer noted;  /* of Node * */
+    size_t noscript_size;
     bool has_title, hides, failed;
 } Page;
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 Table tags, attributes, styles;
-uint8_t characters[0x10000];
+static uint8_t characters[CHARACTERS];
 
 /* Buffers. One that could not grow says so, and takes nothing more. */
 
@@ -70,12 +70,32 @@ static inline int classify(const uint8_t *at, const uint8_t *end, int *size) {
     return *size = 3, characters[(at[0] & 0x0F) << 12 | (at[1] & 0x3F) << 6 | (at[2] & 0x3F)];
 }
 
-static inline bool is_ascii_letter(uint8_t byte) { return byte > ' ' && byte < 0x7F; }
+/* Whether a byte is sure to be part of a letter. `set_characters` fills it. */
+static bool is_letter[256];
+
+void set_characters(const char classes[CHARACTERS]) {
+    memcpy(characters, classes, sizeof characters);
+    memset(is_letter, true, sizeof is_letter);
+    for (unsigned code = 0; code < sizeof characters; code++)
+        if (characters[code] != LETTER) is_letter[code < 0x80 ? code : code < 0x800 ? 0xC0 | code >> 6 : 0xE0 | code >> 12] = false;
+}
+
+/* Whether 8 bytes are printable ASCII, with a letter after each space. Each test leaves a byte's top bit set. */
+static inline bool are_words(const uint8_t *at) {
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t bytes, following;
+    memcpy(&bytes, at, 8), memcpy(&following, at + 1, 8);
+    uint64_t printable = ~bytes & (bytes + (0x80 - ' ') * ones) & ~(bytes + ones);
+    uint64_t letter = bytes + (0x80 - '!') * ones;
+    uint64_t letter_follows = ~following & (following + (0x80 - '!') * ones) & ~(following + ones);
+    return (printable & (letter | letter_follows) & 0x80 * ones) == 0x80 * ones;
+}
 
 /* The end of the words that start at `at`: single spaces between them need no change. */
 static inline const uint8_t *end_of_words(const uint8_t *at, const uint8_t *end) {
     for (int size;; at += size) {
-        while (end - at > 1 && ((uint8_t)(at[0] - ' ') < 0x5F) & (is_ascii_letter(at[0]) | is_ascii_letter(at[1]))) at++;
+        while (end - at > 8 && are_words(at)) at += 8;
+        while (end - at > 1 && is_letter[at[at[0] == ' ']]) at++;
         if (at == end || classify(at, end, &size) != LETTER) return at;
     }
 }
@@ -94,6 +114,7 @@ static void write_text(Writer *writer, Span text, unsigned state) {
         } else if (kind != DROPPED) {
             writer->in_gap = true;
             if (state & KEEPS_SPACES) append(&writer->kept, *at == '\t' ? "\t" : " ", 1);
+            else while (at + size < end && at[size] == ' ') size++;
         }
     }
 }
@@ -123,6 +144,7 @@ static inline const Rule *rule_of(Table *table, Node *node, const char *(*name_o
     return rule;
 }
 
+static inline bool is_named(const Rule *rule, const char *name) { return !memcmp(rule->name, name, strlen(name) + 1); }
 static inline unsigned apply(const Rule *rule, unsigned state) { return (state & ~rule->clears) | rule->sets; }
 
 /* Each declaration is looked up without its spaces, its capitals and "!important". */
@@ -143,9 +165,14 @@ static unsigned apply_style(Span style, unsigned state) {
     return state;
 }
 
-static Span attribute(Node *element, const char *name) {
+/* The name must be in the table of attributes. */
+static inline Span attribute(Node *element, const char *name) {
     Span value = {0};
-    value.data = lexbor.attribute(element, name, strlen(name), &value.size);
+    for (Node *each = lexbor.first_attribute(element); each; each = lexbor.next_attribute(each)) {
+        if (!is_named(rule_of(&attributes, each, lexbor.attribute_name), name)) continue;
+        value.data = lexbor.attribute_value(each, &value.size);
+        break;
+    }
     return value;
 }
 
@@ -167,10 +194,11 @@ static unsigned state_of(Node *element, unsigned parent) {
     Span style = {0};
     for (Node *each = lexbor.first_attribute(element); each; each = lexbor.next_attribute(each)) {
         const Rule *rule = rule_of(&attributes, each, lexbor.attribute_name);
-        if (!rule->name[0]) continue;
+        bool is_style = is_named(rule, "style");
+        if (!is_style && !rule->sets && !rule->clears) continue;
         Span value;
         value.data = lexbor.attribute_value(each, &value.size);
-        if (!strcmp(rule->name, "style")) style = value;
+        if (is_style) style = value;
         else if (!has_word(value, "until-found")) state = apply(rule, state);
     }
     if (style.size) state = apply_style(style, state);
@@ -250,6 +278,7 @@ static void walk_under(Walk *walk, Node *root, unsigned state) {
             continue;
         }
         if (type == TEXT_NODE && !(state & (GONE | INVISIBLE))) write_text(&walk->writer, text_of(node), state);
+        if (type == TEXT_NODE && state & IN_NOSCRIPT && walk->page) walk->page->noscript_size += text_of(node).size;
         node = lexbor.next(node);
     }
 }
