@@ -83,6 +83,8 @@ class Operator:
 
     Options: ClassVar[type[BaseOptions]] = BaseOptions
     ports: ClassVar[tuple[Port, ...]] = (Port("input"),)
+    takes_any_ports: ClassVar[bool] = False
+    """The user may name the ports, as in `input = {a = "…", b = "…"}`. `plan.inputs` tells which there are."""
     counters: ClassVar[tuple[Counter, ...]] = ()
     tables: ClassVar[tuple[Table, ...]] = ()
     questions: ClassVar[tuple[Question, ...]] = ()
@@ -152,7 +154,9 @@ class Operator:
         """Emit the results that need the whole round, however large and however slow.
 
         Checkpoints do not wait for this call, and after a kill it is made again, so it must leave the state as it
-        found it, scratch spools aside. What it emits is held on disk, and sent on in slices once it returns.
+        found it, scratch spools aside. It may raise `Withheld`.
+
+        What it emits is held on disk, and sent on in slices once it returns.
         """
 
     def commit_round(self) -> None:

@@ -14,8 +14,8 @@ class Backlog:
         self._done: int = state.get("done", 0)
         self._next = pl.DataFrame()
 
-    def __bool__(self) -> bool:
-        return bool(self._rows)
+    def __len__(self) -> int:
+        return len(self._rows) - self._done
 
     def append(self, batch: pl.DataFrame) -> None:
         if batch.height and not self._rows:
@@ -52,14 +52,19 @@ class Backlogged(flow.Operator):
 
     def restore(self) -> None:
         self._backlog = Backlog(self.state)
+        self.backlog = len(self._backlog)
 
     def start_round(self) -> None:
         self._backlog.clear()
+        self.backlog = 0
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
+        self.backlog = batch.height
         self._backlog.append(batch.slice(self.advance(batch)))
+        self.backlog = len(self._backlog)
 
     def work(self) -> bool:
         if self._backlog:
             self._backlog.advance(self.advance(self._backlog.peek()))
+        self.backlog = len(self._backlog)
         return bool(self._backlog)

@@ -37,7 +37,8 @@ def _operator_schema(name: str, kind: type[Operator]) -> Schema:
     wiring: Schema = {"type": {"const": name, "description": summary(kind)}}
     if kind.ports:
         ports = {port.name: {"anyOf": _SOURCES} for port in kind.ports}
-        by_port = {"type": "object", "properties": ports, "additionalProperties": False}
+        others = {"anyOf": _SOURCES} if kind.takes_any_ports else False
+        by_port = {"type": "object", "properties": ports, "additionalProperties": others}
         wiring["input"] = {
             "anyOf": [*_SOURCES, by_port],
             "description": 'An operator\'s name, "name.output", a list of those to merge, or a table by port.',

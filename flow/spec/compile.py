@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from flow.errors import FlowError, Problem, SpecError, explain, suggest
-from flow.operator import Operator
+from flow.operator import Operator, Port
 from flow.plan import Plan, Refused, missing_column
 from flow.registry import operator_types
 from flow.shape import Shape, merge
@@ -59,7 +59,9 @@ class _Compiler:
                 self._report(declaration, 'a name may hold only letters, digits, "_" and "-"')
             if kind := self._load(declaration):
                 before = len(self.problems)
-                edges[name] = read_edges(declaration, kind.ports, declarations, self.spec.folder, self.problems)
+                edges[name] = read_edges(
+                    declaration, _ports(kind, declaration), declarations, self.spec.folder, self.problems
+                )
                 is_wired = len(self.problems) == before
                 if (operator := self._build(kind, declaration)) and is_wired:
                     operators[name] = operator
@@ -97,9 +99,10 @@ class _Compiler:
 
     def _plan(self, operator: Operator, declaration: Declaration, edges: list[Edge]) -> Node | None:
         inputs = self._input_shapes(declaration, edges)
-        if inputs is None or any(port.required and port.name not in inputs for port in operator.ports):
+        ports = _ports(type(operator), declaration)
+        if inputs is None or any(port.required and port.name not in inputs for port in ports):
             return None
-        first_port = operator.ports[0].name if operator.ports else ""
+        first_port = ports[0].name if ports else ""
         insert = partial(self._insert, declaration)
         plan = Plan(operator.name, self.spec.name, self.spec.folder, first_port, inputs, insert, self._shape_of)
         plan.declared = self._declared
@@ -189,6 +192,11 @@ class _Compiler:
     def _report(self, declaration: Declaration, message: str, option: str | None = None) -> None:
         place = declaration.place_of(*(option or "").split("."))
         self.problems.append(Problem(place, f'operator "{declaration.name}": {message}'))
+
+
+def _ports(kind: type[Operator], declaration: Declaration) -> tuple[Port, ...]:
+    named = declaration.values.get("input")
+    return tuple(map(Port, named)) if kind.takes_any_ports and named and isinstance(named, dict) else kind.ports
 
 
 def _edges(origins: Mapping[str, str], target: str) -> list[Edge]:

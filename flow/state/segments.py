@@ -167,7 +167,11 @@ class Files:
     def delete_forgotten(self) -> None:
         with self._lock:
             while self._doomed:
-                self._doomed.pop().unlink(missing_ok=True)
+                path = self._doomed.pop()
+                if path.is_dir():  # a scratch folder that a kill left behind
+                    shutil.rmtree(path)
+                else:
+                    path.unlink(missing_ok=True)
 
     def relative(self, path: Path) -> str:
         """Paths are stored relative to the state, so that a project's folder can be moved."""

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -91,6 +93,16 @@ class State:
     def drop_segment(self, name: str) -> None:
         """Delete a segment once the next checkpoint has committed."""
         self._files.forget(self._owner, name)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """An empty folder on the state's disk, for a library's working files. It is deleted afterwards."""
+        folder = self._files.create().path
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def output(self, path: Path) -> Segment:
         """One of the user's files as a segment, with whatever it holds now. Release it when the round commits.

@@ -11,7 +11,8 @@ from operators.rows.evaluating import Evaluating
 class Derive(Evaluating):
     """Adds or replaces columns with SQL expressions.
 
-    Where an expression fails on a row, the row goes on with a null there, and `errors` says why.
+    Where an expression fails on a row, the row goes on with a null there, and `errors` says why. If it fails on every
+    row, the round is withheld.
     """
 
     class Options(flow.Options):

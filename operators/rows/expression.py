@@ -10,13 +10,15 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from flow import Shape, suggest
+from operators.rows.arithmetic import Arithmetic
 
 MAX_LENGTH = 100_000
 MAX_STEPS = 200
 """Polars recurses once for each, and some hundreds can overflow its stack."""
 
 _NOW = "~now"
-_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--.*|(?P<now>\bnow\s*\(\s*\)|\bcurrent_timestamp\b)|[()]""", re.IGNORECASE)
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*(?s:.*?)\*/""")
+_TOKEN = re.compile(rf"{_QUOTED.pattern}|(?P<now>\bnow\s*\(\s*\)|\bcurrent_timestamp\b)|//|[()/]", re.IGNORECASE)
 _STEP = re.compile(r"\b(?:and|or|when)\b|\|\||::|[-+*/%]", re.IGNORECASE)
 _MISSING = re.compile(r'unable to find column "(.*?)";')
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -37,13 +39,13 @@ class Expression:
     def __init__(self, sql: str) -> None:
         if len(sql) > MAX_LENGTH:
             raise ValueError(f"an expression may have {MAX_LENGTH:,} characters at most")
-        if len(_STEP.findall(_TOKEN.sub(" ", sql))) > MAX_STEPS:
+        if len(_STEP.findall(bare := _QUOTED.sub(" ", sql))) > MAX_STEPS:
             raise ValueError(f"an expression may have {MAX_STEPS} steps at most; test for many values with IN (…)")
         _check_brackets(sql)
         self.sql = sql
-        # Polars' own now() is local time without a zone, and differs from batch to batch.
-        timeless = _TOKEN.sub(lambda token: f'"{_NOW}"' if token["now"] else token[0], sql)
-        self._query = f"SELECT ({timeless}\n) AS value FROM self"
+        self._query = f"SELECT ({_TOKEN.sub(_rewritten, sql)}\n) AS value FROM self"
+        self._arithmetic = Arithmetic(bare)
+        self.reads: list[str] = []
 
     def check(self, shape: Shape) -> Checked:
         """Try it on a row of nulls. Only if a row's value needs no other row does Polars pass a limit to the source."""
@@ -55,7 +57,7 @@ class Expression:
             yield pl.DataFrame(schema=schema).clear(1).select(columns or pl.all())
 
         try:
-            query = register_io_source(source, schema=schema).sql(self._query)
+            query = self._arithmetic.widened(register_io_source(source, schema=schema)).sql(self._query)
             tried = query.head(2).collect(engine="in-memory")
         except _FAILURES as error:
             if shape.open and (missing := _MISSING.search(str(error))):
@@ -63,12 +65,20 @@ class Expression:
             raise ValueError(self._explain(error, shape)) from None
         if not asked or any(limit is None for _, limit in asked):
             raise ValueError(_why_not_by_row(query.explain(optimized=False)))
-        return Checked([name for name in asked[0][0] if name != _NOW], _plain(tried.to_series()).dtype)
+        self.reads = [name for name in asked[0][0] if name != _NOW]
+        return Checked(
+            self.reads, self._arithmetic.plain(tried.to_series(), [schema[name] for name in self.reads]).dtype
+        )
 
     def evaluate(self, rows: pl.DataFrame, now: float) -> pl.Series:
-        query = rows.lazy().with_columns(pl.lit(datetime.fromtimestamp(now, UTC)).alias(_NOW))
+        """Call `check` first, with the columns of these rows."""
+
+        def run(given: pl.LazyFrame) -> pl.Series:
+            query = given.with_columns(pl.lit(datetime.fromtimestamp(now, UTC)).alias(_NOW)).sql(self._query)
+            return query.collect(engine="in-memory").to_series()
+
         try:
-            return _plain(query.sql(self._query).collect(engine="in-memory").to_series())
+            return self._arithmetic.evaluate(run, rows, self.reads)
         except _FAILURES as error:
             raise ValueError(self._explain(error, Shape(rows.schema))) from None
 
@@ -127,9 +137,10 @@ def _check_brackets(sql: str) -> None:
         raise ValueError('it has a "(" that is never closed')
 
 
-def _plain(values: pl.Series) -> pl.Series:
-    """Polars reads 1.5 as a decimal, a type that few other operators and formats take."""
-    return values.cast(pl.Float64) if values.dtype.is_decimal() else values
+def _rewritten(token: re.Match[str]) -> str:
+    """Polars' own now() is local time without a zone, and differs from batch to batch. It reads 1.0 as a decimal, and
+    cuts a quotient of decimals to a few places, so what is divided is made a float first."""
+    return f'"{_NOW}"' if token["now"] else " * 1e0 / " if token[0] == "/" else token[0]
 
 
 def _why_not_by_row(query_plan: str) -> str:

@@ -1,20 +1,65 @@
-"""Rows for the `errors` output."""
+"""Rows for the `errors` output, and the judgement that a round has failed as a whole."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
+
+import flow
 
 NAMING_COLUMNS = ("url", "id")
 """The columns by which a user would look for a row."""
 
+ACCEPT = "if that is right, run again with --accept"
+
 
 def failures(rows: pl.DataFrame, reasons: Sequence[str]) -> pl.DataFrame:
     """Each row in a few words, beside the reason that it failed."""
-    columns = sorted(rows.columns, key=lambda name: name not in NAMING_COLUMNS)[:8]
-    described = [", ".join(f"{name}={_brief(row[name])}" for name in columns) for row in rows.iter_rows(named=True)]
+    described = [describe(row) for row in rows.iter_rows(named=True)]
     return pl.DataFrame({"row": described, "reason": reasons}, {"row": pl.String, "reason": pl.String})
 
 
-def _brief(value: object) -> str:
+def describe(row: Mapping[str, object]) -> str:
+    """A URL is given whole, since pages may differ only at its end."""
+    names = sorted(row, key=lambda name: name not in NAMING_COLUMNS)[:8]
+    return ", ".join(f"{name}={_brief(row[name], 2000 if name in NAMING_COLUMNS else 120)}" for name in names)
+
+
+def _brief(value: object, length: int) -> str:
     text = str(value)
-    return text if len(text) <= 120 else f"{text[:120]}…"
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
+class Attempts:
+    """How a function or an expression has fared in this round, kept in the operator's state."""
+
+    def __init__(self, state: flow.State, subject: str) -> None:
+        self._state, self._subject = state, subject
+        stored = state.get(f"attempts:{subject}", [0, 0, 0, None, False])
+        self._rows, self._failed, self._results, self._first_reason, self._worked_before = stored
+
+    def save(self) -> None:
+        stored = [self._rows, self._failed, self._results, self._first_reason, self._worked_before]
+        self._state.put(f"attempts:{self._subject}", stored)
+
+    def start_round(self) -> None:
+        self._rows, self._failed, self._results, self._first_reason = 0, 0, 0, None
+
+    def add(self, rows: int, reasons: Sequence[str], results: int) -> None:
+        """It was tried on `rows` rows, failed for these reasons, and gave so many results that are not null."""
+        self._rows += rows
+        self._failed += len(reasons)
+        self._results += results
+        self._first_reason = self._first_reason or next(iter(reasons), None)
+
+    def judge(self, round: flow.Round) -> None:
+        """Raises `Withheld` if it failed on every row, or on most where it used to work and now gives nothing."""
+        is_broken = self._worked_before and not self._results and 2 * self._failed > self._rows
+        if self._failed and (self._failed == self._rows or is_broken) and not round.accepted:
+            share = "every row" if self._failed == self._rows else f"{self._failed:,} rows and gave nothing"
+            raise flow.Withheld(
+                f"{self._subject} failed on {share} (of {self._rows:,}): {self._first_reason}; {ACCEPT}"
+            )
+
+    def commit_round(self) -> None:
+        if self._rows:
+            self._worked_before = bool(self._results)

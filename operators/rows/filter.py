@@ -5,7 +5,10 @@ from operators.rows.evaluating import Evaluating
 
 
 class Filter(Evaluating):
-    """Keeps the rows for which a SQL condition is true. A row on which it fails goes to `errors`."""
+    """Keeps the rows for which a SQL condition is true.
+
+    A row on which it fails goes to `errors`. If it fails on every row, the round is withheld.
+    """
 
     class Options(flow.Options):
         where: str

@@ -1,6 +1,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from itertools import groupby
 from typing import Annotated, Any, Literal
 
@@ -10,7 +11,8 @@ from pydantic import Field, WithJsonSchema
 import flow
 from operators.backlog import Backlogged
 from operators.rows.caller import Caller, Returned
-from operators.rows.failures import failures
+from operators.rows.columns import exact_column
+from operators.rows.failures import NAMING_COLUMNS, Attempts, describe, failures
 
 _SECONDS_A_SLICE = 0.1
 _TYPES: dict[str, pl.DataType] = {
@@ -29,8 +31,9 @@ class Python(Backlogged):
     """Passes each row, or each batch, through a function of yours, plain or `async` (asyncio).
 
     The function gets a row as a dict, and returns a dict, several (as a list or by yielding) or None. With `batch` it
-    gets and returns a Polars frame. A row on which it raises goes to `errors`. After a crash, rows since the last
-    checkpoint are passed again, so side effects happen at least once.
+    gets and returns a Polars frame. A row on which it raises goes to `errors`, and if it raises on every row, the
+    round is withheld. After a crash, rows since the last checkpoint are passed again, so side effects happen at least
+    once.
     """
 
     class Options(flow.Options):
@@ -49,6 +52,8 @@ class Python(Backlogged):
 
     def plan(self, plan: flow.Plan) -> None:
         plan.need(*self.options.needs or plan.input.usual, option="needs")
+        plan.accept(*NAMING_COLUMNS)
+        self._unasked = set(NAMING_COLUMNS) & plan.input.on_request
         self._declared = {name: _TYPES[type] for name, type in (self.options.columns or {}).items()}
         plan.output("main", flow.Shape(self._declared, open=not self._declared))
         try:
@@ -60,26 +65,41 @@ class Python(Backlogged):
     def restore(self) -> None:
         super().restore()
         self._caller = Caller(self._function, self.options.concurrency)
+        self._attempts = Attempts(self.state, "the function")
+
+    def save(self) -> None:
+        self._attempts.save()
 
     def start_round(self) -> None:
         super().start_round()
+        self._attempts.start_round()
         self._caller.cancel()
 
     def advance(self, rows: pl.DataFrame) -> int:
         if self._caller.is_idle:
-            given = rows.select(self.options.needs or pl.all())
+            given = rows.select(self.options.needs or pl.exclude(self._unasked))
             self._caller.start([given] if self.options.batch else given.iter_rows(named=True))
-        done = 0
+        done = results = 0
         failed: dict[int, str] = {}
         for result in self._converted(self._caller.collect(_SECONDS_A_SLICE), rows.schema):
             if result.error:
                 failed |= dict.fromkeys(range(done, done + result.rows), flow.locate_error(result.error, self._file))
             else:
                 self.emit(result.value)
+                results += result.value.height
             done += result.rows
         if failed:
             self.emit(failures(rows[list(failed)], list(failed.values())), "errors")
+        self._attempts.add(done, list(failed.values()), results)
+        where = "in the batch that starts with" if self.options.batch else "at"
+        self.note = f"{where} the row {describe(rows.row(done, named=True))}"[:300] if done < rows.height else None
         return done
+
+    def end_round(self) -> None:
+        self._attempts.judge(self.round)
+
+    def commit_round(self) -> None:
+        self._attempts.commit_round()
 
     def stop(self) -> None:
         self._caller.cancel()
@@ -128,7 +148,7 @@ class Python(Backlogged):
 def _frame(values: Sequence[object]) -> pl.DataFrame:
     frames = [value.lazy().collect() for value in values if isinstance(value, pl.DataFrame | pl.LazyFrame)]
     if frames and len(frames) == len(values):
-        return pl.concat(frames, how="diagonal_relaxed")
+        return pl.concat(frames, how="diagonal")
     rows: list[Any] = []
     for value in values:
         rows += value if isinstance(value, list | tuple) else [] if value is None else [value]
@@ -136,23 +156,17 @@ def _frame(values: Sequence[object]) -> pl.DataFrame:
         if not isinstance(row, Mapping):
             raise TypeError(f"expected a dict, several dicts or None, not {type(row).__name__}")
     names = dict.fromkeys(name for row in rows for name in row)
-    return pl.DataFrame([_column(name, [row.get(name) for row in rows]) for name in names])
-
-
-def _column(name: str, values: list[Any]) -> pl.Series:
-    """Built strictly, since Polars would otherwise turn a value that does not fit the first into a null."""
-    if any(isinstance(value, float) for value in values):
-        return pl.Series(name, values, pl.Float64)
-    if any(isinstance(value, dict | list) for value in values):
-        return pl.from_dicts([{name: value} for value in values], infer_schema_length=None).to_series()
-    return pl.Series(name, values)
+    return pl.DataFrame([exact_column(name, [row.get(name) for row in rows]) for name in names])
 
 
 def _declared_column(frame: pl.DataFrame, name: str, type: pl.DataType) -> pl.Series:
     values = frame[name] if name in frame else pl.Series(name, [None] * frame.height)
-    if values.dtype.is_float() and type.is_integer() and (values != values.round()).any():
-        raise ValueError(f'"{name}" is declared an integer, but has a fraction')
-    return values.cast(type)
+    declared = values.cast(type)
+    if values.dtype.is_numeric() and values.dtype != type and (type.is_numeric() or type == pl.Boolean):
+        for given, kept in zip(values.drop_nulls(), declared.drop_nulls(), strict=True):
+            if given != kept and given == given and Decimal(repr(kept * 1)) != given:  # NaN differs from itself
+                raise ValueError(f'"{name}" is {given}, which its declared type would turn into {kept}')
+    return declared
 
 
 def _check_signature(function: Callable[..., Any]) -> None:

@@ -275,7 +275,14 @@ class Actor:
             self.position.phase = Phase.ANSWERING if answers else Phase.SENDING
 
     async def _answer(self) -> None:
-        await self.turns.in_thread(self.operator.answer)
+        try:
+            await self.turns.in_thread(self.operator.answer)
+        except Withheld as reason:
+            async with self._turn():
+                self.record.withheld = f"{self.name}: {reason}"
+                self._answered.clear()
+                self.position.phase = Phase.DONE
+            return
         async with self._turn():
             self.position.phase = Phase.SENDING
 

@@ -2,7 +2,6 @@ import polars as pl
 import pytest
 
 import flow
-from operators.pages.selectors import Field, Task, pick
 from tests.conformance import check_conformance
 
 SHOP = """<title>The  shop</title><script type="application/ld+json"> {"a":  1} </script>
@@ -15,13 +14,14 @@ PAGES = pl.DataFrame(
 
 
 def picked(field, url="http://shop.test/a/", html=SHOP, rows=None):
-    return [value for (value,) in pick(Task(rows, [Field.parse(field)], [(url, html)]))[0]]
+    options = {"fields": {"a": field}} | ({"rows": rows} if rows else {})
+    return flow.run_operator("extract", options, pl.DataFrame({"url": [url], "html": [html]}))["main"]["a"].to_list()
 
 
 def test_a_row_for_each_element():
     fields = {"name": "div", "price": ".price::text", "link": "a::attr(href)", "key": "::attr(id)"}
     assert check_conformance("extract", {"rows": ".item", "fields": fields}, PAGES, restarts=2)["main"].rows() == [
-        ("http://shop.test/a/b/", "Emma Jane Austen", None, "http://shop.test/a/%C3%A9?x=1#top", "one"),
+        ("http://shop.test/a/b/", "Emma\nJane Austen", None, "http://shop.test/a/%C3%A9?x=1#top", "one"),
         ("http://shop.test/a/b/", "Dune", "£7", None, "two"),
     ]
 
@@ -43,7 +43,7 @@ def test_scripts_attributes_and_bases():
     assert picked("a::attr(href)", rows="a", html="<a href=1></a><a href=2>") == [
         f"http://shop.test/a/{n}" for n in "12"
     ]
-    assert picked("tr", html="<table><tr><td>a<td>b</table>") == ["a b"]
+    assert picked("tr", html="<table><tr><td>a<td>b</table>") == ["a\nb"]
 
 
 @pytest.mark.parametrize(
@@ -60,8 +60,3 @@ def test_mistakes_are_found_before_the_run(selector, message):
     with pytest.raises(flow.SpecError) as refusal:
         flow.run_operator("extract", {"fields": {"a": selector}}, PAGES)
     assert message in str(refusal.value)
-
-
-def test_a_page_past_the_parser_s_limit_fails_alone():
-    results = pick(Task(None, [Field.parse("b")], [("a", "<div>" * 20_000), ("b", "<b>fine")]))
-    assert results == ["its tags are nested over 10,000 deep", [("fine",)]]

@@ -74,8 +74,8 @@ def test_no_returned_value_is_lost_or_rounded():
 
 
 def test_a_result_that_is_not_a_row_is_explained():
-    outcome = flow.run_operator("python", {"function": lambda row: row["n"] > 1}, NUMBERS)
-    assert outcome["errors"]["reason"].str.contains("expected a dict, several dicts or None, not bool").sum() == 6
+    with pytest.raises(flow.FlowError, match="expected a dict, several dicts or None, not bool"):
+        flow.run_operator("python", {"function": lambda row: row["n"] > 1}, NUMBERS)
 
 
 def test_the_file_may_have_a_library_s_name_and_import_its_neighbours(tmp_path):

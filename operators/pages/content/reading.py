@@ -1,0 +1,42 @@
+"""From one page to its content. This runs in the workers."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from crawler.parsing.html import parse_html, visible_text
+from operators.pages.addresses import base_of
+from operators.pages.content import quick
+from operators.pages.content.facts import declared_language, language_of, published_on
+from operators.pages.content.markdown import markdown_of
+
+
+@dataclass(frozen=True)
+class Reading:
+    method: Literal["careful", "quick"] = "careful"
+    format: Literal["markdown", "text"] = "markdown"
+    wants_language: bool = True
+    wants_published: bool = True
+
+
+def read_content(
+    reading: Reading, page: tuple[str | None, str | None, str | None]
+) -> tuple[str | None, str | None, date | None]:
+    """From a page's URL, HTML and text to its content, language and day of publication."""
+    url, html, text = page
+    if not html:
+        return text, language_of(text) if text and reading.wants_language else None, None
+    tree = parse_html(html)
+    base, declared = base_of(tree, url or ""), declared_language(tree)
+    published = published_on(tree, url or "") if reading.wants_published else None
+    if tree.body is None:
+        return "", None, published
+    if reading.method == "quick":
+        root = quick.trim(tree.body)
+    else:
+        from operators.pages.content import careful
+
+        root = careful.trim(tree.body, html)
+    text = visible_text(root)
+    content = markdown_of(root, base) if reading.format == "markdown" else text
+    return content, language_of(text, declared) if reading.wants_language else None, published

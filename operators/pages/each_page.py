@@ -1,0 +1,85 @@
+"""What the operators share that call one pure function on each page, in the workers."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import polars as pl
+
+import flow
+from operators.backlog import Backlogged
+from operators.pages.guard import Failed, guarded
+from operators.rows.failures import NAMING_COLUMNS, Attempts, failures
+
+Result = TypeVar("Result")
+
+_SECONDS_A_SLICE = 0.5
+_SECONDS_A_PAGE = 60
+_MOST_FOR_A_WORKER = 64
+"""Kept results come so fast that their rate says nothing about the next pages."""
+
+
+class EachPage(Backlogged, Generic[Result]):
+    """A page that cannot be read is one error row, and a round in which none can is withheld."""
+
+    reads: Sequence[str]
+    """The columns whose values, as text, the function gets in a tuple. One that the input lacks is None."""
+
+    def function(self) -> Callable[[Any], Result]:
+        """A module-level function, or a partial of one, whose result depends on nothing but its argument.
+
+        Results are kept for the next round, so they are plain data, and `deliver` may get a list for a tuple.
+        """
+        raise NotImplementedError
+
+    def deliver(self, pages: pl.DataFrame, results: Sequence[Result]) -> None:
+        """Emit the rows for the pages that could be read."""
+        raise NotImplementedError
+
+    def restore(self) -> None:
+        super().restore()
+        self._attempts = Attempts(self.state, "it")
+        self._kept = flow.KeptResults(self)
+        self._slice_rows = 16
+
+    def save(self) -> None:
+        self._attempts.save()
+
+    def start_round(self) -> None:
+        super().start_round()
+        self._attempts.start_round()
+
+    def advance(self, rows: pl.DataFrame) -> int:
+        pages, started = rows.head(self._slice_rows), time.monotonic()
+        values = [pages[name].cast(pl.String) if name in pages else [None] * pages.height for name in self.reads]
+        results = self._kept.map_each(
+            partial(guarded, self.function()), list(zip(*values, strict=True)), _SECONDS_A_PAGE
+        )
+        rate = pages.height / max(time.monotonic() - started, 1e-3)
+        workers = max(1, self.context.workers)
+        self._slice_rows = max(2 * workers, min(_MOST_FOR_A_WORKER * workers, int(rate * _SECONDS_A_SLICE)))
+
+        reasons = {at: str(result) for at, result in enumerate(results) if isinstance(result, Failed | flow.WorkerLost)}
+        read = [result for result in results if not isinstance(result, Failed | flow.WorkerLost)]
+        self.report(pages, list(reasons.items()))
+        self._attempts.add(pages.height, list(reasons.values()), len(read))
+        if read:
+            self.deliver(pages.filter([at not in reasons for at in range(pages.height)]) if reasons else pages, read)
+        return pages.height
+
+    def end_round(self) -> None:
+        self._attempts.judge(self.round)
+
+    def report(self, pages: pl.DataFrame, problems: Sequence[tuple[int, str]]) -> None:
+        """Emit an error row for each problem, which comes with the position of its page."""
+        if problems:
+            named = pages.select([name for name in NAMING_COLUMNS if name in pages][:1] or pl.all())
+            self.emit(failures(named[[at for at, _ in problems]], [reason for _, reason in problems]), "errors")
+
+    def emit_from(self, pages: pl.DataFrame, positions: Sequence[int], own: Mapping[str, pl.Series]) -> None:
+        """Emit the operator's own columns, and the others that are read downstream from the page of each row."""
+        at = pl.Series(positions, dtype=pl.UInt32)
+        carried = {name: pages[name].gather(at) for name in self.wanted() if name not in own and name in pages}
+        first = {name: carried.pop(name) for name in ["url"] if name in carried}
+        self.emit(pl.DataFrame({**first, **own, **carried}))

@@ -1,0 +1,36 @@
+"""Questions about one element of a page."""
+
+import re
+from collections.abc import Iterator
+
+from selectolax.lexbor import LexborNode
+
+from crawler.parsing.html import is_hidden, visible_text
+
+_CENTS = "sup,small,[class*=cent i],[class*=fraction i],[class*=decimal i]"
+
+
+def ancestors(node: LexborNode) -> Iterator[LexborNode]:
+    """The elements around it, innermost first."""
+    while (parent := node.parent) is not None and parent.is_element_node:
+        yield (node := parent)
+
+
+def is_shown(node: LexborNode) -> bool:
+    return not any(is_hidden(each) for each in (node, *ancestors(node)) if each.tag not in ("body", "html"))
+
+
+def names_of(node: LexborNode) -> str:
+    """Its id and classes, in lower case."""
+    attributes = node.attrs
+    return f"{attributes.get('id') or ''} {attributes.get('class') or ''}".lower()
+
+
+def price_text(node: LexborNode) -> str:
+    """The visible text, with a point before cents that are set apart only by their size: $19<sup>99</sup>."""
+    text = visible_text(node)
+    for small in node.css(_CENTS):
+        if small.mem_id != node.mem_id and re.fullmatch(r"\d\d", cents := small.text(strip=True)):
+            before = r"(?<![\d.,])(\d{1,3}(?:[., ]\d{3})+|\d+)\s?"
+            return re.sub(rf"{before}{cents}(?![\d.,])", lambda m: re.sub(r"\D", "", m[1]) + f".{cents}", text)
+    return text

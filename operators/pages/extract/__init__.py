@@ -1,0 +1,1 @@
+"""The `extract` operator: fields, tables and schema.org items, picked from pages and from JSON."""

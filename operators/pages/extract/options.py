@@ -1,0 +1,60 @@
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, model_validator
+from pydantic import Field as Limits
+
+import flow
+from crawler.web.json_paths import check_path
+from operators.pages.values.convert import ValueType
+from operators.pages.values.locales import notation_of
+
+
+def _check_locale(locale: str) -> str:
+    notation_of(locale)
+    return locale
+
+
+class SelectorOptions(flow.Options):
+    css: str | None = None
+    """A CSS selector. In a field it may end in `::attr(name)`."""
+    xpath: str | None = None
+    """An XPath 1.0 expression, in place of `css`. Begin it with `.//` to look inside the row."""
+    json_path: Annotated[Annotated[str, AfterValidator(check_path)] | None, Limits(alias="json")] = None
+    """A path into JSON, such as `data.items` or `tags[*].name`: into a JSON answer, or into the JSON in a page's
+    scripts. With `css` or `xpath`, into the JSON that they select."""
+
+    @model_validator(mode="after")
+    def _has_one_selector(self) -> Self:
+        if self.css is not None and self.xpath is not None:
+            raise ValueError("give css or xpath, not both")
+        return self
+
+
+class FieldOptions(SelectorOptions):
+    column: str | None = None
+    """With `table`, the header of the column to read. If a field has this, only the fields are given."""
+    all: bool = False
+    """Give a list of all the matches, and not the first."""
+    html: bool = False
+    """Give the element's markup, and not its text."""
+    regex: flow.Regex | None = None
+    """Keep the part that this matches, or its first group."""
+    type: ValueType | None = None
+    """What to turn the value into. One that does not parse, or could mean two things, is null with an error row."""
+    locale: Annotated[str, AfterValidator(_check_locale)] | None = None
+    """How to read `1,234` and `01/02/2024`, such as "de" or "en-GB". By default the page's `lang` is asked."""
+    required: bool = False
+    """A row without this value goes to `errors` instead."""
+
+
+class ExtractOptions(flow.Options):
+    fields: dict[str, str | FieldOptions] = Limits(default_factory=dict)
+    """A selector or a table for each name, such as `{link = "a::attr(href)", price = {css = ".price", type =
+    "price"}}`. It looks inside the row, and `::text` or `::attr(name)` alone reads the row's own element. Where the
+    rows are JSON, a plain string is a JSON path. A field named `url` takes the place of the page's."""
+    rows: str | SelectorOptions | None = None
+    """What repeats: a CSS selector such as `article.product`, or a table such as `{json = "results"}`."""
+    table: str | None = None
+    """A CSS selector for an HTML table. Each of its rows is a row, with a column for each header."""
+    schema_type: Annotated[str | None, Limits(alias="schema", pattern=r"^[A-Za-z0-9]+$")] = None
+    """A schema.org type, such as "Product" or "Article". Each item of that type is a row, with no need of fields."""

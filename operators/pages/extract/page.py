@@ -1,0 +1,94 @@
+"""One page, and what a selector finds in it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from selectolax.lexbor import LexborNode
+
+from crawler.parsing.html import holds_url, parse_html, visible_text
+from crawler.web.json_paths import find_all
+from operators.pages.addresses import absolute, base_of
+from operators.pages.extract.task import Selector
+from operators.pages.grid import Cell
+from operators.pages.scripts import json_in_script
+from operators.pages.values.locales import Notation, notation_of_page
+
+if TYPE_CHECKING:
+    from operators.pages.extract.xpath import XPathTree
+
+
+@dataclass
+class Row:
+    """What one row's fields look into."""
+
+    element: LexborNode | None = None
+    documents: list[Any] | None = None
+    """Its JSON. None stands for that in the element's scripts, which is read when a field first asks."""
+    cells: dict[str, Cell | None] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
+    """The columns that it has without any field."""
+
+
+class Page:
+    """A JSON answer has no HTML."""
+
+    def __init__(self, url: str, html: str) -> None:
+        self.tree = parse_html(html)
+        assert self.tree.root
+        self.root: LexborNode = self.tree.root
+        self.base = base_of(self.tree, url)
+
+    @cached_property
+    def notation(self) -> Notation:
+        return notation_of_page(self.root.attrs.get("lang") or "")
+
+    def select(self, selector: Selector, row: Row) -> list[Any]:
+        """Elements, texts, or values of JSON."""
+        if selector.json is None:
+            return self._in_markup(selector, row) if row.element else list(row.documents or ())
+        if selector.reads_markup:
+            documents = [each for match in self._in_markup(selector, row) for each in json_in_script(text_of(match))]
+        else:
+            documents = row.documents = list(_in_scripts(row.element)) if row.documents is None else row.documents
+        return [value for document in documents for value in find_all(selector.json, document)]
+
+    def _in_markup(self, selector: Selector, row: Row) -> list[Any]:
+        element = _cell(row, selector.column) if selector.column else row.element
+        if element is None:
+            return []
+        if selector.xpath:
+            return self._xpath_tree.select(selector.xpath, element)
+        matches = element.css(selector.css) if selector.css else [element]
+        # selectolax counts the element itself, so in a row that is a div, "div" would give the whole row.
+        if len(matches) > 1 and matches[0].mem_id == element.mem_id != self.root.mem_id:
+            del matches[0]
+        if (name := selector.attribute) is None:
+            return matches
+        values = [(match.attrs[name] or "").strip() for match in matches if name in match.attrs]
+        return [absolute(self.base, value) for value in values] if holds_url(name) else values
+
+    @cached_property
+    def _xpath_tree(self) -> "XPathTree":
+        from operators.pages.extract.xpath import XPathTree
+
+        return XPathTree(self.root, self.base)
+
+
+def text_of(match: LexborNode | str) -> str:
+    """What a reader sees. A script or a style that is asked for by name gives its source."""
+    if isinstance(match, str):
+        return match
+    return match.text().strip() if match.tag in ("script", "style") else visible_text(match)
+
+
+def _in_scripts(element: LexborNode | None) -> Iterator[Any]:
+    for script in element.css("script") if element else ():
+        yield from json_in_script(script.text())
+
+
+def _cell(row: Row, header: str) -> LexborNode | None:
+    folded = " ".join(header.casefold().split())
+    cell = row.cells.get(header) or next((c for name, c in row.cells.items() if name.casefold() == folded), None)
+    return cell.element if cell else None

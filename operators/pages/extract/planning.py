@@ -1,0 +1,115 @@
+"""The options of `extract`, checked and turned into a task and the columns that it gives."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+import flow
+from crawler.web.json_paths import check_path
+from operators.pages.extract.options import ExtractOptions, FieldOptions, SelectorOptions
+from operators.pages.extract.task import Field, Selector, Task
+from operators.pages.schema.vocabulary import PRODUCT_COLUMNS, check_type
+
+_ENDING = re.compile(r"""(.*?)(?:::text|::attr\(\s*["']?([^\s"')]+)["']?\s*\))?\s*""", re.DOTALL)
+_TYPES: dict[str, pl.DataType] = {
+    "text": pl.String(),
+    "integer": pl.Int64(),
+    "number": pl.Float64(),
+    "price": pl.Float64(),
+    "date": pl.Date(),
+    "boolean": pl.Boolean(),
+    "list": pl.List(pl.String),
+}
+
+
+def plan_task(options: ExtractOptions, plan: flow.Plan) -> Task:
+    kinds = {"rows": options.rows, "table": options.table, "schema": options.schema_type}
+    if len(given := [option for option, value in kinds.items() if value is not None]) > 1:
+        plan.refuse(f"{given[0]} and {given[1]} both say what a row is; keep one", given[1])
+    if not (options.fields or options.table or options.schema_type):
+        plan.refuse('it needs fields, table or schema, such as fields = {title = "h1"} or schema = "Product"', "fields")
+    task = Task({})
+    try:
+        task = _without_fields(options, plan)
+    except ValueError as error:
+        plan.problem(f"{given[0]}: {error}", given[0])
+    fields = {}
+    for name, written in options.fields.items():
+        try:
+            fields[name] = _field(written, task, plan)
+        except ValueError as error:
+            plan.problem(f"fields.{name}: {error}", f"fields.{name}")
+            fields[name] = Field(Selector(), type="text")
+    return replace(task, fields=fields)
+
+
+def known_columns(task: Task) -> dict[str, pl.DataType]:
+    """Those whose type is known before any page is read."""
+    columns = {name: _TYPES[type] for name, type in PRODUCT_COLUMNS.items() if task.schema == "Product"}
+    for name, field in task.fields.items():
+        if field.type:
+            columns[name] = pl.List(_TYPES[field.type]) if field.all else _TYPES[field.type]
+        else:
+            columns.pop(name, None)
+    return columns
+
+
+def _without_fields(options: ExtractOptions, plan: flow.Plan) -> Task:
+    if options.table is not None:
+        return Task({}, table=_checked_css(options.table))
+    if options.schema_type is not None:
+        return Task({}, schema=check_type(options.schema_type))
+    if isinstance(options.rows, str):
+        return Task({}, rows=Selector(_checked_css(options.rows)))
+    rows = _selector(options.rows, plan) if options.rows else None
+    if rows and rows.json is None and (rows.attribute or not rows.reads_markup):
+        raise ValueError("it must select elements, by css or xpath, or JSON")
+    return Task({}, rows=rows)
+
+
+def _field(written: str | FieldOptions, task: Task, plan: flow.Plan) -> Field:
+    rows_are_json = bool(task.rows and task.rows.json is not None)
+    if isinstance(written, str):
+        return Field(Selector(json=check_path(written))) if rows_are_json else Field(_css(written), type="text")
+    selector = replace(_selector(written, plan), column=written.column)
+    if rows_are_json and selector.reads_markup:
+        raise ValueError('the rows are JSON, so it needs a path, such as {json = "name"}')
+    if written.column and not task.table:
+        raise ValueError("`column` names a header of a table, so it needs the option `table`")
+    is_json = rows_are_json or selector.json is not None
+    if written.html and (is_json or selector.attribute):
+        raise ValueError("`html` gives an element's markup, but this selects no element")
+    type = written.type or (None if is_json and not written.regex else "text")
+    return Field(selector, written.all, written.html, written.regex, type, written.locale, written.required)
+
+
+def _selector(written: SelectorOptions, plan: flow.Plan) -> Selector:
+    if written.xpath is not None:
+        plan.require("lxml", "pages")
+        from operators.pages.extract.xpath import check_xpath
+
+        check_xpath(written.xpath)
+    css = Selector() if written.css is None else _css(written.css)
+    return replace(css, xpath=written.xpath, json=written.json_path)
+
+
+def _css(written: str) -> Selector:
+    parts = _ENDING.fullmatch(written)
+    assert parts
+    is_row_itself = written.strip() and not parts[1].strip()
+    return Selector(None if is_row_itself else _checked_css(parts[1]), parts[2] and parts[2].lower())
+
+
+def _checked_css(selector: str) -> str:
+    if selector.lstrip().startswith(("/", "./")):
+        raise ValueError(f'"{selector}" looks like XPath; write {{xpath = "…"}}, or a CSS selector')
+    if "::" in re.sub(r"\[.*?]", "", selector):
+        raise ValueError(f'in "{selector}", "::" may only end a field, as ::attr(name) or ::text')
+    try:
+        LexborHTMLParser("<p>").css(selector)
+    except SelectolaxError:
+        hint = '; to match text, write :lexbor-contains("…")' if ":contains" in selector else ""
+        raise ValueError(f'"{selector}" is not a CSS selector{hint}') from None
+    return selector.strip()

@@ -1,0 +1,1 @@
+"""Numbers, prices, dates and booleans, read from text as people write them. Nothing ambiguous is guessed."""

@@ -1,0 +1,39 @@
+"""How a language or a country writes numbers and dates, by Unicode's data."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What is None is unknown."""
+
+    language: str | None = None
+    decimal_mark: str | None = None
+    date_order: str | None = None
+    """"DMY", "MDY" or "YMD"."""
+
+
+@lru_cache(maxsize=256)
+def notation_of(locale: str) -> Notation:
+    """For a tag such as "de" or "en-GB". Raises ValueError."""
+    from babel import Locale, UnknownLocaleError
+    from babel.numbers import get_decimal_symbol
+
+    try:
+        known = Locale.parse(locale.strip().replace("-", "_"))
+    except (ValueError, UnknownLocaleError):
+        raise ValueError(f'"{locale}" is not a locale, such as "de" or "en-GB"') from None
+    pattern = known.date_formats["short"].pattern.upper()
+    return Notation(known.language, get_decimal_symbol(known), "".join(sorted("DMY", key=pattern.find)))
+
+
+@lru_cache(maxsize=256)
+def notation_of_page(lang: str) -> Notation:
+    """Templates say "en" or "en-US" wherever their site is, so those do not settle the order of day and month."""
+    try:
+        notation = notation_of(lang) if lang else Notation()
+    except ValueError:
+        return Notation()
+    is_default = lang.strip().lower().replace("_", "-") in ("en", "en-us")
+    return Notation("en", ".") if is_default else notation

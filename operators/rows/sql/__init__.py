@@ -1,0 +1,1 @@
+"""The `sql` operator: one query over whole rounds, run by DuckDB."""

@@ -1,0 +1,145 @@
+"""A DuckDB that can reach nothing but the tables that it is given."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+import flow
+
+_BATCH_BYTES = 8_000_000
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """What a query names, in lower case, since SQL ignores the case of names."""
+
+    columns: frozenset[str]
+    has_star: bool
+    """It may read columns that it does not name."""
+
+
+class UnknownColumn(flow.FlowError):
+    """The query names a column that no table has."""
+
+
+@contextmanager
+def engine(
+    inputs: Mapping[str, tuple[pl.LazyFrame, int]], tables: Mapping[str, str], scratch: Path, memory: int
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """`inputs` has each port's rows and the bytes of an average one, and `tables` the port of each table.
+
+    They reach DuckDB as Parquet files in `scratch`, where what exceeds `memory` goes too. Raises `FlowError`.
+    """
+    paths = {port: scratch / f"{number}.parquet" for number, port in enumerate(inputs)}
+    for port, (rows, row_bytes) in inputs.items():
+        group = max(1, min(100_000, _BATCH_BYTES // max(1, row_bytes)))
+        _storable(rows).sink_parquet(paths[port], compression="lz4", row_group_size=group, statistics=False)
+    settings: dict[str, Any] = {
+        "threads": 1,  # the order of rows, and so the last digits of a sum, would otherwise differ from run to run
+        "memory_limit": f"{memory}B",
+        "temp_directory": str(scratch / "overflow"),
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+    }
+    try:
+        with duckdb.connect(config=settings) as connection:
+            for name, port in tables.items():
+                connection.read_parquet(re.sub(r"[*?\[]", r"[\g<0>]", str(paths[port]))).create_view(name)
+            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            connection.execute("SET allowed_directories = ?", [[str(scratch)]])
+            connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+            yield connection
+    except duckdb.Error as error:
+        if missing := re.search(r'Table with name "?(.+?)"? does not exist', str(error)):
+            raise flow.FlowError(f'there is no table "{missing[1]}"{flow.suggest(missing[1], tables)}') from None
+        raise _explained(error) from None
+
+
+def mentions_of(query: str) -> Mentions:
+    """Raises `FlowError` unless it is one query that only reads."""
+    try:
+        with duckdb.connect(config={"enable_external_access": False, "threads": 1}) as connection:
+            statements = connection.extract_statements(query)
+            tree = json.loads(connection.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0])
+    except duckdb.Error as error:
+        raise _explained(error) from None
+    if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT or tree.get("error"):
+        raise flow.FlowError("it must be one SELECT, which may begin with WITH; a PIVOT must list its values after IN")
+    tables, columns, alone, has_star = set[str](), set[str](), set[str](), False
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict):
+            tables |= {node["table_name"].lower(), node["alias"].lower()} if node.get("type") == "BASE_TABLE" else set()
+            columns |= {name.lower() for name in (*node.get("column_names", ()), *node.get("using_columns", ()))}
+            alone |= {name.lower() for name in node.get("column_names", ())[-1:]}
+            is_by_position = node.get("class") == "POSITIONAL_REFERENCE" or bool(node.get("column_name_alias"))
+            takes_all = node.get("class") == "STAR" or node.get("ref_type") == "NATURAL" or node.get("type") == "PIVOT"
+            has_star |= takes_all or is_by_position
+        pending += node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    return Mentions(frozenset(columns), has_star or bool(tables & alone))  # a table's name alone is its whole row
+
+
+def result_schema(connection: duckdb.DuckDBPyConnection, query: str) -> pl.Schema:
+    return pl.DataFrame(_relation(connection, query).limit(0)).schema
+
+
+def result_batches(connection: duckdb.DuckDBPyConnection, query: str, scratch: Path) -> Iterator[pl.DataFrame]:
+    """The result goes through a file, so that it need not fit in memory."""
+    relation, path = _relation(connection, query), scratch / "result.parquet"
+    relation.to_parquet(str(path), compression="lz4", row_group_size=8192)
+    rows = pl.scan_parquet(path, glob=False)
+    start, size = 0, 1000
+    while (batch := rows.slice(start, size).collect()).height:
+        yield batch
+        start += batch.height
+        size = max(1, min(8 * size, batch.height * _BATCH_BYTES // max(1, int(batch.estimated_size()))))
+
+
+def _storable(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Parquet needs a column, and has no integers of 128 bits."""
+    if not rows.collect_schema():
+        return pl.LazyFrame(schema={"_": pl.String})
+    return rows.cast({pl.Int128: pl.Decimal(38, 0), pl.Null: pl.String})
+
+
+def _relation(connection: duckdb.DuckDBPyConnection, query: str) -> duckdb.DuckDBPyRelation:
+    """With types that Polars has, and that the rest of a flow takes."""
+    relation = connection.sql(query)
+    names = [name.lower() for name in relation.columns]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise flow.FlowError(f'it gives two columns named "{twice}"; rename one with AS')
+    casts = []
+    for at, (name, type) in enumerate(zip(relation.columns, map(str, relation.types), strict=True), 1):
+        quoted = '"' + name.replace('"', '""') + '"'
+        casts.append(f"CAST(#{at} AS {_portable(type)}) AS {quoted}")
+    return relation.project(", ".join(casts))
+
+
+def _portable(type: str) -> str:
+    """A sum of integers is a HUGEINT, which Parquet would round. One past 64 bits is an error, and says so."""
+    type = re.sub(r"\bU?HUGEINT\b", "BIGINT", type)
+    type = re.sub(
+        r'\b(?:UUID|JSON|BIT|BIGNUM|INTERVAL|TIME WITH TIME ZONE)\b(?![" ])|\bENUM\(.*\)|^"NULL"$', "VARCHAR", type
+    )
+    return re.sub(r"^DECIMAL\((?:\d|1[0-5]),\d+\)$", "DOUBLE", type)
+
+
+def _explained(error: duckdb.Error) -> flow.FlowError:
+    if isinstance(error, duckdb.PermissionException):
+        return flow.FlowError("a query cannot read files or the network; add a `read` or a `crawl` to its inputs")
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return flow.FlowError("it needs more memory than the option `memory` allows")
+    cause = " ".join(re.split(r"\n\s*LINE \d+:", str(error))[0].split())
+    is_column = isinstance(error, duckdb.BinderException) and re.search(
+        r"[Cc]olumn.*(?:not found|not exist|named)|not have a column", cause
+    )
+    return (UnknownColumn if is_column else flow.FlowError)(re.sub(r"^[\w ]+ Error: ", "", cause)[:600])
