@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from flow.api.stream import Stream as Stream
     from flow.errors import FlowError as FlowError
     from flow.errors import SpecError as SpecError
+    from flow.errors import Unavailable as Unavailable
     from flow.errors import Undelivered as Undelivered
     from flow.errors import Withheld as Withheld
     from flow.errors import WorkerLost as WorkerLost
@@ -52,6 +53,9 @@ if TYPE_CHECKING:
     from flow.signature import Signature as Signature
     from flow.sink import Delivery as Delivery
     from flow.sink import Sink as Sink
+    from flow.sources import FileSource as FileSource
+    from flow.sources import SourceFile as SourceFile
+    from flow.sources import TableSource as TableSource
     from flow.state.records import Record as Record
     from flow.state.records import stored_as as stored_as
     from flow.state.segments import Segment as Segment
@@ -59,7 +63,7 @@ if TYPE_CHECKING:
     from flow.state.spool import detached as detached
     from flow.state.state import State as State
     from flow.testing import run_operator as run_operator
-    from flow.text import decode as decode
+    from flow.text import encoding_of as encoding_of
     from flow.text import read_text as read_text
     from flow.units import format_duration as format_duration
     from flow.units import format_size as format_size
@@ -71,7 +75,16 @@ _EXPORTS = {
     "flow.api.builder": ("Flow",),
     "flow.api.running": ("Results", "Running"),
     "flow.api.stream": ("Stream",),
-    "flow.errors": ("FlowError", "SpecError", "Undelivered", "Withheld", "WorkerLost", "explain", "suggest"),
+    "flow.errors": (
+        "FlowError",
+        "SpecError",
+        "Unavailable",
+        "Undelivered",
+        "Withheld",
+        "WorkerLost",
+        "explain",
+        "suggest",
+    ),
     "flow.operator": ("Live", "LiveOperator", "Operator", "Port", "Round"),
     "flow.options": (
         "Duration",
@@ -105,11 +118,12 @@ _EXPORTS = {
     "flow.shape": ("Columns", "Shape"),
     "flow.signature": ("Claim", "Signature"),
     "flow.sink": ("Delivery", "Sink"),
+    "flow.sources": ("FileSource", "SourceFile", "TableSource"),
     "flow.state.segments": ("Segment",),
     "flow.state.spool": ("Spool", "detached"),
     "flow.state.state": ("State",),
     "flow.testing": ("run_operator",),
-    "flow.text": ("decode", "read_text"),
+    "flow.text": ("encoding_of", "read_text"),
     "flow.units": ("format_duration", "format_size"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -15,6 +15,10 @@ class FlowError(Exception):
         return hide_secrets(super().__str__())
 
 
+class Unavailable(FlowError):
+    """An input is locked or out of reach for now. Raised while a spec is checked, it is no mistake in the spec."""
+
+
 class StateError(FlowError):
     """The state folder cannot be opened or written."""
 

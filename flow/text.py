@@ -1,17 +1,46 @@
 """Text files as people save them."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
+from flow.errors import FlowError
+
+_IN_USE = (
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "koi8-r"),
+    *("cp932", "euc-jp", "cp949", "gb18030", "big5"),
+)
+_ODDS = {"Windows-1252": 1.4}
+"""It is far commoner than its neighbours, from which a few accented letters hardly tell it apart."""
 
 
-def decode(data: bytes) -> UnicodeDammit:
-    """Decode by the byte-order mark, else as UTF-8, else as Windows-1252."""
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+def encoding_of(data: bytes) -> str:
+    """By the byte-order mark, else UTF-8, else the likeliest of the encodings that systems save text in.
+
+    A stray byte does not outvote sound UTF-8. So decoding can fail, which is better than garbling all the other lines.
+    """
+    sound = data.decode(errors="ignore").encode()
+    is_wide = b"\0" in data[:4] or data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+    if not is_wide and 2 * _beyond_ascii(sound) >= _beyond_ascii(data):
+        return "utf-8"
+    from chardet import detect_all
+
+    # A <meta charset> in a table is only data.
+    guesses = detect_all(data.replace(b"<", b" "), ignore_threshold=True, include_encodings=_IN_USE)
+    best = max(guesses, key=lambda guess: guess["confidence"] * _ODDS.get(guess["encoding"] or "", 1))
+    return best["encoding"] or "utf-8"
 
 
 def read_text(path: Path) -> str:
-    """The whole of a small file, with every line end as a line feed."""
+    """The whole of a small file, with every line end as a line feed. Raises `FlowError` if it is not text."""
     data = path.read_bytes()
-    text = decode(data).unicode_markup if data else ""
-    return (text or "").replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        text = data.decode(encoding_of(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise FlowError(f"{path}:{line}: this line has another encoding than the rest; save it as UTF-8") from None
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _beyond_ascii(data: bytes) -> int:
+    return len(data.translate(None, bytes(range(128))))

@@ -11,16 +11,17 @@ from http.client import responses
 from urllib.parse import quote
 from uuid import uuid4
 
-from warcio.bufferedreaders import ChunkedDataReader
-from warcio.statusandheaders import StatusAndHeadersParser
-
 MAX_RECORD = 100_000_000
 """In bytes, both as it is stored and once its body is decoded."""
 
 _MAX_HEAD = 1_000_000
 _FRAMING = ("content-encoding", "transfer-encoding", "content-length")
 _HEAD_END = re.compile(rb"\n\r?\n")
-_PARSER = StatusAndHeadersParser([], verify=False)
+_STATUS = re.compile(rb"HTTP/\S+ +(\d{3})")
+_FIELD = re.compile(r"\n([^:\n]+):[ \t]*(.*(?:\n[ \t].*)*)")
+_CHUNKED = re.compile(rb"[0-9a-fA-F]+(?:;.*)?\r\n")
+_LAST_CHUNK = re.compile(rb"(?:^|\n)0+(?:;.*)?\r?\n")
+_MAX_TRAILER = 10_000
 
 Headers = tuple[tuple[str, str], ...]
 
@@ -38,20 +39,36 @@ class Capture:
     fetched_at: datetime | None
     headers: Headers
     body: bytes
-    is_too_long: bool = False
-    """Its record is over `MAX_RECORD`, so `body` is only its start."""
+    shortfall: str | None = None
+    """Why `body` is only the start of what was sent, if it is."""
+    continued_by: tuple[str, int] | None = None
+    """The `Continuation.place` of the record that holds its next part."""
 
     def header(self, name: str) -> str | None:
-        return _find(self.headers, name)
+        return next((value for key, value in self.headers if key.lower() == name), None)
 
 
-def read_captures(stream: io.BufferedReader) -> Iterator[Capture | None]:
+@dataclass(frozen=True)
+class Continuation:
+    """A further part of a capture that an archiver has split over several records."""
+
+    place: tuple[str, int]
+    """The id of the first record, and the number of this one."""
+    block: bytes
+    is_last: bool
+
+    def added_to(self, capture: Capture) -> Capture:
+        body, following = (capture.body + self.block)[: MAX_RECORD + 1], (self.place[0], self.place[1] + 1)
+        return replace(capture, body=body, continued_by=None if self.is_last else following)
+
+
+def read_captures(stream: io.BufferedReader) -> Iterator[Capture | Continuation | None]:
     """One item a record, None if it is no capture. After each, the stream, which is uncompressed, is between records.
 
     warcio's own iterator gives a record that was cut off as if it were whole, so the records are framed here.
     """
     while head := _read_head(stream):
-        length = _find(head, "content-length") or ""
+        length = head.get("content-length", "")
         if not length.isdecimal():
             raise Damaged("a record has no Content-Length")
         is_too_long = int(length) > MAX_RECORD
@@ -61,8 +78,20 @@ def read_captures(stream: io.BufferedReader) -> Iterator[Capture | None]:
             left -= len(skipped)
         if left:
             raise Damaged(f"it ends {left:,} bytes before the end of its last record")
-        capture = _capture(head, block)
-        yield capture and replace(capture, is_too_long=is_too_long)
+        number = int(text) if (text := head.get("warc-segment-number", "")).isdecimal() else None
+        if head.get("warc-type") == "continuation" and not is_too_long:
+            place = head.get("warc-segment-origin-id", ""), number or 0
+            # If the whole was cut short, its last segment says so, and the capture is then never complete.
+            yield Continuation(place, block, "warc-segment-total-length" in head and "warc-truncated" not in head)
+        elif (capture := _capture(head, block)) and (is_too_long or number or "warc-truncated" in head):
+            cut = "warc-truncated" in head and f"the archiver cut it short ({head['warc-truncated'][:40]})"
+            shortfall = f"it is longer than {MAX_RECORD:,} bytes" if is_too_long else cut or None
+            is_split = number and "warc-segment-total-length" not in head
+            yield replace(
+                capture, shortfall=shortfall, continued_by=(head.get("warc-record-id", ""), 2) if is_split else None
+            )
+        else:
+            yield capture
 
 
 def skip_to_record(stream: io.BufferedReader) -> bool:
@@ -74,12 +103,18 @@ def skip_to_record(stream: io.BufferedReader) -> bool:
 
 def decoded(capture: Capture) -> Capture:
     """Without its transfer and content encodings, and with headers that say so. Raises `Damaged`."""
+    if capture.shortfall or capture.continued_by:
+        raise Damaged(capture.shortfall or "it is split over several records, and the rest of them do not follow")
     body = capture.body
     if "chunked" in (capture.header("transfer-encoding") or "").lower():
+        if _CHUNKED.match(body) and not _LAST_CHUNK.search(body, max(len(body) - _MAX_TRAILER, 0)):
+            raise Damaged("its chunked body is cut off")
+        from warcio.bufferedreaders import ChunkedDataReader
+
         body = ChunkedDataReader(io.BytesIO(body)).read()
     if content_encoding := capture.header("content-encoding"):
         body = _decompress(body, content_encoding)
-    if capture.is_too_long or len(body) > MAX_RECORD:
+    if len(body) > MAX_RECORD:
         raise Damaged(f"it is longer than {MAX_RECORD:,} bytes")
     return replace(capture, body=body, headers=_describing(capture.headers, body))
 
@@ -102,11 +137,12 @@ def response_record(capture: Capture, extra: Mapping[str, str]) -> bytes:
     return _record("response", capture.fetched_at, fields, block)
 
 
-def _read_head(stream: io.BufferedReader) -> Headers:
+def _read_head(stream: io.BufferedReader) -> dict[str, str]:
+    """By the fields' names in lower case. Empty at the end of the stream."""
     while (line := stream.readline(_MAX_HEAD)).isspace():
         pass
     if not line:
-        return ()
+        return {}
     if not b"WARC/".startswith(line[:5]):
         raise Damaged(f"a record should start with WARC/, not {line[:40]!r}")
     head = bytearray(line)
@@ -114,25 +150,40 @@ def _read_head(stream: io.BufferedReader) -> Headers:
         head += line
         if not line or len(head) > _MAX_HEAD:
             raise Damaged("the header of its last record has no end")
-    return tuple(_PARSER.parse(io.BytesIO(head)).headers) or (("", ""),)
+    return {name.lower(): value for name, value in _fields(head)} or {"": ""}
 
 
-def _capture(head: Headers, block: bytes) -> Capture | None:
-    kind, url = _find(head, "warc-type"), (_find(head, "warc-target-uri") or "").strip("<>").replace(" ", "%20")
-    when = parse_date(_find(head, "warc-date"))
+def _fields(head: bytes | bytearray) -> Headers:
+    """Those under the first line. A value may go on in lines that start with a space."""
+    try:
+        text = head.decode()
+    except UnicodeError:
+        text = head.decode("latin-1")
+    return tuple(
+        (name.rstrip(), value.replace("\r\n", "").replace("\n", "").rstrip()) for name, value in _FIELD.findall(text)
+    )
+
+
+def _capture(head: Mapping[str, str], block: bytes) -> Capture | None:
+    kind, url = head.get("warc-type"), head.get("warc-target-uri", "").strip("<>").replace(" ", "%20")
+    when = parse_date(head.get("warc-date"))
     if kind == "response" and not url:
         raise Damaged("a reply has no WARC-Target-URI")
     if not url.lower().startswith(("http:", "https:", "file:", "ftp:")):
         return None  # DNS answers, and the crawler's own logs
     if kind in ("resource", "conversion"):
-        return Capture(url, 200, when, (("Content-Type", _find(head, "content-type") or ""),), block)
+        return Capture(url, 200, when, (("Content-Type", head.get("content-type", "")),), block)
     if kind != "response":
         return None
-    status, end = re.match(rb"HTTP/\S+ +(\d{3})", block), _HEAD_END.search(block, 0, _MAX_HEAD)
-    if not (status and end):
-        return Capture(url, int(status[1]) if status else 200, when, (), b"" if status else block)
-    headers = _PARSER.parse(io.BytesIO(block[: end.end()])).headers
-    return Capture(url, int(status[1]), when, tuple(headers), block[end.end() :])
+    status, end = _STATUS.match(block), _HEAD_END.search(block, 0, _MAX_HEAD)
+    # Interim answers, such as 103 Early Hints, come before the real one.
+    while status and end and status[1].startswith(b"1") and (following := _STATUS.match(block, end.end())):
+        status, end = following, _HEAD_END.search(block, end.end(), _MAX_HEAD)
+    if not status:
+        return Capture(url, 200, when, (), block)
+    if not end:
+        return Capture(url, int(status[1]), when, _fields(block[status.start() : _MAX_HEAD]), b"", "it has no body")
+    return Capture(url, int(status[1]), when, _fields(block[status.start() : end.start()]), block[end.end() :])
 
 
 def _decompress(body: bytes, content_encoding: str) -> bytes:
@@ -167,10 +218,6 @@ def _record(kind: str, when: datetime | None, fields: Mapping[str, str], block: 
 def _lines(headers: Headers) -> bytes:
     """A line break in a value would start a header of its own."""
     return "".join(re.sub(r"[\r\n]+", " ", f"{name}: {value}") + "\r\n" for name, value in headers).encode()
-
-
-def _find(headers: Headers, name: str) -> str | None:
-    return next((value for key, value in headers if key.lower() == name), None)
 
 
 def parse_date(text: str | None) -> datetime | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from flow.errors import FlowError, Problem, SpecError, explain, suggest
+from flow.errors import FlowError, Problem, SpecError, Unavailable, explain, suggest
 from flow.operator import Operator, Port
 from flow.plan import Plan, Refused, missing_column
 from flow.registry import operator_types
@@ -113,6 +113,8 @@ class _Compiler:
             except SpecError as error:
                 self.problems += error.problems
                 raise Refused from None
+            except Unavailable:
+                raise
             except (FlowError, OSError) as error:
                 plan.refuse(explain(error))
             edges = [edge for edge in edges if edge.feedback or edge.port not in plan.rewired]

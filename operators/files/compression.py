@@ -42,13 +42,13 @@ def _only_member(file: io.BufferedReader) -> object:
     except (zipfile.BadZipFile, RuntimeError) as error:
         raise flow.FlowError(f"{file.name}: this zip archive cannot be opened: {error}") from None
     raise flow.FlowError(
-        f"{file.name} is a workbook, or a zip archive of {len(members)} files; save it as CSV, or unpack it"
+        f"{file.name} is a zip archive of {len(members)} files; unpack it, or name it .xlsx if it is a workbook"
     )
 
 
 _CODECS = {
     ".gz": _Codec(rb"\x1f\x8b", gzip.open, partial(gzip.compress, compresslevel=4, mtime=0)),
-    ".zst": _Codec(rb"\x28\xb5\x2f\xfd", zstd.open, zstd.compress),
+    ".zst": _Codec(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", zstd.open, zstd.compress),
     ".bz2": _Codec(rb"BZh\d(1AY&SY|\x17rE8P)", bz2.open, bz2.compress),
     ".xz": _Codec(rb"\xfd7zXZ", lzma.open, partial(lzma.compress, preset=1)),
     ".zip": _Codec(rb"PK\x03\x04", _only_member, None),
@@ -64,8 +64,8 @@ class Unpacked:
 
 
 @contextmanager
-def unpack(path: Path) -> Iterator[Unpacked]:
-    with path.open("rb") as file:
+def unpack(source: Path | flow.SourceFile) -> Iterator[Unpacked]:
+    with source.open("rb") if isinstance(source, Path) else source.open() as file:
         head = file.peek(16)
         codec = next((codec for codec in _CODECS.values() if re.match(codec.magic, head)), None)
         with codec.open(file) if codec else file as stream:

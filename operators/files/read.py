@@ -1,25 +1,28 @@
-from collections.abc import Generator
-from dataclasses import astuple
+from collections.abc import Iterator
 from itertools import accumulate
-from os.path import relpath
 from pathlib import Path
 
 import polars as pl
 
 import flow
-from flow import explain
+from flow import explain, suggest
+from operators.files.locations import Url
+from operators.files.ownership import own_outputs
 from operators.files.reading.options import ReadOptions
-from operators.files.reading.paths import Found, find_files
+from operators.files.reading.paths import PAGE_FORMATS, Inputs, choose_files, list_path, list_url, local_file
+from operators.files.reading.pieces import Bookmark, Piece
 from operators.files.reading.reader import Reader
-from operators.files.reading.source import Cursor, Piece
-from operators.files.reading.tables import SOURCES, Tables
+from operators.files.reading.tables.reader import DatabaseReader, TableFilesReader
+
+_MOST_DOUBTS = 10
 
 
 class Read(flow.Operator):
-    """Reads a file, a glob or a folder as one round, in the order of the files' names.
+    """Reads a file, a glob, a folder or a database's table as one round. Files come in the order of their names.
 
-    CSV, TSV, JSON Lines, Parquet and SQLite give their columns, and text gives a row a line, as `text`. WARC, WET and
-    folders of HTML give the outputs of `crawl`. A malformed row goes to `errors`, with its file and line.
+    CSV, TSV, JSON, JSON Lines, workbooks, Parquet, SQLite and PostgreSQL give their columns, and text gives a row a
+    line, as `text`. WARC, WET, HTML and PDF give the outputs of `crawl`. A malformed row goes to `errors`, with its
+    file and line.
     """
 
     Options = ReadOptions
@@ -28,31 +31,27 @@ class Read(flow.Operator):
     counters = (flow.Counter("skipped", "Captures in an archive that are not pages", by="reason"),)
 
     def plan(self, plan: flow.Plan) -> None:
+        self._bytes_before = [0]
+        self._pieces: Iterator[Piece] | None = None
         try:
-            found = find_files(self.options.path, self.options.format, plan.folder)
-            self._reader = self._reader_for(found)
+            self._reader = self._open(plan)
+        except flow.Unavailable:
+            raise
         except (flow.FlowError, OSError) as error:
             plan.refuse(explain(error), "path")
         self._reader.declare(plan)
-        self._bytes_before = [0, *accumulate(file.stat().st_size for file in found.files)]
-        # An SQLite file's latest changes may lie in its log.
-        logs = [Path(f"{file}-wal") for file in found.files if found.format == "sqlite"]
-        stats = {file: file.stat() for file in [*found.files, *(log for log in logs if _has_bytes(log))]}
-        plan.watch("path", [(relpath(file, found.root), stat.st_size, stat.st_mtime) for file, stat in stats.items()])
-        plan.files_read += found.files
-        self._pieces: Generator[Piece, None, None] | None = None
 
     def restore(self) -> None:
-        self._cursor = Cursor(*self.state.get("cursor", ()))
+        self._next = Bookmark(*self.state.get("cursor", ()))
         self._rows: int = self.state.get("rows", 0)
 
     def save(self) -> None:
-        self.state.put("cursor", astuple(self._cursor))
+        self.state.put("cursor", [self._next.file, self._next.offset, self._next.line])
         self.state.put("rows", self._rows)
 
     def start_round(self) -> None:
         self.close()
-        self._cursor, self._rows = Cursor(), 0
+        self._next, self._rows = Bookmark(), 0
         for name in ("nodes", "starts", "links", "redirects"):
             self.state.spool(name).clear()
 
@@ -60,18 +59,20 @@ class Read(flow.Operator):
         self.state.spool("nodes").append(batch.select("id"))
 
     def work(self) -> bool:
-        self._pieces = self._pieces or self._reader.pieces(self._cursor)
+        self._pieces = self._pieces or self._reader.pieces(self._next)
         piece, total = next(self._pieces, None), self._bytes_before[-1]
         if piece is None:
-            self._cursor, self.progress = Cursor(len(self._bytes_before) - 1), (total, total)
+            self._next, self.progress = Bookmark(len(self._bytes_before) - 1), (total, total) if total else None
             return False
         self._reader.emit(piece, self._rows + 1)
-        self._cursor, self._rows = piece.cursor, self._rows + piece.rows.height
-        self.progress = (self._bytes_before[piece.cursor.file] + piece.bytes_done, total)
+        self._next, self._rows = piece.next, self._rows + piece.rows.height
+        self.progress = (self._bytes_before[piece.next.file] + piece.bytes_done, total)
         return True
 
     def end_round(self) -> None:
-        if not self._rows:
+        for doubt in self._reader.doubts()[:_MOST_DOUBTS]:
+            self.log.warning("%s", doubt)
+        if not self._rows and not isinstance(self._reader, DatabaseReader):
             self.log.warning("%s gave no rows", self.options.path)
 
     def answer(self) -> None:
@@ -86,15 +87,44 @@ class Read(flow.Operator):
     def close(self) -> None:
         self._pieces = None
 
-    def _reader_for(self, found: Found) -> Reader:
-        if found.format in SOURCES:
-            return Tables(self, SOURCES[found.format](found.files, self.options))
-        if self.options.nodes:
+    def _open(self, plan: flow.Plan) -> Reader:
+        path, options = self.options.path, self.options
+        if isinstance(path, Path):
+            listing = list_path(path, plan.folder, own_outputs(plan))
+        elif issubclass(source := _source_for(path, plan), flow.FileSource):
+            listing = list_url(path.text, source(), lambda url: False)
+        else:
+            return DatabaseReader(self, options, source(path.text, options.table, options.query))
+        if options.query:
+            plan.refuse("`query` is for a database's URL; for a file, follow `read` with an `sql` operator", "query")
+        inputs = choose_files(listing, options.format)
+        self._watch(inputs, plan)
+        if not inputs.formats & {"warc", *PAGE_FORMATS}:
+            return TableFilesReader(self, options, inputs)
+        if options.nodes:
             raise flow.FlowError(f'`nodes` is for a table of links; those of these pages are "{self.name}.links"')
-        from operators.files.reading.pages import Pages
+        from operators.files.reading.pages.reader import PageReader
 
-        return Pages(self, found, self.options.encoding)
+        return PageReader(self, options, inputs)
+
+    def _watch(self, inputs: Inputs, plan: flow.Plan) -> None:
+        files = [file for file, _ in inputs.files]
+        # An SQLite file's latest changes may lie in its log.
+        logs = [Path(f"{file.path}-wal") for file, format in inputs.files if format == "sqlite" and file.path]
+        watched = [*files, *(local_file(log) for log in logs if log.exists() and log.stat().st_size)]
+        plan.watch("path", [(inputs.relative(file), file.size, file.modified) for file in watched])
+        plan.files_read += [file.path for file in files if file.path]
+        self._bytes_before += accumulate(file.size for file in files)
 
 
-def _has_bytes(file: Path) -> bool:
-    return file.exists() and file.stat().st_size > 0
+def _source_for(url: Url, plan: flow.Plan) -> type[flow.FileSource] | type[flow.TableSource]:
+    sources = flow.registered("sources")
+    if url.scheme not in sources:
+        hint = (
+            "; to fetch from the web, use a `crawl`" if url.scheme.startswith("http") else suggest(url.scheme, sources)
+        )
+        raise flow.FlowError(f"`read` has no source for {url.scheme}://{hint}")
+    source: type[flow.FileSource] | type[flow.TableSource] = sources[url.scheme].load()
+    if source.requires:
+        plan.require(*source.requires, "path")
+    return source

@@ -21,15 +21,28 @@ def bucket_and_key(url: Url) -> tuple[str, str]:
 
 @contextmanager
 def connect(url: Url) -> Iterator[Any]:
-    """A boto3 client, set up by the usual AWS variables and files. Its errors are raised as `flow.Undelivered`."""
+    """A client whose errors are raised as `flow.Undelivered`."""
+    with explained(url), closing(new_client()) as client:
+        yield client
+
+
+def new_client() -> Any:
+    """A boto3 client, set up by the usual AWS variables and files."""
     import boto3
-    from botocore import exceptions
     from botocore.config import Config
 
     config = Config(connect_timeout=10, retries={"mode": "standard", "total_max_attempts": 2})
+    return boto3.Session().client("s3", config=config)
+
+
+@contextmanager
+def explained(url: Url) -> Iterator[None]:
+    """Raises a client's errors as `flow.Undelivered`."""
+    import boto3
+    from botocore import exceptions
+
     try:
-        with closing(boto3.Session().client("s3", config=config)) as client:
-            yield client
+        yield
     except exceptions.ClientError as error:
         status = error.response["ResponseMetadata"].get("HTTPStatusCode", 500)
         cause = error.response["Error"].get("Message") or error.response["Error"].get("Code")

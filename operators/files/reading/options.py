@@ -8,8 +8,10 @@ from pydantic import AfterValidator, Field, PositiveInt
 
 import flow
 from operators.files.formats import Format
+from operators.files.locations import Location
+from operators.files.reading.names import plain
 
-TYPES = {"text": pl.String(), "integer": pl.Int64(), "number": pl.Float64(), "boolean": pl.Boolean()}
+_TYPES = {"text": pl.String(), "integer": pl.Int64(), "number": pl.Float64(), "boolean": pl.Boolean()}
 
 
 def _known_encoding(name: str) -> str:
@@ -29,8 +31,8 @@ def _separator(text: str) -> str:
 
 
 class ReadOptions(flow.Options):
-    path: flow.SpecPath
-    """A file, a glob or a folder. Files may be compressed with gzip, zstd, bzip2, xz or zip."""
+    path: Location
+    """A file, a glob or a folder, here or at `s3://…`, or a database at `postgresql://…`. Files may be compressed."""
     format: Format | None = None
     """By default, what the extension says."""
     nodes: str | None = None
@@ -40,16 +42,26 @@ class ReadOptions(flow.Options):
     types: dict[str, Literal["text", "integer", "number", "boolean"]] = Field(default_factory=dict)
     """The types of some columns, as in `{zip = "text"}`. The others are found from their values."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
-    """The encoding of a text file. By default it goes by the byte-order mark, else is UTF-8, else Windows-1252."""
+    """The encoding of a text file. By default it goes by the byte-order mark, else is UTF-8, else is guessed."""
     separator: Annotated[str, AfterValidator(_separator)] | None = None
     """CSV and TSV: the character between values. By default, whichever of comma, semicolon, tab and "|" fits."""
     decimal: Literal[".", ","] | None = None
-    """CSV and TSV: the decimal mark. It is needed only where the values leave it in doubt."""
+    """CSV, TSV and workbooks: the decimal mark. It is needed only where the values leave it in doubt."""
     header: PositiveInt | Annotated[list[str], Field(min_length=1)] | None = None
-    """CSV and TSV: the number of the header's line, or the columns' names for a file without a header."""
-    quotes: bool = True
-    """CSV and TSV: whether double quotes enclose values. With false they are ordinary characters."""
+    """CSV, TSV and workbooks: the number of the header's line, or the columns' names if there is no header."""
+    quotes: bool | None = None
+    """CSV and TSV: whether double quotes enclose values. By default they do, unless they break a TSV's rows."""
     missing: list[str] = Field(default_factory=list)
-    """CSV and TSV: values that stand for no value, as in `["NA", "-"]`. An empty one always does."""
+    """CSV, TSV and workbooks: values that stand for no value, as in `["NA", "-"]`. An empty one always does."""
     table: str | None = None
-    """SQLite: the table or view, if the file has several."""
+    """The table or view of a database, or the sheet of a workbook. A file that has only one needs none."""
+    query: str | None = None
+    """PostgreSQL: a SELECT statement, in place of `table`."""
+    media_types: flow.Names = Field(default_factory=lambda: ["html", "text"])
+    """Archives: the kinds of capture that become rows, as in a crawl's `types`. Add "pdf" for documents."""
+    rows: str | None = None
+    """JSON: the keys that lead to the list of rows, as in "data.items". With "" it is the whole document."""
+
+    def type_of(self, column: str) -> pl.DataType | None:
+        """What `types` says of a column."""
+        return next((_TYPES[type] for name, type in self.types.items() if plain(name) == plain(column)), None)

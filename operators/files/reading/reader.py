@@ -1,11 +1,11 @@
 """The part of `read` that differs between tables and pages."""
 
-from collections.abc import Generator
+from collections.abc import Iterator
 
 import polars as pl
 
 import flow
-from operators.files.reading.source import Cursor, Piece
+from operators.files.reading.pieces import Bookmark, Piece
 
 
 class Reader:
@@ -15,8 +15,12 @@ class Reader:
     def declare(self, plan: flow.Plan) -> None:
         raise NotImplementedError
 
-    def pieces(self, cursor: Cursor) -> Generator[Piece, None, None]:
-        raise NotImplementedError
+    def doubts(self) -> list[str]:
+        """What has been decided about the input that the user may not expect."""
+        return []
+
+    def pieces(self, start: Bookmark) -> Iterator[Piece]:
+        return iter(())
 
     def emit(self, piece: Piece, first_id: int) -> None:
         """Send on a piece's rows and flaws, and keep what `answer` will need."""

@@ -1,6 +1,7 @@
 import pytest
 
-from operators.files.reading import delimited, layout, pages, parquet, source, sqlite, text
+from operators.files.reading import pieces
+from operators.files.reading.tables import delimited
 
 
 @pytest.fixture
@@ -19,13 +20,5 @@ def saved(tmp_path):
 @pytest.fixture
 def small_pieces(monkeypatch):
     """A file of some kilobytes is read in many pieces."""
-    monkeypatch.setattr(text.Text.extend, "__defaults__", (500,))
-    monkeypatch.setattr(layout, "_SAMPLE_SIZE", 500)
-    for module in (delimited, pages, parquet, sqlite):
-        monkeypatch.setattr(module, "PIECE_BYTES", 500)
-
-
-@pytest.fixture
-def all_files_large(monkeypatch, small_pieces):
-    monkeypatch.setattr(source, "SURVEY_BYTES", 1000)
-    monkeypatch.setattr(source, "_SAMPLE_BYTES", 1000)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 500)
+    monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 500)

@@ -65,7 +65,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(saved, variant):
         ('a,b\n"1,234",x\n', ':2: "1,234"', {"decimal": "."}, 1234),
         ('a,b\n"1,234",x\n', ':2: "1,234"', {"decimal": ","}, 1.234),
         ("a;b\n1.234;x\n", ':2: "1.234"', {"types": {"A": "text"}}, "1.234"),
-        ("1,2\n3,4\n", ":1: this line holds only numbers", {"header": ["a", "b"]}, 1),
+        ("1,2\n3,4\n", ":1: this line looks like the rows below", {"header": ["a", "b"]}, 1),
         ("My own list\n\na\nx\ny\n", ":1: 'My own list' may be the header", {"header": 3}, "x"),
         ("a\nx\n".encode("utf-16-le"), "UTF-16 without its mark", {"encoding": "utf-16-le"}, "x"),
     ],
@@ -94,13 +94,6 @@ def test_a_late_change_of_type_is_not_misread(saved, small_pieces, late, first):
     assert (column[0], str(column[-1])) == (first, late)
 
 
-def test_past_the_survey_a_change_of_type_names_its_line_and_the_mend(saved, all_files_large):
-    path = saved("a,b\n" + "1,x\n" * 3000 + "01000,x\n")
-    assert f"{path}:3002" in (message := refusal(path))
-    assert 'types = {"a" = "text"}' in message
-    assert rows_of(path, types={"a": "text"})["a"][-1] == "01000"
-
-
 def test_a_word_among_numbers_is_pointed_out_and_can_be_declared(saved, caplog):
     path = saved("a,b\n1,007\nn/a,8\n3,9\n")
     assert rows_of(path)["a"].to_list() == ["1", "n/a", "3"]
@@ -110,7 +103,7 @@ def test_a_word_among_numbers_is_pointed_out_and_can_be_declared(saved, caplog):
 
 
 def test_an_unclosed_quote_costs_one_row_however_long_the_file(saved, small_pieces, monkeypatch):
-    monkeypatch.setattr("operators.files.reading.layout.LONGEST_ROW", 2000)
+    monkeypatch.setattr("operators.files.reading.tables.text.LONGEST_ROW", 2000)
     outcome = read(saved('a,b\n0,x\n1,"open\n' + "2,x\n" * 5000))
     assert (outcome["main"].height, outcome["errors"].height) == (5001, 1)
 

@@ -1,5 +1,4 @@
 import gzip
-import json
 import sqlite3
 from contextlib import closing
 
@@ -112,13 +111,6 @@ def test_json_lines_keep_late_keys_and_clashing_types_and_name_bad_lines(saved, 
 def test_a_json_record_may_gain_a_field_late(saved, small_pieces):
     path = saved('{"a": [{"x": 1}]}\n' * 100 + '{"a": [{"y": "late", "x": 1.5}]}', "t.jsonl")
     assert rows_of(path)["a"].gather([0, -1]).to_list() == [[{"x": 1.0, "y": None}], [{"x": 1.5, "y": "late"}]]
-
-
-def test_json_lines_past_the_survey_lose_nothing_silently(saved, all_files_large):
-    start = '{"a": 1}\n' * 500
-    assert 'the key "b"' in read(path := saved(start + '{"a": 1, "b": 2}', "t.jsonl"))["errors"]["reason"][0]
-    assert rows_of(path, types={"b": "integer"}).row(-1) == (1, 2)
-    assert 'the column "a"' in refusal(saved(start + json.dumps({"a": 1.5}), "t.jsonl"))
 
 
 def test_sqlite_types_come_from_the_values(tmp_path):

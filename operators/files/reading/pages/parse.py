@@ -1,0 +1,76 @@
+"""What the workers do for `read`: captures into pages. This module does not import Polars."""
+
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
+
+from crawler.parsing import Source, Unreadable, Wanted, parse
+from crawler.parsing.html import html_of
+from crawler.web.urls import resolve
+from crawler.web.warc import Capture, Damaged, decoded
+
+_HOST = "http://folder.invalid/"
+_FOLDER = f"{_HOST}~/"
+
+
+@dataclass(frozen=True)
+class PageSettings:
+    columns: frozenset[str]
+    wanted: Wanted
+    in_folder: bool
+    """The URLs are paths within a folder."""
+    has_sites: bool
+    """The first part of such a path is its site, from which a link that starts with "/" sets out."""
+
+
+@dataclass
+class ParsedCapture:
+    key: str
+    """The URL as links spell it."""
+    values: dict[str, object]
+    """By column, those that are wanted."""
+    targets: list[str] = field(default_factory=list)
+    anchors: list[str] = field(default_factory=list)
+    problem: str | None = None
+    """Why it was read only in part."""
+
+
+def parse_capture(settings: PageSettings, capture: Capture) -> ParsedCapture | str:
+    """The page, or the reason why there is none."""
+    url = capture.url
+    key = url if settings.in_folder else link_key(url)
+    base = _FOLDER + quote(url) if settings.in_folder else key if key.startswith("http") else _FOLDER
+    try:
+        capture = decoded(capture)
+        source = Source(capture.body, capture.header("content-type"), base, settings.wanted)
+        document = parse(source)
+    except (Damaged, Unreadable) as error:
+        return str(error)
+    values: dict[str, object] = {
+        "title": document.title,
+        "text": document.text,
+        "html": html_of(source) if "html" in settings.columns else None,
+        "content_type": source.media_type,
+        "headers": "\n".join(f"{name}: {value}" for name, value in capture.headers),
+        "body": capture.body,
+    }
+    site, links = url[: url.find("/") + 1] if settings.has_sites else "", document.links
+    return ParsedCapture(
+        key,
+        {column: values[column] for column in settings.columns & values.keys()},
+        [_local(target, site) if target.startswith(_HOST) else target for target in links.urls],
+        [anchor for _, anchor in links],
+        document.problem,
+    )
+
+
+def link_key(url: str, base: str = "about:blank") -> str:
+    try:
+        return resolve(base, url) or url
+    except ValueError:
+        return url
+
+
+def _local(target: str, site: str) -> str:
+    is_relative = target.startswith(_FOLDER)
+    path = target.removeprefix(_FOLDER) if is_relative else site + target.removeprefix(_HOST)
+    return unquote(path).replace("\n", " ") or "index.html"

@@ -1,0 +1,172 @@
+"""The ways in which a column of text may be written, and which of them lose nothing of its values."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+import polars as pl
+
+import flow
+from operators.files.reading.pieces import LineNumbers
+
+# No zero or plus in front, which mark a code or a telephone number.
+INTEGER_PATTERN = "(?:0|-?[1-9][0-9]{0,17}|-?[1-8][0-9]{18})"
+"""Few enough digits for 64 bits."""
+SHORT_INTEGER_PATTERN = "(?:0|-?[1-9][0-9]{0,14})"
+"""Few enough digits for a float."""
+NOTHING = r"[^\s\S]"
+"""A pattern that no value matches."""
+
+_SPACES = "\xa0\u202f'’"
+_OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+
+
+@dataclass(frozen=True)
+class Notation:
+    type: pl.DataType
+    pattern: str
+    mark: str | None = None
+    """The decimal mark, if it matters."""
+
+    def fits(self, text: pl.Series) -> pl.Series:
+        pattern = self.pattern if self is INTEGER else rf"\s*(?:{self.pattern.replace('-?', '[-−]?')})\s*"
+        return text.str.contains(rf"\A{pattern}\z").fill_null(True)
+
+    def plain(self, text: pl.Series) -> pl.Series:
+        """Numbers as programs write them."""
+        if not (self.mark and text.str.contains(f"[\\s−,{_groupers(self.mark)}]").any()):
+            return text
+        text = text.str.replace_all(f"[\\s{_groupers(self.mark)}]", "")
+        return text.str.replace_many({",": ".", "−": "-"})
+
+    def parse(self, text: pl.Series) -> pl.Series:
+        if self.type == pl.Boolean:
+            return text.str.contains("[tT]")
+        return self.plain(text).cast(self.type)
+
+
+def _groupers(mark: str) -> str:
+    return ("," if mark == "." else ".") + _SPACES
+
+
+def _grouped(mark: str) -> str:
+    return f"-?[1-9][0-9]{{0,2}}(?:[{_groupers(mark)}][0-9]{{3}}){{1,5}}"
+
+
+def _whole(mark: str) -> str:
+    return f"{INTEGER_PATTERN}|{_grouped(mark)}"
+
+
+def _number(mark: str) -> str:
+    digits = "(?:0|[1-9][0-9]*)"
+    fraction = rf"(?:(?:\+|-?){digits}?|{_grouped(mark)})[{mark}][0-9]+(?:[eE][-+]?[0-9]+)?"
+    return f"-?{digits}|{_grouped(mark)}|{fraction}|-?[1-9][eE][-+][0-9]+|NaN|-?inf"
+
+
+INTEGER = Notation(pl.Int64(), INTEGER_PATTERN)
+_BOOLEAN = Notation(pl.Boolean(), "true|false|True|False|TRUE|FALSE")
+_ADDRESS = Notation(pl.String(), rf"[0-9]|{_OCTET}(?:\.{_OCTET}){{3}}")
+_GROUPED = {mark: Notation(pl.Int64(), _whole(mark), mark) for mark in ".,"}
+_NUMBER = {mark: Notation(pl.Float64(), _number(mark), mark) for mark in ".,"}
+_NARROWEST_FIRST = [INTEGER, _BOOLEAN, _ADDRESS, *_GROUPED.values(), *_NUMBER.values()]
+
+
+def survives_as_float(number: str) -> bool:
+    """Whether a float gives this number back: in its shortest spelling, or with as many digits as it was given."""
+    given, rounded = Decimal(number), float(number)
+    if given.copy_abs() > 2**53 and number.lstrip("-").isdigit():
+        return False  # it is likelier a code than an amount, and would not be written in full
+    return given == Decimal(repr(rounded)) or given == Decimal(f"{rounded:.{len(given.as_tuple().digits) - 1}e}")
+
+
+def rounded_by_float(numbers: pl.Series) -> list[str]:
+    """Those of these numbers that a float would change."""
+    long = numbers.filter((numbers.str.len_bytes() > 15) | numbers.str.contains("[eE][-+]?[0-9]{3}"))
+    odd = long.filter(long.cast(pl.Float64).cast(pl.String) != long)
+    return [number for number in odd if not survives_as_float(number)]
+
+
+@dataclass
+class ColumnEvidence:
+    """What one column's values have shown so far."""
+
+    possible: list[Notation] = field(default_factory=lambda: _NARROWEST_FIRST)
+    has_values: bool = False
+    example: tuple[int, str] | None = None
+    """The first value that is no plain integer, with its line."""
+    obstacle: tuple[int, str] | None = None
+    """A value among numbers that alone makes the column text, such as "n/a" or one with too many digits."""
+    decimals: set[int] = field(default_factory=set)
+    """How many digits stand after the point, in the values that have one."""
+    padded: tuple[int, str] | None = None
+    """The first value like 3.10."""
+
+    def add(self, values: pl.Series, lines: LineNumbers) -> None:
+        def first(mask: pl.Series) -> tuple[int, str] | None:
+            return (lines[found[0]], values[found[0]]) if len(found := mask.arg_true()) else None
+
+        self.has_values |= values.null_count() < len(values)
+        fit = {notation: notation.fits(values) for notation in self.possible}
+        if INTEGER in fit:
+            self.example = first(~fit[INTEGER])
+        self.possible = [notation for notation in fit if fit[notation].all()]
+        if fit and not self.possible:
+            odd = pl.select(~pl.any_horizontal(fit.values())).to_series()
+            if 2 * odd.sum() < values.count() and (found := first(odd)) and not found[1][:1].isdigit():
+                self.obstacle = found
+        for number in [notation for notation in self.possible if notation.type == pl.Float64]:
+            if rounded := rounded_by_float(plain := number.plain(values)):
+                self.possible.remove(number)
+                self.obstacle = first(plain == rounded[0])
+        if _NUMBER["."] in self.possible:
+            points = values.str.find(".", literal=True)
+            self.decimals |= set((values.str.len_bytes() - points - 1).drop_nulls().unique())
+            self.padded = self.padded or first(values.str.contains(r"\A[0-9]+\.[0-9]+0\z"))
+
+    @property
+    def uninformative(self) -> str | None:
+        """A pattern for values that could change nothing here. None if there is none, so all must be looked at."""
+        if not self.has_values:
+            return NOTHING
+        if INTEGER in self.possible and _ADDRESS not in self.possible:
+            return SHORT_INTEGER_PATTERN if _NUMBER["."] in self.possible else INTEGER_PATTERN
+        return "[0-9]" if INTEGER in self.possible else None
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that these values prove. 1.234.567 proves none: it may be a version."""
+        return self.possible[0].mark if self.possible in ([_NUMBER["."]], [_NUMBER[","]]) else None
+
+    def choose(
+        self, decimal: str | None, proved: str | None, separator: str, place: tuple[str, str]
+    ) -> Notation | None:
+        """None for text. `decimal` is the user's mark, `proved` is the file's, and `place` is its name and column."""
+        possible = [notation for notation in self.possible if not decimal or notation.mark in (None, decimal)]
+        if not possible or possible[0].mark is None:
+            return possible[0] if possible and possible[0] is not _ADDRESS else None
+        mark = decimal or self.mark or proved
+        if mark is None and {notation.mark for notation in possible} == {".", ","}:
+            has_points = _GROUPED[","] in possible
+            if has_points == (separator == ";") and not all(grouped in possible for grouped in _GROUPED.values()):
+                raise self._ambiguity(*place)
+            mark = "." if has_points else ","
+        chosen = next((notation for notation in possible if notation.mark == (mark or ".")), None)
+        # Among 3.25 and 4.00, the zero of 3.10 is only a format. Beside 3.9 it is part of the value.
+        if chosen is _NUMBER["."] and self.padded and len(self.decimals) > 1:
+            self.obstacle = self.padded
+            return None
+        return chosen
+
+    def _ambiguity(self, file: str, column: str) -> flow.FlowError:
+        line, value = self.example or (1, "")
+        return flow.FlowError(
+            f'{file}:{line}: "{value}" in the column "{column}" may be a fraction or have thousands; '
+            f'set decimal = "." or decimal = ",", or keep it with types = {{"{column}" = "text"}}'
+        )
+
+
+def parse_as(text: pl.Series, type: pl.DataType, mark: str) -> pl.Series:
+    """Values in the type that the user has chosen, with null for those that are not of it."""
+    notation = _BOOLEAN if type == pl.Boolean else _GROUPED[mark] if type.is_integer() else _NUMBER[mark]
+    if type.is_numeric():
+        text = text.str.replace(r"^\s*\+?(-?)0*([0-9])", "$1$2").str.replace(rf"([0-9])[{mark}]0+$", "$1")
+    return notation.parse(text.set(~notation.fits(text), None))
