@@ -111,9 +111,11 @@ class OperatorWatch:
             self._unsaved.add(output)
 
     def _stuck(self) -> str | None:
-        if self._seconds_on_row > max(SECONDS_FOR_A_ROW, _TIMES_THE_SLOWEST * self._slowest):
+        rows, turns = self._seen
+        patience = max(SECONDS_FOR_A_ROW, _TIMES_THE_SLOWEST * self._slowest)
+        if rows == self.rows_done and self._seconds_on_row > patience:
             how = f"it has finished no row for {format_duration(self._seconds_on_row)}"
-        elif self._seconds_in_call > SECONDS_FOR_A_CALL:
+        elif turns == self.actor.turns.count and self._seconds_in_call > SECONDS_FOR_A_CALL:
             how = f"it has been in one call for {format_duration(self._seconds_in_call)}"
         else:
             return None

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from typing import Annotated
 
 import polars as pl
@@ -102,3 +103,60 @@ class Digits(flow.Operator):
 
     def detail(self, name, row):
         return pl.DataFrame({"number": [row["ending"] + 100 * i for i in range(row["count"])]})
+
+
+class Shelf(flow.Operator):
+    """Shows what a test gives it."""
+
+    class Options(flow.Options):
+        rows: Callable
+        explain: Callable = lambda row: []
+        act: Callable = lambda name, row, values: ""
+        counts: dict[str, int] | None = None
+        is_endless: bool = False
+
+    ports = ()
+    counters = (flow.Counter("found", "Rows with each field.", by="field", fewest_first=True),)
+    tables = (flow.Table("shelf", "Shelf", detail="more"),)
+    questions = (flow.Question("echo", "Say something"),)
+
+    def plan(self, plan):
+        plan.output("main", {"n": pl.Int64})
+
+    def work(self):
+        self.counts.update(self.options.counts or {})
+        time.sleep(0.05)
+        return self.options.is_endless
+
+    def table(self, name):
+        return self.options.rows()
+
+    def detail(self, name, row):
+        return self.options.explain(row)
+
+    def reply(self, name, text):
+        if text == "?":
+            raise flow.FlowError("that is not a word")
+        return f"You said {text}"
+
+    def act(self, name, row, values):
+        return self.options.act(name, row, values)
+
+
+class Judge(flow.Operator):
+    """Passes numbers on, but rejects those for which a function of the round and the number gives a reason."""
+
+    class Options(flow.Options):
+        reason: Annotated[Callable, flow.Tuning]
+
+    counters = (flow.Counter("passed", "Numbers passed on.", in_history=True),)
+
+    def plan(self, plan):
+        plan.need("n")
+        plan.output("main", {"n": pl.Int64})
+
+    def take(self, port, batch):
+        reasons = pl.Series("reason", [self.options.reason(self.round.number, n) for n in batch["n"]], pl.String)
+        self.emit(batch.select(row=pl.format("n={}", "n"), reason=reasons).drop_nulls(), "errors")
+        self.emit(batch.select("n").filter(reasons.is_null()))
+        self.counts["passed"] += reasons.null_count()

@@ -13,13 +13,14 @@ from queue import Queue
 from urllib.parse import urlsplit
 
 import trio
+from prometheus_client.parser import text_string_to_metric_families
 
 from flow.dashboard.serve import serve
 from flow.errors import FlowError
 from flow.runtime.run import open_run
 from flow.spec.compile import compile_spec
 from flow.spec.spec import Spec
-from tests.flow.dashboard.plugins import Digits, Numbers
+from tests.flow.dashboard.plugins import Digits, Judge, Numbers, Shelf
 from tests.processes import ROOT, wait_for
 
 
@@ -53,6 +54,18 @@ class Site:
     def status(self):
         return self.ask("/api/status").json()
 
+    def health(self, state):
+        """The reasons, once the health is in this state."""
+        return wait_for(lambda: (health := self.status()["health"])["state"] == state and health)["reasons"]
+
+    def metrics(self):
+        families = text_string_to_metric_families(self.ask("/metrics").body.decode())
+        return {(s.name, *sorted(s.labels.values())): s.value for family in families for s in family.samples}
+
+    def rows(self, query):
+        page = self.ask(f"/api/table?limit=200&{query}").json()
+        return [dict(zip((column["name"] for column in page["columns"]), row, strict=True)) for row in page["rows"]]
+
     def until(self, state):
         return wait_for(lambda: (status := self.status())["state"] == state and status)
 
@@ -61,6 +74,23 @@ def numbers_spec(folder, numbers=None, digits=None, **settings):
     spec = Spec.empty("numbers", folder, **{"dashboard": "127.0.0.1:0", "workers": 1, **settings})
     spec.add("source", Numbers, **numbers or {})
     spec.add("tally", Digits, input="source", **digits or {})
+    return spec
+
+
+def empty_spec(folder, **settings):
+    return Spec.empty("spec", folder, **{"dashboard": "127.0.0.1:0", "workers": 1, **settings})
+
+
+def shelf_spec(folder, rows, **options):
+    spec = empty_spec(folder)
+    spec.add("shelf", Shelf, rows=rows if callable(rows) else lambda: rows, **options)
+    return spec
+
+
+def judged_spec(folder, reason, **numbers):
+    spec = empty_spec(folder)
+    spec.add("source", Numbers, **numbers)
+    spec.add("judge", Judge, input="source", reason=reason)
     return spec
 
 

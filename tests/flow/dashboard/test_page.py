@@ -2,41 +2,18 @@
 
 import html
 import re
-import shutil
 import threading
 from itertools import combinations
 
+import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from flow.spec.spec import Spec
-from tests.flow.dashboard.plugins import MARKUP, Numbers
-from tests.flow.dashboard.running import files_served, numbers_spec, served, site_of, with_plugins
+from tests.flow.dashboard.looking import count, cut_texts, figure
+from tests.flow.dashboard.plugins import MARKUP, Numbers, Shelf
+from tests.flow.dashboard.running import empty_spec, files_served, numbers_spec, served, site_of, with_plugins
 from tests.processes import wait_for
-
-FLAGS = "gpu quic background-networking component-update sync"
-expect.set_options(timeout=90_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Not for the whole session: Playwright keeps an asyncio loop running in the main thread."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{flag}" for flag in FLAGS.split())]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
-
-
-@pytest.fixture
-def page(browser):
-    errors = []
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
-        context.set_default_timeout(90_000)
-        page = context.new_page()
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-    assert not errors
 
 
 @pytest.fixture(scope="module")
@@ -44,14 +21,6 @@ def finished(tmp_path_factory):
     with served(numbers_spec(tmp_path_factory.mktemp("flow"), {"until": 250, "step": 50})) as site:
         site.until("finished")
         yield site
-
-
-def figure(page, name):
-    return page.locator(".figures > div", has=page.get_by_text(name, exact=True)).locator("dd")
-
-
-def count(page, name):
-    return int(figure(page, name).inner_text().replace(",", ""))
 
 
 def test_counters_rise_and_the_buttons_steer(page, tmp_path):
@@ -219,10 +188,15 @@ def test_a_loop_is_drawn_and_no_operators_overlap(page, tmp_path):
 
 def test_the_token_is_asked_for_once(page, tmp_path):
     with served(numbers_spec(tmp_path, dashboard_token="open sesame & more")) as site:
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
         page.goto(site.url)
         page.get_by_label("dashboard_token").fill("guess")
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_be_visible()
+        assert not [url for url in requested if "guess" in url]
+        page.goto(f"{site.url}?token=mistyped")
+        assert "mistyped" not in page.url
         page.get_by_label("dashboard_token").fill("open sesame & more")
         page.keyboard.press("Enter")
         page.get_by_role("button", name="Pause").click()
@@ -239,3 +213,70 @@ def test_another_sites_page_can_neither_read_nor_steer(page, tmp_path):
         assert page.evaluate(read, f"{site.url}api/status") == "refused"
         page.evaluate("url => fetch(url, {method: 'POST', mode: 'no-cors'}).catch(() => {})", f"{site.url}api/pause")
         assert not site.status()["paused"]
+
+
+def test_a_double_click_on_pause_pauses(page, tmp_path):
+    with served(numbers_spec(tmp_path)) as site:
+        page.goto(site.url)
+        page.get_by_role("button", name="Pause").hover()
+        expect(page.locator("#pause")).to_be_enabled()
+        for clicks in (1, 2):  # the second comes after the button has become Resume
+            page.mouse.down(click_count=clicks)
+            page.mouse.up(click_count=clicks)
+            expect(page.locator("#pause")).to_have_text("Resume")
+        page.wait_for_timeout(300)
+        assert site.status()["paused"]
+
+
+def test_stop_never_reaches_another_flow_that_has_taken_the_port(page, tmp_path):
+    with served(numbers_spec(tmp_path / "first")) as first:
+        page.goto(first.url)
+        page.get_by_role("button", name="Stop").click()
+        expect(page.get_by_role("dialog")).to_be_visible()
+        meant = first.status()["dashboard"]["id"]
+    with served(numbers_spec(tmp_path / "second", dashboard=first.address)) as second:
+        expect(page.locator("#state")).to_have_text("Running")
+        expect(page.get_by_role("dialog")).to_be_hidden()
+        assert second.ask(f"/api/stop?dashboard={meant}", "POST").status == 409
+        assert second.status()["state"] == "running"
+
+
+def test_long_names_hosts_and_reasons_are_whole_on_a_phone(page, tmp_path):
+    name, host = "prices_of_second_hand_books", "antiquarian-books.shops.example.co.uk:8443"
+    reason = "the certificate has expired, and it is not for this host's name either"
+    rows = pl.DataFrame({"host": [host], "state": ["failing"], "last_error": [reason], "pages": [3]})
+    spec = empty_spec(tmp_path)
+    spec.add(name, Shelf, rows=lambda: rows, counts={f"found.{reason}": 1})
+    page.set_viewport_size({"width": 360, "height": 740})
+    with served(spec) as site:
+        page.goto(site.url)
+        expect(page.locator("#findings td")).to_have_text([host, "failing", reason])
+        expect(page.locator(".family")).to_contain_text(reason)
+        expect(page.locator(".node .name")).to_have_text(name)
+        left, right = (page.locator(f".node {part}").first.bounding_box() for part in (".name", ".end"))
+        assert left["x"] + left["width"] < right["x"]
+        assert (cut_texts(page), page.evaluate("document.documentElement.scrollWidth")) == ([], 360)
+        assert page.locator("#findings .grid").evaluate("grid => grid.scrollWidth <= grid.clientWidth")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_pill_has_the_contrast_that_wcag_asks_for(page, finished, scheme):
+    page.emulate_media(color_scheme=scheme)
+    page.goto(finished.url)
+    colours = """(pill, tone) => {
+        pill.dataset.tone = tone;
+        const pen = document.createElement("canvas").getContext("2d");
+        return ["color", "backgroundColor"].map((name) => {
+            for (pen.fillStyle of [getComputedStyle(document.body).backgroundColor, getComputedStyle(pill)[name]])
+                pen.fillRect(0, 0, 1, 1);
+            return [...pen.getImageData(0, 0, 1, 1).data].slice(0, 3);
+        });
+    }"""
+    for tone in ("good", "calm", "warn", "bad"):
+        darker, lighter = sorted(map(luminance, page.locator("#state").evaluate(colours, tone)))
+        assert (lighter + 0.05) / (darker + 0.05) >= 4.5, tone
+
+
+def luminance(colour):
+    linear = [part / 255 / 12.92 if part <= 10 else ((part / 255 + 0.055) / 1.055) ** 2.4 for part in colour]
+    return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]

@@ -4,7 +4,6 @@ import json
 import socket
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.flow.dashboard.plugins import MARKUP
 from tests.flow.dashboard.running import numbers_spec, served
@@ -34,8 +33,7 @@ def test_the_status_has_the_documented_shape(site):
 
 
 def test_prometheus_reads_the_runtimes_counters_and_a_plugins(site):
-    families = text_string_to_metric_families(site.ask("/metrics").body.decode())
-    samples = {(s.name, *sorted(s.labels.values())): s.value for family in families for s in family.samples}
+    samples = site.metrics()
     assert samples["flow_rows_out_total", "source"] == 250
     assert samples["flow_digits_parity_total", "odd", "tally"] == 125
     assert samples["flow_digits_endings", "tally"] == 100
@@ -93,6 +91,18 @@ def test_a_failed_flow_is_unhealthy(tmp_path):
     with served(numbers_spec(tmp_path, digits={"fail_at": 5})) as site:
         assert site.until("failed")["reason"] == 'operator "tally" failed: that number is unlucky'
         assert site.ask("/healthz").status == 503
+        assert site.health("failed") == ['operator "tally" failed: that number is unlucky']
+
+
+def test_prometheus_counters_start_from_zero_in_each_process(tmp_path):
+    with served(numbers_spec(tmp_path, {"hold_at": 50})) as site:
+        wait_for(lambda: site.metrics()["flow_digits_seen_total", "tally"] == 50)
+    with served(numbers_spec(tmp_path, {"hold_at": 70})) as site:
+        wait_for(lambda: site.status()["operators"]["tally"]["rows_out"] == 70)
+        samples = site.metrics()
+    assert samples["flow_rows_out_total", "source"] == samples["flow_digits_seen_total", "tally"] == 20
+    assert (samples["flow_errors_total", "tally"], samples["flow_digits_parity_total", "odd", "tally"]) == (0, 10)
+    assert samples["flow_digits_endings", "tally"] == 70
 
 
 def test_readers_that_never_read_hold_nothing_back(tmp_path):

@@ -1,0 +1,71 @@
+"""Results outlive the run."""
+
+import hashlib
+import signal
+
+from playwright.sync_api import expect
+
+from tests.flow.dashboard.looking import column, open_table
+from tests.flow.dashboard.running import numbers_spec, served, site_of, with_plugins
+
+SPEC = """
+    [flow]
+    workers = 1
+    dashboard = "127.0.0.1:0"
+    [operators.source]
+    type = "numbers"
+    until = 250
+    step = 50
+    [operators.tally]
+    type = "digits"
+    input = "source"
+"""
+
+
+def test_a_stopped_flow_is_shown_read_only_until_it_runs_again(page, flows):
+    flows.write(SPEC)
+    env = with_plugins(flows.folder)
+    assert "has not run yet" in flows.run("show", "spec.toml", status=1, env=env).stderr
+    flows.run("run", "spec.toml", env=env)
+    database = flows.folder / ".flow" / "spec" / "flow.db"
+    before = hashlib.sha256(database.read_bytes()).digest()
+
+    showing = flows.start("show", "spec.toml", env=env)
+    site = site_of(showing)
+    page.goto(f"{site.url}#tally")
+    expect(page.locator("#verdict")).to_contain_text("read-only")
+    expect(page.locator("#state")).to_have_text("Finished")
+    expect(page.locator("header").get_by_role("button")).to_have_count(1)
+    column(page.locator("#panel"), "name").nth(7).click()
+    expect(page.locator("#row td")).to_have_text(["7", "107", "207"])
+    page.keyboard.press("Escape")
+    expect(open_table(page, "Recent rows").locator("td").first).to_have_text("249")
+    expect(column(open_table(page, "Errors (1)"), "row")).to_have_text(["13"])
+    assert [site.ask(f"/api/{order}", "POST").status for order in ("stop", "resume", "act")] == [403] * 3
+    assert site.metrics()["flow_state", "finished"] == 1
+    assert hashlib.sha256(database.read_bytes()).digest() == before
+
+    again = ["--set", f"flow.dashboard={site.address}", "--set", "source.hold_at=100"]
+    running = flows.start("run", "spec.toml", *again, env=env)
+    assert showing.wait() == 0
+    expect(page.locator("#state")).to_have_text("Running")
+    assert site.url in flows.run("show", "spec.toml").stderr
+    running.kill()
+    running.wait()
+
+    showing = flows.start("show", "spec.toml", *again, env=env)
+    expect(page.locator("#headline")).to_have_text("Interrupted")
+    showing.send_signal(signal.SIGINT)
+    assert showing.wait() == 0
+
+
+def test_a_page_that_outlives_its_run_has_the_last_tables_and_says_where_the_rest_are(page, tmp_path):
+    with served(numbers_spec(tmp_path, {"step": 100})) as site:
+        page.goto(site.url)
+        expect(page.locator("#findings")).to_contain_text("ends in 00")
+        site.ask("/api/stop", "POST")
+        seen = site.until("stopped")["operators"]["tally"]["rows_in"]
+    expect(column(page.locator("#findings"), "count").first).to_have_text(str(seen // 100))
+    expect(page.locator("#verdict")).to_contain_text("The process has exited")
+    page.get_by_role("tab", name="tally").click()
+    expect(page.locator("#panel .grid")).to_contain_text("`flow show SPEC` opens its results")
