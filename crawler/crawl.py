@@ -1,24 +1,29 @@
 """The `crawl` operator."""
 
 import hashlib
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from importlib.metadata import version
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
 import flow
-from crawler import graph
-from crawler.fetching.lease import Recipe, Settings
+from crawler import migrations
+from crawler.fetching.fetcher import FetcherSettings
+from crawler.fetching.lease import CrawlSettings
+from crawler.fetching.resource import Recipe
 from crawler.options import CrawlOptions
-from crawler.rounds.progress import Stage
+from crawler.outputs import PAGE_COLUMNS, REQUEST_COLUMNS, page_shapes
+from crawler.parsing import Types
 from crawler.scheduling.credentials import Credentials, read_certificates
 from crawler.scheduling.seeds import read_seeds, seed_file
-from crawler.shapes import page_shapes
+from crawler.web.urls import typed_url
 
 if TYPE_CHECKING:
-    from crawler.rounds.engine import Orders
-    from crawler.scheduling.ticket import Ticket
+    from crawler.rounds.runner import NextMove
+    from crawler.scheduling.leasing import OpenLease
 
 T = TypeVar("T")
 
@@ -27,142 +32,185 @@ class Crawl(flow.LiveOperator):
     """Crawls politely from its seeds, and gives a row for each HTML or text page as it arrives.
 
     Each round is a whole snapshot: a page that is unchanged, or that fails for a while, comes from the page store.
-    `outlinks` has every link as it is seen, `links` the graph among the round's pages, and `changes` the pages that are
-    new, changed or removed. Rows of `url` and an optional `priority`, from `input` or `feedback`, join the frontier.
+    `outlinks` has every link as it is seen, `links` the graph among the round's pages, `changes` the pages that are
+    new, changed or removed, and `requests` what became of each URL. Rows of `url` and an optional `priority`, from
+    `input` or `feedback`, join the frontier. On request, a page carries the other columns of its seed's row.
     """
 
     Options = CrawlOptions
     options: CrawlOptions
     ports = (flow.Port("input", required=False),)
     adapts_to_edits = True
+    state_version = 2
     counters = (
-        flow.Counter("pages", "Pages in this round", "level"),
+        flow.Counter("pages", "Pages in this round", "level", in_history=True),
         flow.Counter("frontier", "URLs waiting", "level"),
         flow.Counter("hosts", "Hosts", "level"),
         flow.Counter("requests", "Requests"),
         flow.Counter("retries", "Retries"),
         flow.Counter("bytes", "Bytes fetched"),
-        flow.Counter("changed", "Pages new or changed"),
-        flow.Counter("removed", "Pages removed"),
+        flow.Counter("new", "Pages new", in_history=True),
+        flow.Counter("changed", "Pages changed", in_history=True),
+        flow.Counter("removed", "Pages removed", in_history=True),
         flow.Counter("statuses", "Answers by status", by="status"),
         flow.Counter("skipped", "URLs skipped", by="reason"),
     )
-    tables = (flow.Table("hosts", "Hosts"),)
+    tables = (flow.Table("hosts", "Hosts"), flow.Table("changes", "Changed pages", detail="difference", featured=True))
+    questions = (flow.Question("why", "Why is this page missing?", "a URL"),)
 
     def plan(self, plan: flow.Plan) -> None:
         options = self.options
-        for name, shape in page_shapes(self.name).items():
-            plan.output(name, shape)
         if plan.inputs:
             plan.need("url")
             plan.accept("priority")
+        self._declare_outputs(plan, None)
         if not options.seeds and not (plan.inputs and (plan.input.columns or plan.input.origin)):
             plan.refuse('it needs seeds, such as seeds = ["https://example.org/"]', "seeds")
         if options.revisit is not None or (options.rounds or 1) > 1:
             plan.repeat()
-        self._seeds = _checked(plan, "seeds", lambda: read_seeds(options.seeds, plan.folder))
+        if "application/pdf" in Types.named(options.types).patterns:
+            plan.require("pypdfium2", "pdf", "types")
+        seeds = _checked(plan, "seeds", lambda: read_seeds(options.seeds, plan.folder))
+        urls = seeds["url"].unique(maintain_order=True).to_list()
         if path := seed_file(options.seeds, plan.folder):
             plan.files_read.append(path)
-            plan.watch("seeds", hashlib.sha256("\n".join(self._seeds).encode()).hexdigest())
-        self._credentials = _checked(plan, "hosts", lambda: Credentials(options, self._seeds))
+            plan.watch("seeds", hashlib.sha256("\n".join(urls).encode()).hexdigest())
+        self._credentials = _checked(plan, "hosts", lambda: Credentials(options, urls))
+        self._seeds = seeds.with_columns(url=pl.Series(map(self._credentials.without_secrets, seeds["url"]), dtype=pl.String))
+        self._declare_outputs(plan, seeds.schema)
         ca_file = options.ca_file
         self._certificates = _checked(plan, "ca_file", lambda: read_certificates(ca_file)) if ca_file else None
 
-    def restore(self) -> None:
-        from crawler.rounds.books import Books
-        from crawler.rounds.engine import Engine
+    def migrate(self, version: int) -> None:
+        migrations.from_version_1(self.state)
 
-        self._books = Books(self, self.options, self._credentials)
-        self._engine = Engine(self, self._books, self._settings(), self._seeds)
-        if self.context.edited:
-            self._books.progress.owes_sweep = self._books.progress.may_shrink = True
-        self._show()
+    def restore(self) -> None:
+        from crawler.rounds.explain import Explainer
+        from crawler.rounds.health import Health
+        from crawler.rounds.runner import Runner
+        from crawler.rounds.seed_rows import SeedRows
+        from crawler.scheduling.scheduler import Scheduler
+        from crawler.storage.store import PageStore
+
+        options, store, seeds = self.options, PageStore(self.state), self._seeds["url"].unique(maintain_order=True)
+        self._settings = settings = self._make_settings()
+        carried = {name: type for name, type in self._seed_columns.items() if name in self.wanted()}
+        self._seed_rows = SeedRows(self.state, carried, self._seeds if self._seeds.width > 1 else None)
+        scheduler = Scheduler(self, options, seeds.to_list(), self._credentials, store)
+        self._runner = runner = Runner(self, options, scheduler, store, settings.recipe, self._seed_rows)
+        self._health = Health(self, options, scheduler, runner.changes, runner.progress)
+        agent = settings.fetching.user_agent
+        self._explainer = Explainer(options, agent, scheduler, store, runner.pages, runner.carry_over, runner.progress)
+        self._health.show()
 
     def save(self) -> None:
-        self._books.save()
+        self._runner.save()
 
     def start_round(self) -> None:
-        self._engine.start_round()
-        self._show()
+        self._runner.start_round()
+        self._health.show()
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
+        batch = batch.with_columns(pl.col("url").cast(pl.String))
+        if self._seed_rows.columns:
+            self._seed_rows.add(batch.with_columns(url=pl.Series(map(self._spelled, batch["url"]), dtype=pl.String)))
         priority = pl.col("priority").cast(pl.Float64, strict=False) if "priority" in batch else pl.lit(0.0)
-        rows = batch.select(pl.col("url").cast(pl.String), priority.fill_nan(0).fill_null(0).clip(-1e15, 1e15))
-        self._engine.feed(rows.unique(maintain_order=True).rows())
+        rows = batch.select("url", priority.fill_nan(0).fill_null(0).clip(-1e15, 1e15))
+        self._runner.feed(rows.unique(maintain_order=True).rows())
 
     async def produce(self, live: flow.Live) -> None:
-        from crawler.rounds.drive import drive
+        from crawler.rounds.transport import Transport
 
-        await drive(live, self._step)
+        await Transport(live, self._settings).run(self._step)
 
     def end_round(self) -> None:
-        self._engine.end_round()
+        try:
+            self._runner.end_round()
+        finally:
+            self._health.show()
+        self._health.warn()
 
     def work(self) -> bool:
-        more = self._engine.work()
-        self._show()
+        more = self._runner.work()
+        self._health.show()
         return more
 
     def answer(self) -> None:
-        if self.wanted("links"):
-            for links in graph.among(self._engine.snapshot.links, self._books.store.redirects()):
-                self.emit(links, "links")
+        self._runner.answer()
+        self._emit_requests()
 
     def commit_round(self) -> None:
-        self._engine.commit_round()
+        self._runner.commit_round()
+        self.shortfall = None if self.round.accepted else self._health.shortfall()
 
     def next_round_after(self, rounds: int) -> float | None:
         options = self.options
         is_last = options.revisit is None if options.rounds is None else rounds >= options.rounds
         # Seeds that were added during a rest do not wait for it to end.
-        return None if is_last else 0.0 if self._books.progress.owes_sweep else options.revisit or 0.0
+        return None if is_last else 0.0 if self._runner.progress.owes_sweep else options.revisit or 0.0
 
     def export(self) -> None:
-        from crawler.rounds.snapshot import packed_links
-
-        if not self.context.wanted.keys() & {"main", "outlinks", "links"}:
-            raise flow.FlowError(f'"{self.name}" keeps its pages and their links; give its other outputs a `write`')
-        packed = self.state.spool("~exported links")
-        for pages in self._engine.closing.stored_pages():
-            if self.wanted():
-                self.emit(self._engine.snapshot.rows(pages))
-            elif self.wanted("outlinks"):
-                self.emit(graph.outlinks(packed_links(pages)), "outlinks")
-            else:
-                packed.append(packed_links(pages))
-        for links in graph.among(packed, self._books.store.redirects()):
-            self.emit(links, "links")
+        if self.context.wanted.keys() & {"main", "outlinks", "links"}:
+            self._runner.export()
+        elif self.wanted("requests"):
+            self._emit_requests()
+        else:
+            raise flow.FlowError(f'"{self.name}" keeps its pages, links and requests; give its other outputs a `write`')
 
     def table(self, name: str) -> pl.DataFrame:
-        from crawler.scheduling.host_table import host_table
+        return self._health.hosts() if name == "hosts" else self._runner.changes.table()
 
-        return host_table(self._books.schedule.hosts.values(), self.options.max_pages_per_host)
+    def detail(self, name: str, row: Mapping[str, Any]) -> "flow.Difference | str":
+        if row["change"] == "markup":
+            return "Its text is the same. Its markup has changed, which counts because `html` or `body` is read."
+        texts = self._runner.changes.texts(row["url"], row["round"])
+        return flow.Difference(*texts) if texts else self.reply("why", row["url"])
 
-    def _step(self, returned: "list[Ticket]", finishing: bool) -> "Orders":
-        orders = self._engine.step(returned, finishing)
-        self._show()
-        return orders
+    def reply(self, name: str, text: str) -> str:
+        try:
+            return self._explainer.why(self._credentials.without_secrets(typed_url(text), remembers=False))
+        except ValueError as error:
+            raise flow.FlowError(str(error)) from None
 
-    def _show(self) -> None:
-        progress, schedule = self._books.progress, self._books.schedule
-        waiting = 0 if progress.swept else schedule.queued + progress.parked
-        self.counts.update(pages=progress.pages, frontier=waiting, hosts=len(schedule.hosts))
-        expected = max(progress.pages + waiting, progress.published if progress.stage is not Stage.DONE else 0)
-        self.progress = (progress.pages, min(expected, self.options.max_pages or expected)) if expected else None
+    def _step(self, returned: "list[OpenLease]", finishing: bool) -> "NextMove":
+        move = self._runner.step(returned, finishing)
+        self._health.show()
+        return move
 
-    def _settings(self) -> Settings:
+    def _emit_requests(self) -> None:
+        for rows in self._explainer.requests(self.state.spool("~left out")) if self.wanted("requests") else ():
+            self.emit(rows, "requests")
+
+    def _spelled(self, text: str | None) -> str | None:
+        try:
+            return self._credentials.without_secrets(typed_url(text or ""))
+        except ValueError:
+            return None
+
+    def _declare_outputs(self, plan: flow.Plan, of_file: pl.Schema | None) -> None:
+        given = {**(plan.input.columns if plan.inputs else {}), **(of_file or {})}
+        self._seed_columns = pl.Schema({name: type for name, type in given.items() if name not in PAGE_COLUMNS})
+        shapes = page_shapes(self.name) | {"requests": flow.Shape(REQUEST_COLUMNS)}
+        main = shapes.pop("main")
+        columns, on_request = {**main.columns, **self._seed_columns}, main.on_request.union(self._seed_columns)
+        plan.output("main", replace(main, columns=columns, on_request=on_request), carries="input" if plan.inputs else ())
+        for name, shape in shapes.items():
+            plan.output(name, shape)
+
+    def _make_settings(self) -> CrawlSettings:
         options = self.options
         contact = f" (+{options.contact})" if options.contact else ""
-        anchors = any("anchor" in self.wanted(output) for output in ("outlinks", "links"))
-        return Settings(
+        fetching = FetcherSettings(
             user_agent=options.user_agent or f"flow/{version('flowmine')}{contact}",
             timeout=options.timeout,
-            max_size=options.max_size,
-            recipe=Recipe(options.follow, options.robots, anchors),
             allow_private=options.allow_private,
             ca_certificates=self._certificates,
             proxy=options.proxy.get_secret_value() if options.proxy else None,
+            options=options.fetcher_options,
         )
+        anchors = any("anchor" in self.wanted(output) for output in ("outlinks", "links"))
+        recipe = Recipe(Types.named(options.types), options.follow, options.robots, anchors)
+        return CrawlSettings(uuid.uuid4().hex, options.fetcher, fetching, options.max_size, recipe, "html" in self.wanted())
 
 
 def _checked(plan: flow.Plan, option: str, read: Callable[[], T]) -> T:

@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, SecretStr, field_validator
 
 import flow
+from crawler.parsing import Types
 from crawler.web.urls import host_of, typed_url
 from flow import listed
 
@@ -74,6 +75,8 @@ class CrawlOptions(flow.Options):
     """Regular expressions. A URL other than a seed is not fetched if one is found in it."""
     follow: str | None = None
     """A CSS selector. Only links that it matches, or that are inside a match, are followed."""
+    types: flow.Names = Field(default_factory=lambda: ["html", "text"])
+    """Which answers become rows: "html", "text", "json", "pdf", or media types such as "text/csv" and "image/*"."""
     sitemaps: bool | None = None
     """Whether to read the sitemaps that robots.txt names. By default yes, unless `follow` or `max_depth` is set."""
     max_pages: Positive | None = None
@@ -90,10 +93,12 @@ class CrawlOptions(flow.Options):
     """How many requests a host gets at once. A host with a delay gets one."""
     revisit: Annotated[flow.Duration | None, flow.Tuning] = None
     """The time from one round's start to the next one's. Without it, or `rounds`, a run has one round."""
+    max_age: Annotated[flow.Duration | None, flow.Tuning] = None
+    """Lets a page that rarely changes, by its past or a sitemap's lastmod, go unasked for up to this long."""
     rounds: Annotated[Positive | None, flow.Tuning] = None
     """The run ends after this many rounds."""
     max_loss: Annotated[float, Field(ge=0, le=1), flow.Tuning] = 0.5
-    """A round is withheld if its snapshot would shrink by more than this share."""
+    """A round is withheld if its snapshot, or one of its few sites, would lose more than this share of its pages."""
     robots: bool = True
     """Whether to obey robots.txt, Crawl-delay, nofollow, noindex and X-Robots-Tag."""
     user_agent: Annotated[Line | None, flow.Tuning] = None
@@ -116,6 +121,10 @@ class CrawlOptions(flow.Options):
     """The URL of an HTTP proxy for all requests. It may hold a user name and password."""
     ca_file: Annotated[flow.ExistingPath | None, flow.Tuning] = None
     """A PEM file of certificate authorities to trust besides the system's."""
+    fetcher: Annotated[str, flow.Tuning] = "http"
+    """What makes the requests. Other packages can add fetchers."""
+    fetcher_options: Annotated[dict[str, Any], flow.Tuning] = Field(default_factory=dict, repr=False)
+    """A table for a fetcher from another package."""
     hosts: Annotated[dict[str, HostOptions], flow.Tuning] = Field(default_factory=dict)
     """A host's own `delay`, `connections`, `headers`, `cookies` (a table, or a cookies.txt) and `login`, by its name.
 
@@ -132,6 +141,20 @@ class CrawlOptions(flow.Options):
         if not isinstance(hosts, dict):
             return hosts
         return {host_of(typed_url(str(name))): _with_cookies_file(own) for name, own in hosts.items()}
+
+    @field_validator("types")
+    @classmethod
+    def _are_types(cls, names: list[str]) -> list[str]:
+        if not Types.named(names).patterns:
+            raise ValueError('it needs at least one type, such as "html"')
+        return names
+
+    @field_validator("fetcher")
+    @classmethod
+    def _is_fetcher(cls, name: str) -> str:
+        if name not in (known := flow.registered("fetchers")):
+            raise ValueError(f'no fetcher "{name}" is installed{flow.suggest(name, known)}')
+        return name
 
     @field_validator("proxy")
     @classmethod

@@ -1,8 +1,11 @@
-"""What passes between the driver and a worker: a lease of one host's URLs, and what came of each."""
+"""What passes between the driver and a worker: a lease of one host's URLs, and a report of what came of each."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum, StrEnum, auto
+from enum import IntEnum
+from typing import NamedTuple
 
+from crawler.fetching.fetcher import Failure, FetcherSettings
+from crawler.fetching.resource import Recipe, Resource
 from crawler.web.cookies_txt import Cookie
 
 
@@ -16,127 +19,68 @@ class Role(IntEnum):
     SEED = 3
 
 
-class Form(IntEnum):
-    """What a stored answer is. Only a page is emitted; the rest are kept for their links. The numbers are stored."""
-
-    PAGE = 0
-    UNINDEXED = 1
-    REDIRECT = 2
-    SITEMAP = 3
-    INDEX = 4
-    FEED = 5
-
-
-class Verdict(StrEnum):
-    """The ways in which a request gives no new document."""
-
-    UNCHANGED = auto()
-    GONE = auto()
-    """It is no page now, whatever it was."""
-    FAILED = auto()
-    """Asking again would not help. A stored version stands."""
-    BROKEN = auto()
-    """A server error, or a damaged body."""
-    BUSY = auto()
-    LOGGED_OUT = auto()
-    SILENT = auto()
-    """No answer came."""
-
-    @property
-    def is_passing(self) -> bool:
-        """It may pass, so the request is worth making again."""
-        return self not in (Verdict.UNCHANGED, Verdict.GONE, Verdict.FAILED)
-
-
 @dataclass(frozen=True, slots=True)
-class Recipe:
-    """How links are taken from a page. One stored under another recipe is parsed again."""
-
-    follow: str | None
-    obey: bool
-    anchors: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Settings:
+class CrawlSettings:
     """The same for every lease of a run."""
 
-    user_agent: str
-    timeout: float
+    run: str
+    """Tells these settings from any others, so that a worker keeps one fetcher for them."""
+    fetcher: str
+    fetching: FetcherSettings
     max_size: int
     recipe: Recipe
-    allow_private: bool
-    ca_certificates: str | None
-    proxy: str | None = field(repr=False)
-
-
-@dataclass(frozen=True, slots=True)
-class Access:
-    """What one host is sent, and whether it may have a private address."""
-
-    host: str
-    trusted: bool
-    headers: dict[str, str] = field(repr=False)
-    cookies: tuple[Cookie, ...]
-    logged_in: bool
-    https_only: bool
-    """Its headers are withheld from plain HTTP."""
+    sends_html: bool
+    """The column `html` is read, so a page comes back decoded as well as compressed."""
 
 
 @dataclass(slots=True)
-class Request:
+class Access:
+    """What one origin, which is a scheme and a host, is sent."""
+
+    origin: str
+    may_be_private: bool
+    cookies: tuple[Cookie, ...] = field(default=(), repr=False)
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    """The value of each `${NAME}` that its URLs may hold."""
+    logged_in: bool = False
+
+
+class Target(NamedTuple):
+    """A URL to fetch, with the validators of its stored version."""
+
     url: str
-    role: Role
+    role: int = Role.LINK
     etag: str | None = None
     modified: str | None = None
+    twin: str | None = None
+    """The URL without what may be a session id. If both give the same page, this one counts as a redirect to that."""
 
 
 @dataclass(slots=True)
 class Lease:
-    """Its requests are made one after another. They share a scheme and a host."""
+    """Its requests are made one after another."""
 
-    settings: Settings
     access: Access
-    requests: list[Request]
+    targets: list[Target]
     robots: bytes | None
     """The robots.txt to obey, or None if it is yet to be fetched. Then nothing else is."""
     gap: float
     """Seconds from one answer's end to the next request."""
     seconds: float
-    """No further request starts after this long."""
+    """No further target is begun after this long."""
 
 
-@dataclass(slots=True)
-class Document:
-    """An answer in the form in which it is stored."""
+class Unchanged(NamedTuple):
+    """A 304, with the headers that replace the stored ones."""
 
-    form: Form
-    summary: bytes
-    """A packed `Summary`."""
-    body: bytes = b""
-    """Compressed."""
-    weight: int = 0
-    """The size of the body as it was read, which tells how much memory unpacking may take."""
-    digest: str = ""
-    """Of the title and the text."""
-    etag: str | None = None
-    modified: str | None = None
-    target: str | None = None
-    """Where a redirect leads."""
+    headers: str
+    etag: str | None
+    modified: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class Miss:
-    verdict: Verdict
-    reason: str = ""
-    skip: str = "status"
-    """The label under which it is counted as skipped."""
-    retry_after: float | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Rules:
-    """A robots.txt, which is empty if the host has none."""
+class RobotsFile(NamedTuple):
+    """Its body is empty if the host has none."""
 
     body: bytes
     delay: float | None
@@ -145,18 +89,22 @@ class Rules:
 
 @dataclass(slots=True)
 class Visit:
-    result: Document | Miss | Rules
+    """What came of one target."""
+
+    result: Resource | Unchanged | RobotsFile | Failure
     at: float
     """Seconds since the epoch."""
+    requests: int = 0
     status: int | None = None
-    latency: float | None = None
-    """Seconds until the headers came, or the request failed. None if no request was made."""
+    content_type: str | None = None
+    latency: float = 0.0
+    """Seconds until the headers came."""
     size: int = 0
 
 
 @dataclass(slots=True)
 class Report:
     visits: list[Visit]
-    """For the first so many of the lease's requests, or else one for its robots.txt."""
+    """For the first so many of the lease's targets, or else one for its robots.txt."""
     cookies: list[Cookie]
     """Those that the host set."""

@@ -1,62 +1,54 @@
-"""Where a crawl stands between two steps.
+"""Where a crawl's round stands between two steps."""
 
-A *sweep* is one walk from the seeds until the frontier is empty or the page budget is spent. It usually fills one
-round, and runs over several if `max_time` cuts them short.
-"""
-
-from dataclasses import asdict, dataclass
-from enum import StrEnum, auto
+from dataclasses import dataclass
+from enum import StrEnum
 
 import flow
 
 
 class Stage(StrEnum):
-    COMPACTING = auto()
-    REPLAYING = auto()
+    COMPACTING = "compacting"
+    REPLAYING = "replaying"
     """Emitting the pages that this sweep fetched before this round."""
-    SEEDING = auto()
-    FETCHING = auto()
-    CLOSING = auto()
+    SEEDING = "seeding"
+    FETCHING = "fetching"
+    CLOSING = "closing"
     """Emitting or dropping the stored pages that the round did not reach."""
-    PRUNING = auto()
-    DONE = auto()
+    PRUNING = "pruning"
+    DONE = "done"
 
 
 @dataclass
-class Progress:
-    sweep: int = 0
-    fresh_from: int = 0
-    """What was fetched in this sweep or a later one is not asked for again. An edit starts a sweep but keeps this."""
-    swept: bool = True
+class Progress(flow.Record):
+    swept: bool = flow.stored_as("swept", True)
     """The sweep is over."""
-    parked: int = 0
-    published: int = 0
+    published: int = flow.stored_as("published", 0)
     """The pages in the last committed snapshot."""
-    owes_sweep: bool = False
+    owes_sweep: bool = flow.stored_as("owes_sweep", False)
     """Options were edited since the sweep began."""
-    may_shrink: bool = False
+    may_shrink: bool = flow.stored_as("may_shrink", False)
     """Options were edited since the last whole sweep was committed, so a smaller snapshot is no sign of an outage."""
-
-    stamp: int = 0
-    """Marks the pages emitted in this attempt at a round."""
-    fetching_round: int = 0
+    fetching_round: int = flow.stored_as("fetching_round", 0)
     """The number of the last round that was not offline, by which a redone one is known."""
-    is_redone: bool = False
-    offline: bool = False
-    stage: Stage = Stage.DONE
-    cursor: int = 0
-    pages: int = 0
-    elapsed: float = 0.0
-    first_error: str | None = None
+    news_stamp: int = flow.stored_as("news_stamp", 0)
+    """The stamp of the last committed round that could find changes."""
 
-    @classmethod
-    def load(cls, state: flow.State) -> "Progress":
-        progress = cls(**state.get("progress", {}))
-        progress.stage = Stage(progress.stage)
-        return progress
+    is_redone: bool = flow.stored_as("is_redone", False)
+    offline: bool = flow.stored_as("offline", False)
+    repeats: bool = flow.stored_as("repeats", False)
+    """Under `--offline`, the round gives the last one again, with its changes and errors."""
+    stage: Stage = flow.stored_as("stage", Stage.DONE)
+    cursor: int = flow.stored_as("cursor", 0)
+    pages: int = flow.stored_as("pages", 0)
+    elapsed: float = flow.stored_as("elapsed", 0.0)
+    first_error: str | None = flow.stored_as("first_error", None)
+    follow_matched: bool = flow.stored_as("follow_matched", True)
+    """The option `follow` has picked a link in this sweep."""
+    spared: dict[str, str] = flow.stored_as("spared", {})
+    """The sites that have collapsed in this round and keep their last pages, each with what happened."""
 
-    def save(self, state: flow.State) -> None:
-        state.put("progress", asdict(self))
+    def __post_init__(self) -> None:
+        self.stage = Stage(self.stage)
 
     def enter(self, stage: Stage) -> None:
         self.stage, self.cursor = stage, 0

@@ -6,13 +6,13 @@ import ssl
 from contextlib import suppress
 from pathlib import Path
 
+import flow
 from crawler.fetching.lease import Access
 from crawler.options import CrawlOptions, HostOptions
 from crawler.scheduling.scope import host_name
 from crawler.web.cookies import is_for, merged
 from crawler.web.cookies_txt import Cookie, read_cookies
-from crawler.web.urls import host_of
-from flow import FlowError
+from crawler.web.urls import host_of, origin_of, registered_domain, typed_url
 
 MAX_JARS = 20_000
 
@@ -25,7 +25,11 @@ class Credentials:
         self._options = options
         self._trusted = {host_of(seed) for seed in seeds}
         self._named = set(map(_bare, self._trusted))
-        self._plain = {_bare(host_of(seed)) for seed in seeds if seed.startswith("http:")}
+        self._secrets: dict[str, dict[str, str]] = {}
+        self._schemes: dict[str, str] = {}
+        """How the user has named each host: "http" if by any seed so, and otherwise as its first row of input does."""
+        for seed in sorted(seeds, key=lambda seed: seed.startswith("https")) if options.hosts else ():
+            self.note_root(seed)
         self._files = {
             own.cookies_file: read_cookies(own.cookies_file) for own in options.hosts.values() if own.cookies_file
         }
@@ -35,22 +39,45 @@ class Credentials:
         hosts = self._options.hosts
         return hosts.get(host) or hosts.get(host_name(host)) if hosts else None
 
-    def trust_like(self, target: str) -> None:
-        """Where a seed has redirected to: a seed also names its host with or without "www.", and on https."""
-        if _bare(host_of(target)) in self._named:
-            self._trusted.add(host_of(target))
+    def note_root(self, url: str) -> None:
+        """A row of input, or where a seed has redirected to. A seed also names its host with or without "www."."""
+        host = host_of(url)
+        if _bare(host) in self._named:
+            self._trusted.add(host)
+        for name in (_bare(host), registered_domain(host)) if self._options.hosts else ():
+            self._schemes.setdefault(name, url.partition(":")[0])
 
-    def access(self, host: str) -> Access:
-        trusted, jar = self._options.allow_private or host in self._trusted, self._jars.get(host, ())
+    def without_secrets(self, url: str, remembers: bool = True) -> str:
+        """A URL that the user gave, with `${NAME}` for each secret in it. Its origin alone will be sent the values."""
+        if not (secrets := flow.secrets_in(url)):
+            return url
+        origin = origin_of(url)
+        rest = url.removeprefix(origin)
+        for name, value in secrets.items():
+            value = value.removeprefix(f"{origin}/")  # a variable may hold the whole URL
+            if value and value in rest:
+                rest = rest.replace(value, name)
+                for scheme in {url.partition(":")[0], "https"} if remembers else ():
+                    self._secrets.setdefault(f"{scheme}://{host_of(url).removeprefix('www.')}", {})[name] = value
+        return typed_url(origin + rest)
+
+    def access(self, origin: str) -> Access:
+        host = host_of(origin)
+        access = Access(origin, self._options.allow_private or host in self._trusted, self._jars.get(host, ()))
+        if self._secrets:
+            access.secrets = self._secrets.get(origin.replace("://www.", "://"), {})
         if (own := self.own(host)) is None:
-            return Access(host, trusted, {}, jar, logged_in=False, https_only=False)
-        headers = {name.title(): value.get_secret_value() for name, value in own.headers.items()}
+            return access
+        access.logged_in = _is_login(own)
+        if access.logged_in and origin.startswith("http:") and not self._is_named_as_plain(host):
+            access.cookies = ()
+            return access
+        access.cookies = merged(self._given_cookies(host, own), access.cookies)
+        access.headers = {name.title(): value.get_secret_value() for name, value in own.headers.items()}
         if own.login:
             pair = f"{own.login.user.get_secret_value()}:{own.login.password.get_secret_value()}"
-            headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
-        logged_in = _is_login(own)
-        https_only = logged_in and _bare(host) in self._named and _bare(host) not in self._plain
-        return Access(host, trusted, headers, merged(self._given_cookies(host, own), jar), logged_in, https_only)
+            access.headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+        return access
 
     def would_log_out(self, url: str) -> bool:
         own = self.own(host_of(url)) if self._options.hosts else None
@@ -64,10 +91,13 @@ class Credentials:
     def renew(self, host: str) -> None:
         """Take up the host's cookies.txt if the user has saved it anew."""
         if (own := self.own(host)) and (path := own.cookies_file):
-            with suppress(FlowError, OSError):  # it may be half written
+            with suppress(flow.FlowError, OSError):  # it may be half written
                 if (cookies := read_cookies(path)) != self._files[path]:
                     self._files[path] = cookies
                     self._jars.pop(host, None)
+
+    def _is_named_as_plain(self, host: str) -> bool:
+        return (self._schemes.get(_bare(host)) or self._schemes.get(registered_domain(host))) == "http"
 
     def _given_cookies(self, host: str, own: HostOptions) -> list[Cookie]:
         name = host_name(host).strip("[]")
@@ -86,7 +116,7 @@ def read_certificates(path: Path) -> str:
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata="\n".join(blocks))
     except (ssl.SSLError, ValueError, TypeError):
-        raise FlowError(f'{path} holds no valid certificate; it should have a "BEGIN CERTIFICATE" block') from None
+        raise flow.FlowError(f'{path} holds no valid certificate; it should have a "BEGIN CERTIFICATE" block') from None
     return "\n".join(blocks)
 
 

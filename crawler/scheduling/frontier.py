@@ -1,15 +1,18 @@
-"""Every URL that the crawl knows, on disk. A URL in flight is still queued here, so a kill loses none."""
+"""Every URL that the crawl knows, on disk. A URL in flight is still queued here, so a kill loses none.
 
-import json
-from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields
+A *sweep* is one walk from the seeds until the frontier is empty or the page budget is spent. It usually fills one
+round, and runs over several if `max_time` cuts them short.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from enum import IntEnum
 from operator import attrgetter
+from typing import NamedTuple
 
 import flow
 from crawler.fetching.lease import Role
-from crawler.sql import EACH, many, select, unpacked
 from crawler.web.urls import host_of
 
 
@@ -24,8 +27,27 @@ class Standing(IntEnum):
     GONE = 4
 
 
+class Way(NamedTuple):
+    """How a URL was come upon. Other URLs are given by their ids."""
+
+    role: int
+    depth: int
+    priority: float = 0.0
+    hops: int = 0
+    """How many redirects or sitemap indexes led to it."""
+    referrer: int | None = None
+    """What led to it. For a sitemap that a robots.txt names, a URL of that site."""
+    seed: int | None = None
+    requested: int | None = None
+    """The URL whose redirects ended here."""
+    lastmod: float | None = None
+    """When a sitemap says that it last changed."""
+
+
 @dataclass(slots=True)
 class Entry:
+    """A row of the frontier. The fields from `role` to `lastmod` are those of its `Way`."""
+
     id: int
     url: str
     sweep: int
@@ -34,32 +56,48 @@ class Entry:
     depth: int
     priority: float
     hops: int
-    """How many redirects or sitemap indexes led to it."""
+    referrer: int | None
+    seed: int | None
+    requested: int | None
+    lastmod: float | None
     tries: int
+    losses: int
+    """How many workers were lost while they held it."""
     checked: int | None
     """The sweep in which it was last fetched; 0 if that failed, and None if it was never tried."""
     emitted: int
     """The stamp of the round that last emitted it."""
     fetched_at: float | None
+    changed_at: float | None
 
 
-@dataclass(frozen=True, slots=True)
-class Way:
-    """How some URLs were come upon."""
+class Cause(NamedTuple):
+    """Why a URL is failed or gone."""
 
-    role: Role
-    depth: int
-    priority: float = 0.0
-    hops: int = 0
+    label: str
+    reason: str
+    status: int | None = None
+    content_type: str | None = None
 
 
-_NAMES = [field.name for field in fields(Entry)]
-_ENTRY = ", ".join(f"u.{name}" for name in _NAMES)
+@dataclass
+class Sweep(flow.Record):
+    number: int = flow.stored_as("number", 0)
+    fresh_from: int = flow.stored_as("fresh_from", 0)
+    """What was fetched in this sweep or a later one is not asked for again. An edit starts a sweep but keeps this."""
+    parked: int = flow.stored_as("parked", 0)
+    stamp: int = flow.stored_as("stamp", 0)
+    """Marks the pages emitted in this attempt at a round."""
+
+
+_WAY = "role, depth, priority, hops, referrer, seed, requested, lastmod"
+_ENTRY = f"id, url, sweep, standing, {_WAY}, tries, losses, checked, emitted, fetched_at, changed_at"
 _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS @urls (
         id INTEGER PRIMARY KEY AUTOINCREMENT, url TEXT UNIQUE, host TEXT, sweep INTEGER, standing INTEGER DEFAULT 0,
         role INTEGER, depth INTEGER, priority REAL, hops INTEGER, tries INTEGER DEFAULT 0, checked INTEGER,
-        emitted INTEGER DEFAULT 0, fetched_at REAL)""",
+        emitted INTEGER DEFAULT 0, fetched_at REAL, referrer INTEGER, seed INTEGER, requested INTEGER, lastmod REAL,
+        losses INTEGER DEFAULT 0, changed_at REAL, label TEXT, reason TEXT, status INTEGER, content_type TEXT)""",
     "CREATE INDEX IF NOT EXISTS @queue ON @urls (sweep, host, priority DESC, depth) WHERE standing = 0",
     "CREATE INDEX IF NOT EXISTS @parked ON @urls (sweep) WHERE standing = 1",
 )
@@ -67,63 +105,106 @@ _SLICE = 20_000
 
 
 class Frontier:
+    """The methods that end in `_after` give the next `count` entries by id, so an id is a cursor that can be saved."""
+
     def __init__(self, state: flow.State) -> None:
         self._state = state
+        self.sweep = Sweep.load(state.get("sweep"))
         for statement in _SCHEMA:
             state.sql(statement)
 
-    def find(self, urls: Iterable[str]) -> dict[str, Entry]:
-        return {entry.url: entry for entry in self._entries(f"FROM @urls u WHERE url IN {EACH}", many(urls))}
+    def save(self) -> None:
+        self._state.put("sweep", self.sweep.dump())
 
-    def add(self, urls: list[str], way: Way, sweep: int) -> None:
+    def find(self, urls: Iterable[str]) -> dict[str, Entry]:
+        return {entry.url: entry for entry in self._entries("url IN @each", list(urls))}
+
+    def get(self, ids: Iterable[int | None]) -> dict[int, Entry]:
+        return {entry.id: entry for entry in self._entries("id IN @each", list(ids))}
+
+    def urls(self, ids: Iterable[int | None]) -> dict[int | None, str]:
+        return dict(self._state.select("id, url", "FROM @urls WHERE id IN @each", [set(ids)]))
+
+    def causes(self, entries: Iterable[Entry]) -> dict[int, Cause]:
+        ids = [entry.id for entry in entries if entry.standing >= Standing.FAILED]
+        rows = self._state.select("id, label, reason, status, content_type", "FROM @urls WHERE id IN @each", [ids])
+        return {id: Cause(label or "status", reason or "it failed", *rest) for id, label, reason, *rest in rows}
+
+    def add(self, ways: Mapping[str, Way]) -> None:
         """Queue URLs that are not known yet."""
-        self._state.sql(
-            """INSERT INTO @urls (url, host, sweep, role, depth, priority, hops)
-               SELECT key, value, ?, ?, ?, ?, ? FROM json_each(?)""",
-            (sweep, int(way.role), way.depth, way.priority, way.hops, json.dumps({url: host_of(url) for url in urls})),
+        rows = [(url, host_of(url), *way) for url, way in ways.items()]
+        self._state.sql_bulk(
+            f"INSERT INTO @urls (url, host, {_WAY}, sweep) SELECT *, ? FROM given", rows, [self.sweep.number]
         )
 
     def update(self, entries: Collection[Entry], *names: str) -> None:
         """Write these fields of the entries."""
-        if entries:
-            settings = ", ".join(f"{name} = new.c{index}" for index, name in enumerate(names, 1))
-            rows = many(map(attrgetter("id", *names), entries))
-            query = f"UPDATE @urls SET {settings} FROM ({unpacked(len(names) + 1)}) AS new WHERE id = new.c0"
-            self._state.sql(query, (rows,))
+        self._set(names, list(map(attrgetter("id", *names), entries)))
 
-    def next_of(self, host: str, sweep: int, count: int, besides: Iterable[int]) -> list[Entry]:
-        """A host's next URLs: by priority, then nearest to a seed, then first found."""
-        return self._entries(
-            f"""FROM @urls u INDEXED BY @queue WHERE standing = 0 AND sweep = ? AND host = ? AND id NOT IN {EACH}
-                ORDER BY priority DESC, depth, id LIMIT ?""",
-            *(sweep, host, many(besides), count),
-        )
+    def explain(self, causes: Mapping[int, Cause]) -> None:
+        self._set(("label", "reason", "status", "content_type"), [(id, *cause) for id, cause in causes.items()])
 
-    def unpark(self, sweep: int) -> Counter[str]:
+    def mark_emitted(self, ids: list[int], changed: list[int]) -> None:
+        self._state.sql("UPDATE @urls SET emitted = ? WHERE id IN @each", (self.sweep.stamp, ids))
+        if changed:
+            self._state.sql("UPDATE @urls SET changed_at = fetched_at WHERE id IN @each", (changed,))
+
+    def next_of(self, hosts: list[str], count: int, besides: list[int]) -> dict[str, list[Entry]]:
+        """Each host's next URLs: by priority, then nearest to a seed, then first found."""
+        first = """SELECT id FROM @urls INDEXED BY @queue
+                   WHERE standing = 0 AND sweep = ? AND host = asked.value AND id NOT IN @each
+                   ORDER BY priority DESC, depth, id LIMIT ?"""
+        rest = f"FROM (SELECT value FROM json_each(?)) AS asked CROSS JOIN @urls WHERE id IN ({first})"
+        queues = defaultdict(list)
+        for host, *row in self._state.select(f"host, {_ENTRY}", rest, (hosts, self.sweep.number, besides, count)):
+            queues[host].append(Entry(*row))
+        for queue in queues.values():
+            queue.sort(key=lambda entry: (-entry.priority, entry.depth, entry.id))
+        return queues
+
+    def unpark(self) -> Counter[str]:
         """Queue some of the parked URLs, and count them by host."""
-        rows = select(self._state, "id, host", "FROM @urls WHERE standing = 1 AND sweep = ? LIMIT ?", (sweep, _SLICE))
-        self._state.sql(f"UPDATE @urls SET standing = 0 WHERE id IN {EACH}", (many(id for id, _ in rows),))
+        rest = "FROM @urls WHERE standing = 1 AND sweep = ? LIMIT ?"
+        rows = self._state.select("id, host", rest, (self.sweep.number, _SLICE))
+        self._state.sql("UPDATE @urls SET standing = 0 WHERE id IN @each", ([id for id, _ in rows],))
+        self.sweep.parked = self.sweep.parked - len(rows) if rows else 0
         return Counter(host for _, host in rows)
 
-    def stored_after(self, cursor: int, count: int, condition: str = "1", *parameters: object) -> list[Entry]:
-        """The next URLs, by id, that have a stored answer and meet a condition."""
-        return self._entries(
-            f"""FROM @versions v CROSS JOIN @urls u USING (id) WHERE v.id > ? AND {condition}
-                GROUP BY v.id ORDER BY v.id LIMIT ?""",
-            *(cursor, *parameters, count),
-        )
+    def met_after(self, cursor: int, count: int) -> list[Entry]:
+        """Those that this sweep has reached."""
+        return self._after(cursor, count, "sweep = ?", self.sweep.number)
 
-    def prune(self, cursor: int, sweep: int) -> int | None:
-        """Forget some URLs that the sweep did not reach. Returns the next cursor, or None at the end."""
-        [(last,)] = self._state.sql(
-            "SELECT max(id) FROM (SELECT id FROM @urls WHERE id > ? ORDER BY id LIMIT ?)", (cursor, _SLICE)
-        )
-        self._state.sql(
-            """DELETE FROM @urls AS u WHERE id > ? AND id <= ? AND sweep < ?
-               AND NOT EXISTS (SELECT 1 FROM @versions v WHERE v.id = u.id)""",
-            (cursor, last, sweep),
-        )
-        return None if last is None else int(last)
+    def fetched_after(self, cursor: int, count: int) -> list[Entry]:
+        """Those that have had a sound answer at some time. Only they can be in the page store."""
+        return self._after(cursor, count, "fetched_at IS NOT NULL")
 
-    def _entries(self, rest: str, *parameters: object) -> list[Entry]:
-        return [Entry(*row) for row in select(self._state, _ENTRY, rest, parameters)]
+    def settled_after(self, cursor: int, count: int) -> list[Entry]:
+        """Those of the fetched that this sweep has settled, and this round has not emitted."""
+        condition = f"fetched_at IS NOT NULL AND sweep = ? AND standing >= {Standing.DONE} AND emitted != ?"
+        return self._after(cursor, count, condition, self.sweep.number, self.sweep.stamp)
+
+    def unemitted_after(self, cursor: int, count: int) -> list[Entry]:
+        """Those of the fetched that this round has not emitted."""
+        return self._after(cursor, count, "fetched_at IS NOT NULL AND emitted != ?", self.sweep.stamp)
+
+    def unreached_after(self, cursor: int) -> list[int]:
+        """The ids of some that this sweep has not reached."""
+        rest = "FROM @urls WHERE id > ? AND sweep < ? ORDER BY id LIMIT ?"
+        return [id for (id,) in self._state.select("id", rest, (cursor, self.sweep.number, _SLICE))]
+
+    def fetched_on(self, hosts: list[str]) -> dict[str, list[int]]:
+        rest = "FROM @urls WHERE fetched_at IS NOT NULL AND host IN @each GROUP BY host"
+        return dict(self._state.select("host, json_group_array(id)", rest, [hosts]))
+
+    def forget(self, ids: Iterable[int]) -> None:
+        self._state.sql("DELETE FROM @urls WHERE id IN @each", (list(ids),))
+
+    def _after(self, cursor: int, count: int, condition: str, *parameters: object) -> list[Entry]:
+        return self._entries(f"id > ? AND {condition} ORDER BY id LIMIT ?", cursor, *parameters, count)
+
+    def _entries(self, condition: str, *parameters: object) -> list[Entry]:
+        return [Entry(*row) for row in self._state.select(_ENTRY, f"FROM @urls WHERE {condition}", parameters)]
+
+    def _set(self, columns: Iterable[str], rows: list[tuple[object, ...]]) -> None:
+        settings = ", ".join(f"{column} = given.c{index}" for index, column in enumerate(columns, 1))
+        self._state.sql_bulk(f"UPDATE @urls SET {settings} FROM given WHERE id = given.c0", rows)

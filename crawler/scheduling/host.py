@@ -1,10 +1,10 @@
 """One host's pace: how long to wait between requests, when to back off and when to give up."""
 
 import random
-import time
 from dataclasses import dataclass, field
 
-from crawler.fetching.lease import Miss, Verdict
+from crawler import clock
+from crawler.fetching.fetcher import Failure, Fault
 from crawler.scheduling.frontier import Entry
 
 MAX_CRAWL_DELAY = 300.0
@@ -14,13 +14,8 @@ SLOW = 5.0
 """A host that takes this long to answer is given a delay even if none is set."""
 
 _LONGEST_BACKOFF = 16
+_FAULTS_IF_FAILING = 3
 _STRIKES_IF_UNPROVEN, _STRIKES_IF_PROVEN = 5, 7
-_EPOCH = time.time() - time.monotonic()
-
-
-def now() -> float:
-    """Seconds since the epoch, on a clock that is not set back or forward while the process runs."""
-    return _EPOCH + time.monotonic()
 
 
 @dataclass(slots=True)
@@ -45,12 +40,26 @@ class Host:
     """The label under which its URLs are then counted as skipped."""
     missed: bool = False
     """It was given up at some time in this sweep, so what the sweep did not reach there may well exist."""
+    errors: int = 0
+    """How many of its URLs are error rows in this sweep."""
+    last_error: str | None = None
+    faults: int = 0
+    """How many requests have failed since it last gave a sound answer, in this round or an earlier one."""
+    seed_failed: bool = False
+    """A seed of its has failed, and it has given no page since."""
+    is_seeded: bool = False
+    """This sweep has a seed on it."""
+    answers: int = 0
+    """How many sound answers it has given in this round."""
 
     delay: float = 0.0
     connections: int = 1
     leases: int = 0
     in_flight: int = 0
-    awaits_robots: bool = False
+    awaits_rules: bool = False
+    """Its robots.txt or a sitemap is being fetched, and its pages wait for that."""
+    needs_no_requests: bool = False
+    """Its last URL was settled without a request, so the next ones probably will be too."""
     answered: float = 0.0
     """When its last lease came back."""
     struck: float = 0.0
@@ -69,7 +78,11 @@ class Host:
 
     @property
     def slots(self) -> int:
-        return 1 if self.gap or self.strikes or self.awaits_robots else self.connections
+        return 1 if self.gap or self.strikes or self.awaits_rules else self.connections
+
+    @property
+    def is_failing(self) -> bool:
+        return bool(self.given_up or self.seed_failed or self.faults >= _FAULTS_IF_FAILING)
 
     def note_latency(self, seconds: float) -> None:
         self.latency = (self.latency + seconds) / 2 if self.latency else seconds
@@ -78,36 +91,29 @@ class Host:
         self.strikes, self.proven = 0.0, True
         self.slowdown = self.slowdown * 0.8 if self.slowdown > 0.005 else 0.0
 
-    def strike(self, miss: Miss, is_retry: bool, sent: float, backoff: float) -> bool:
+    def strike(self, failure: Failure, is_retry: bool, sent: float, backoff: float) -> bool:
         """Back off after a fault, and return whether it is time to give up."""
-        if miss.retry_after is not None:
-            self.pause(min(miss.retry_after, MAX_RETRY_AFTER))
+        if failure.retry_after is not None:
+            self.pause(min(failure.retry_after, MAX_RETRY_AFTER))
         if sent < self.struck:
             return False  # requests that were in flight together fail as one
-        self.struck = now()
-        self.strikes += self._weight(miss.verdict, is_retry)
-        if miss.verdict is Verdict.BUSY:
+        self.struck = clock.now()
+        self.strikes += self._weight(failure.fault, is_retry)
+        if failure.fault is Fault.BUSY:
             self.slowdown = min(max(2 * self.gap, backoff / 10), MAX_SLOWDOWN, _LONGEST_BACKOFF * backoff)
-        if (self.strikes >= 1 or miss.verdict is not Verdict.BROKEN) and not miss.retry_after:
+        if (self.strikes >= 1 or failure.fault is not Fault.BROKEN) and not failure.retry_after:
             self.pause(backed_off(backoff, max(1, int(self.strikes))))
         return self.strikes >= (_STRIKES_IF_PROVEN if self.proven else _STRIKES_IF_UNPROVEN)
 
     def pause(self, seconds: float) -> None:
         """The jitter keeps hosts that share a server from all coming back at once."""
-        self.paused_until = max(self.paused_until, now() + seconds * random.uniform(1.0, 1.2))
+        self.paused_until = max(self.paused_until, clock.now() + seconds * random.uniform(1.0, 1.2))
 
-    def _weight(self, verdict: Verdict, is_retry: bool) -> float:
+    def _weight(self, fault: Fault, is_retry: bool) -> float:
         """On a host that works, an error more likely lies with one page, above all when that page fails again."""
         if not self.proven:
             return 1.0
-        return 0.0 if is_retry else 0.5 if verdict is Verdict.BROKEN else 1.0
-
-
-STORED_FIELDS = (
-    *("name", "queued", "pages", "top", "crawl_delay", "latency", "slowdown", "strikes", "paused_until"),
-    *("proven", "given_up", "given_up_as", "missed"),
-)
-"""The first fields of a `Host`, in their order."""
+        return 0.0 if is_retry else 0.5 if fault is Fault.BROKEN else 1.0
 
 
 def backed_off(backoff: float, faults: int) -> float:

@@ -2,9 +2,10 @@
 
 import logging
 
-from crawler.fetching.lease import Miss
+from crawler import clock
+from crawler.fetching.fetcher import Failure
 from crawler.options import CrawlOptions
-from crawler.scheduling.host import Host, backed_off, now
+from crawler.scheduling.host import Host, backed_off
 from flow import format_duration
 
 _WITNESSES = 4
@@ -29,13 +30,13 @@ class Outage:
 
     @property
     def is_on(self) -> bool:
-        return self._since is not None and now() - self._since < self._options.max_outage
+        return self._since is not None and clock.now() - self._since < self._options.max_outage
 
     def heard(self, host: Host, url: str, is_page: bool) -> None:
         if self._since is not None:
             self._blamed |= self._silent
             if self._probes > 1:
-                self._log.info("hosts answer again, after %s", format_duration(now() - self._since))
+                self._log.info("hosts answer again, after %s", format_duration(clock.now() - self._since))
         self._silent.clear()
         self._since = None
         if is_page:
@@ -45,24 +46,24 @@ class Outage:
         if len(self._witnesses) > _WITNESSES:
             del self._witnesses[next(iter(self._witnesses))]
 
-    def excuses(self, host: Host, miss: Miss) -> bool:
+    def excuses(self, host: Host, failure: Failure) -> bool:
         """Note a silence, and return whether it may be our own network's fault. If so, the host is paused."""
         if host.name in self._blamed:
             return False
         self._silent.add(host.name)
-        is_ours = miss.skip == "network" and host.name in self._witnesses
+        is_ours = failure.label == "network" and host.name in self._witnesses
         if self._since is None and self._witnesses and (len(self._silent) > 1 or is_ours):
-            self._since, self._probes, self._next_probe = now(), 0, now() + self._options.backoff
+            self._since, self._probes, self._next_probe = clock.now(), 0, clock.now() + self._options.backoff
         if self.is_on:
             host.pause(backed_off(self._options.backoff, self._probes + 1))
         return self.is_on
 
     def probes(self) -> dict[str, str]:
         """The hosts to ask now, each with a URL that it has answered."""
-        if not self.is_on or now() < self._next_probe:
+        if not self.is_on or clock.now() < self._next_probe:
             return {}
         self._probes += 1
-        self._next_probe = now() + backed_off(self._options.backoff, self._probes)
+        self._next_probe = clock.now() + backed_off(self._options.backoff, self._probes)
         if self._probes == 2:
             patience = format_duration(self._options.max_outage)
             self._log.warning(

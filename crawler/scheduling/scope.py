@@ -19,45 +19,61 @@ class Scope:
         self._exclude = [re.compile(pattern) for pattern in options.exclude]
         self._sites: set[str] = set()
         self._folders: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
+        self._roots: defaultdict[str, set[str]] = defaultdict(set)
+        """Under "prefix", the paths of each host's seeds."""
+        self.has_narrowed = False
         for url in roots:
             self.add(url)
 
     def add(self, root: str) -> bool:
         """Take in what lies around a seed, and return whether that is news."""
-        host, is_new = host_of(root), not self._covers(root, whole_host=False)
+        host, is_new = host_of(root), not self.has_site_of(root)
         self._sites.add(self._site(host))
-        if self._kind == "prefix" and not _folder(root).startswith(self._folders[host]):
-            self._folders[host] += (_folder(root),)
-            return True
-        return is_new
+        if self._kind != "prefix":
+            return is_new
+        path, before, paths = _path(root), self._folders[host], self._roots[host]
+        paths.add(path)
+        if path.endswith("/") and path[:-1] in paths and _folder(path[:-1]) != path:
+            # "/docs/2.4" looked like a file, and has turned out to be a folder.
+            paths.remove(path[:-1])
+            self._folders[host], self.has_narrowed = tuple(sorted(set(map(_folder, paths)))), True
+        elif not _folder(path).startswith(before):
+            self._folders[host] += (_folder(path),)
+        return self._folders[host] != before
 
-    def refusal(self, url: str, role: Role) -> str | None:
+    def has_site_of(self, url: str) -> bool:
+        return self._site(host_of(url)) in self._sites
+
+    def refusal(self, url: str, role: int) -> str | None:
         """The reason for which a URL is skipped wherever it is found, if there is one."""
-        if role is Role.SEED:
+        if role == Role.SEED:
             return None
-        if role is not Role.ITEM and not self._covers(url, whole_host=role is Role.SITEMAP):
+        if role == Role.LINK and not self._covers(url):
             return "scope"
-        if role is not Role.SITEMAP and (self._include or self._exclude) and not self._is_selected(url):
+        if role != Role.SITEMAP and (self._include or self._exclude) and not self._is_selected(url):
             return "excluded"
         return "trap" if trap(url) else None
+
+    def excluding(self, url: str) -> str | None:
+        """The first pattern of `exclude` that is found in a URL."""
+        return next((pattern.pattern for pattern in self._exclude if pattern.search(url)), None)
 
     def too_deep(self, depth: int) -> str | None:
         if self._max_depth is None:
             return "trap" if depth > TRAP_DEPTH else None
         return "depth" if depth > self._max_depth else None
 
-    def _covers(self, url: str, whole_host: bool) -> bool:
-        host = host_of(url)
-        if self._kind == "prefix" and not whole_host:
-            return f"{_path(url)}/".startswith(self._folders.get(host, ()))
-        return self._site(host) in self._sites
+    def _covers(self, url: str) -> bool:
+        if self._kind == "prefix":
+            return f"{_path(url)}/".startswith(self._folders.get(host_of(url), ()))
+        return self.has_site_of(url)
 
     def _site(self, host: str) -> str:
         return "" if self._kind == "any" else registered_domain(host) if self._kind == "domain" else host
 
     def _is_selected(self, url: str) -> bool:
         is_included = not self._include or any(pattern.search(url) for pattern in self._include)
-        return is_included and not any(pattern.search(url) for pattern in self._exclude)
+        return is_included and self.excluding(url) is None
 
 
 def is_same_site(seed: str, target: str) -> bool:
@@ -80,7 +96,7 @@ def _path(url: str) -> str:
     return "/" + url.split("/", 3)[3].partition("?")[0]
 
 
-def _folder(url: str) -> str:
+def _folder(path: str) -> str:
     """A last part without a dot is taken for a folder."""
-    folder, _, last = _path(url).rpartition("/")
+    folder, _, last = path.rpartition("/")
     return f"{folder}/" if "." in last or not last else f"{folder}/{last}/"

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from pathlib import Path
 
+import polars as pl
+
 from crawler.web.urls import typed_url
 from flow import FlowError
 
@@ -28,15 +30,15 @@ def seed_file(seeds: list[str] | str, folder: Path) -> Path | None:
     return None
 
 
-def read_seeds(seeds: list[str] | str, folder: Path) -> list[str]:
-    """Distinct URLs in their given order. Raises FlowError, naming the line of one that is wrong."""
+def read_seeds(seeds: list[str] | str, folder: Path) -> pl.DataFrame:
+    """The URLs in their given order, in the column `url`. Raises FlowError, naming the line of one that is wrong."""
     if path := seed_file(seeds, folder):
         urls = [_url(text, f"{path}:{number}: ") for number, text in _cells(path)]
         if not urls:
             raise FlowError(f"{path} lists no URL; give one a line")
     else:
         urls = [_url(text, "") for text in ([seeds] if isinstance(seeds, str) else seeds)]
-    return list(dict.fromkeys(urls))
+    return pl.DataFrame({"url": urls}, {"url": pl.String})
 
 
 def _url(text: str, place: str) -> str:

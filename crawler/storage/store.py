@@ -1,4 +1,4 @@
-"""The page store: compressed answers in segments, and a table that says where each lies.
+"""The page store: compressed resources in segments, and a table that says where each lies.
 
 A URL has up to two versions: the one in the last committed round, and a draft that has come since. A commit makes the
 drafts stand, and a withheld round throws them away.
@@ -7,47 +7,44 @@ drafts stand, and a withheld round throws them away.
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, fields
-from itertools import accumulate, repeat
-from operator import attrgetter
+from itertools import accumulate, chain, repeat
+from typing import NamedTuple
 
 import flow
-from crawler.fetching.lease import Document, Form
-from crawler.sql import EACH, many, select, unpacked
+from crawler.fetching.resource import Kind, Resource
 
 SEGMENT_BYTES = 64_000_000
 
 _MOVED_AT_ONCE = 500
 
 
-@dataclass(slots=True)
-class Version:
+class Version(NamedTuple):
+    """Where a stored resource lies, and what is known of it without reading it."""
+
     id: int
     draft: int
-    form: int
+    kind: int
     segment: int
     offset: int
     summary_size: int
     size: int
-    weight: int
+    body_size: int
     digest: str
     etag: str | None
     modified: str | None
     target: str | None
 
 
-@dataclass(slots=True)
-class Versions:
+class Versions(NamedTuple):
     latest: Version
     published: Version | None
 
     @property
     def published_page(self) -> Version | None:
-        return self.published if self.published and self.published.form == Form.PAGE else None
+        return self.published if self.published and self.published.kind == Kind.PAGE else None
 
 
-_NAMES = [field.name for field in fields(Version)]
-_COLUMNS = ", ".join(_NAMES)
+_COLUMNS = "id, draft, form, segment, offset, summary_size, size, weight, digest, etag, modified, target"
 _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS @versions (
         id INTEGER, draft INTEGER, form INTEGER, segment INTEGER, offset INTEGER, summary_size INTEGER, size INTEGER,
@@ -67,35 +64,49 @@ class PageStore:
 
     def versions(self, ids: Iterable[int]) -> dict[int, Versions]:
         found: dict[int, Versions] = {}
-        for version in self._select(f"id IN {EACH} ORDER BY id, draft", many(ids)):
-            found.setdefault(version.id, Versions(version, None if version.draft else version)).latest = version
+        for version in self._select("id IN @each ORDER BY id, draft", list(ids)):
+            published = None if version.id not in found else found[version.id].published
+            found[version.id] = Versions(version, published if version.draft else version)
         return found
 
-    def put(self, documents: Mapping[int, Document]) -> None:
+    def put(self, resources: Mapping[int, Resource]) -> None:
         """Store each as the draft for its id."""
-        if documents:
-            segment, offsets = self._append([document.summary + document.body for document in documents.values()])
-            self._write(map(_draft, documents, documents.values(), repeat(segment), offsets))
+        if resources:
+            segment, offsets = self._append([(one.summary, one.body) for one in resources.values()])
+            self._write(map(_draft, resources, resources.values(), repeat(segment), offsets))
 
-    def read(self, versions: Collection[Version], bodies: bool) -> dict[int, Document]:
-        documents = {}
-        for v, data in self._read(versions, bodies):
-            summary, body = data[: v.summary_size], data[v.summary_size :]
-            documents[v.id] = Document(Form(v.form), summary, body, v.weight, v.digest, v.etag, v.modified, v.target)
-        return documents
+    def read(self, versions: Collection[Version], bodies: bool) -> dict[int, Resource]:
+        resources = {}
+        for version, data in self._read(versions, bodies):
+            resource = resources[version.id] = Resource.unpack(Kind(version.kind), data[: version.summary_size])
+            resource.body, resource.size = data[version.summary_size :], version.body_size
+            resource.digest, resource.etag, resource.modified = version.digest, version.etag, version.modified
+        return resources
 
-    def redirects(self) -> dict[str, str]:
-        """Each URL whose latest answer was a redirect, with its target."""
-        pairs = select(
-            self._state,
-            "url, target",
-            """FROM (SELECT id, target, max(draft) FROM @versions GROUP BY id) JOIN @urls USING (id)
-               WHERE target IS NOT NULL AND id NOT IN @dropped""",
+    def redirects(self) -> dict[int, str]:
+        """The target of each URL whose latest answer was a redirect."""
+        latest = "FROM (SELECT id, target, max(draft) FROM @versions GROUP BY id)"
+        return dict(self._state.select("id, target", f"{latest} WHERE target IS NOT NULL AND id NOT IN @dropped"))
+
+    def count_pages(self, ids: list[int]) -> tuple[int, int]:
+        """How many of these URLs were pages in the last committed round, and how many have become pages since."""
+        [(before, new)] = self._state.sql(
+            f"""SELECT total(first = 0), total(first = 1)
+                FROM (SELECT min(draft) AS first FROM @versions WHERE id IN @each AND form = {Kind.PAGE} GROUP BY id)""",
+            (ids,),
         )
-        return dict(pairs)
+        return int(before), int(new)
+
+    @property
+    def has_pages(self) -> bool:
+        return bool(self._state.sql(f"SELECT 1 FROM @versions WHERE form = {Kind.PAGE} LIMIT 1"))
+
+    @property
+    def has_drafts(self) -> bool:
+        return bool(self._state.sql("SELECT 1 FROM @versions WHERE draft LIMIT 1"))
 
     def drop_at_commit(self, ids: Iterable[int]) -> None:
-        self._state.sql(f"INSERT OR IGNORE INTO @dropped {EACH[1:-1]}", (many(ids),))
+        self._state.sql_bulk("INSERT OR IGNORE INTO @dropped SELECT * FROM given", [(id,) for id in ids])
 
     def drop_nothing(self) -> None:
         self._state.sql("DELETE FROM @dropped")
@@ -122,20 +133,18 @@ class PageStore:
             self._start_segment()
         if versions := self._select("segment = ? LIMIT ?", number, _MOVED_AT_ONCE):
             moved = self._read(versions, bodies=True)
-            segment, offsets = self._append([data for _, data in moved])
-            for (version, _), offset in zip(moved, offsets, strict=False):
-                version.segment, version.offset = segment, offset
-            self._write(versions)
+            segment, offsets = self._append([(data,) for _, data in moved])
+            self._write(old._replace(segment=segment, offset=at) for (old, _), at in zip(moved, offsets, strict=False))
         else:
             self._state.sql("DELETE FROM @segments WHERE number = ?", (number,))
             self._state.drop_segment(f"pages:{number}")
 
     def _select(self, condition: str, *parameters: object) -> list[Version]:
-        return [Version(*row) for row in select(self._state, _COLUMNS, f"FROM @versions WHERE {condition}", parameters)]
+        rows = self._state.select(_COLUMNS, f"FROM @versions WHERE {condition}", parameters)
+        return list(map(Version._make, rows))
 
     def _write(self, versions: Iterable[Version]) -> None:
-        rows = map(attrgetter(*_NAMES), versions)
-        self._state.sql(f"INSERT OR REPLACE INTO @versions {unpacked(len(_NAMES))}", (many(rows),))
+        self._state.sql_bulk(f"INSERT OR REPLACE INTO @versions ({_COLUMNS}) SELECT * FROM given", list(versions))
 
     def _read(self, versions: Collection[Version], bodies: bool) -> list[tuple[Version, bytes]]:
         by_segment = defaultdict(list)
@@ -147,11 +156,11 @@ class PageStore:
                 found += [(v, os.pread(file.fileno(), v.size if bodies else v.summary_size, v.offset)) for v in some]
         return found
 
-    def _append(self, records: list[bytes]) -> tuple[int, Iterable[int]]:
+    def _append(self, records: list[tuple[bytes, ...]]) -> tuple[int, Iterable[int]]:
         if not self._last or self._segment(self._last).size >= SEGMENT_BYTES:
             self._start_segment()
-        start = self._segment(self._last).append(b"".join(records))
-        return self._last, accumulate(map(len, records), initial=start)
+        start = self._segment(self._last).append(b"".join(chain.from_iterable(records)))
+        return self._last, accumulate((sum(map(len, parts)) for parts in records), initial=start)
 
     def _start_segment(self) -> None:
         self._last += 1
@@ -163,10 +172,10 @@ class PageStore:
 
 def within(budget: int, ids: Iterable[int], versions: Mapping[int, Versions]) -> int:
     """How many of these URLs' stored bodies it takes to use up a budget of bytes."""
-    weights = accumulate(versions[id].latest.weight if id in versions else 0 for id in ids)
+    weights = accumulate(versions[id].latest.body_size if id in versions else 0 for id in ids)
     return 1 + sum(weight < budget for weight in weights)
 
 
-def _draft(id: int, new: Document, segment: int, offset: int) -> Version:
-    sizes = len(new.summary), len(new.summary) + len(new.body), new.weight
-    return Version(id, 1, new.form, segment, offset, *sizes, new.digest, new.etag, new.modified, new.target)
+def _draft(id: int, new: Resource, segment: int, offset: int) -> Version:
+    sizes = len(new.summary), len(new.summary) + len(new.body), new.size
+    return Version(id, 1, new.kind, segment, offset, *sizes, new.digest, new.etag, new.modified, new.target)

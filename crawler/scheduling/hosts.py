@@ -8,28 +8,32 @@ from operator import attrgetter
 from sortedcontainers import SortedList
 
 import flow
+from crawler import clock
 from crawler.options import CrawlOptions
 from crawler.scheduling.credentials import Credentials
 from crawler.scheduling.frontier import Entry
-from crawler.scheduling.host import MAX_RETRY_AFTER, STORED_FIELDS, Host, now
-from crawler.sql import many, select, unpacked
+from crawler.scheduling.host import MAX_RETRY_AFTER, Host
 
-_COLUMNS = ", ".join(STORED_FIELDS)
+# The stored columns hold the first fields of a `Host`, in their order.
+_COLUMNS = """name, queued, pages, top, crawl_delay, latency, slowdown, strikes, paused_until, proven, given_up,
+              given_up_as, missed, errors, last_error, faults, seed_failed, seeded, answers"""
+_stored_fields = attrgetter(*Host.__slots__[: _COLUMNS.count(",") + 1])
 _RETRY_PUT_OFF = 0.05
 _Key = tuple[float, float, str]
 
 
-class Schedule:
+class Hosts:
     """Whoever changes a host calls `touch`, and the order is brought up to date before it is next read."""
 
     def __init__(self, state: flow.State, options: CrawlOptions, credentials: Credentials, has_run: bool) -> None:
-        self.hosts: dict[str, Host] = {}
+        self._hosts: dict[str, Host] = {}
         self.queued = 0
+        self.failing: dict[str, Host] = {}
         self._state = state
         self._options = options
         self._credentials = credentials
         # The last process may have asked any host a moment ago, even one that it had no time to record.
-        self._unknown_until = now() if has_run else 0.0
+        self._unknown_until = clock.now() if has_run else 0.0
         self._touched: dict[str, Host] = {}
         self._unsaved: dict[str, Host] = {}
         self._waiting = SortedList()
@@ -38,13 +42,23 @@ class Schedule:
         self._urgent: dict[str, float] = {}
         self._retries: list[tuple[float, int, str]] = []
         state.sql(f"CREATE TABLE IF NOT EXISTS @hosts ({_COLUMNS}, PRIMARY KEY (name)) WITHOUT ROWID")
-        for row in select(state, _COLUMNS, "FROM @hosts"):
+        for row in state.select(_COLUMNS, "FROM @hosts"):
             host = self._touched[row[0]] = self._enter(Host(*row))
-            host.paused_until = min(host.paused_until, now() + MAX_RETRY_AFTER)  # the clock may have been set back
+            host.paused_until = min(host.paused_until, clock.now() + MAX_RETRY_AFTER)  # the clock may have been set back
             self.queued += host.queued
+            self._judge(host)
 
-    def host(self, name: str) -> Host:
-        return self.hosts.get(name) or self._enter(Host(name))
+    def __iter__(self) -> Iterator[Host]:
+        return iter(self._hosts.values())
+
+    def __len__(self) -> int:
+        return len(self._hosts)
+
+    def find(self, name: str) -> Host | None:
+        return self._hosts.get(name)
+
+    def get(self, name: str) -> Host:
+        return self._hosts.get(name) or self._enter(Host(name))
 
     def touch(self, host: Host) -> None:
         self._touched[host.name] = self._unsaved[host.name] = host
@@ -55,6 +69,27 @@ class Schedule:
         host.top = max(host.top, priority)
         self.queued += queued
         self.touch(host)
+
+    def count_page(self, host: Host) -> None:
+        host.pages += 1
+        self.touch(host)
+
+    def note_sound(self, host: Host) -> None:
+        host.answers += 1
+        if host.faults or host.seed_failed:
+            host.faults, host.seed_failed = 0, False
+            self._judge(host)
+
+    def note_fault(self, host: Host, reason: str, counts: bool = True) -> None:
+        """A request has failed, and may yet be made again."""
+        host.faults, host.last_error = host.faults + counts, reason
+        self._judge(host)
+
+    def note_error(self, host: Host, reason: str, is_seed: bool) -> None:
+        """A URL has failed for good. Among many seeds on a host that answers, one that fails is only an error."""
+        host.errors, host.last_error = host.errors + 1, host.given_up or reason
+        host.seed_failed |= is_seed and (host.faults > 0 or not host.pages)
+        self._judge(host)
 
     def put_back(self, host: Host, entry: Entry, until: float = 0.0) -> None:
         """Let a URL that was out be leased again, at once or after a wait."""
@@ -67,22 +102,22 @@ class Schedule:
     def available(self, host: Host) -> int:
         return min(host.queued - len(host.out), self._options.max_pages_per_host - host.pages - host.in_flight)
 
-    def due_hosts(self, strict: bool) -> Iterator[Host]:
+    def due(self, strict: bool) -> Iterator[Host]:
         """Most urgent first, then longest due. If `strict`, they also wait for more urgent hosts that are not due."""
-        moment = now()
+        moment = clock.now()
         self._release_retries(moment)
         self._refile()
         while self._waiting and self._waiting[0][0] <= moment:
             due, _, name = self._waiting.pop(0)
-            self._place(name, self._ready, (-self.hosts[name].top, due, name))
+            self._place(name, self._ready, (-self._hosts[name].top, due, name))
         bar = max(self._urgent.values(), default=0.0) if strict else 0.0
         for _ in range(len(self._ready)):
             if -self._ready[0][0] < bar:
                 return
             _, _, name = self._ready.pop(0)
             del self._places[name]
-            self.touch(self.hosts[name])
-            yield self.hosts[name]
+            self.touch(self._hosts[name])
+            yield self._hosts[name]
 
     def next_due(self) -> float:
         """When a host that is resting or a URL that awaits a retry comes due."""
@@ -97,35 +132,43 @@ class Schedule:
     def begin_round(self, new_sweep: bool) -> None:
         """Every host gets another chance. One that the last sweep had nothing to do with is forgotten."""
         self._retries.clear()
-        for host in list(self.hosts.values()):
-            is_idle = not (host.queued or host.pages or host.proven or host.strikes or host.missed)
-            host.strikes, host.proven, host.given_up, host.out = 0.0, False, None, {}
+        for host in list(self._hosts.values()):
+            is_idle = not (host.queued or host.pages or host.proven or host.strikes or host.missed or host.errors)
+            host.strikes, host.proven, host.given_up, host.out, host.answers = 0.0, False, None, {}, 0
             if new_sweep:
                 self.count(host, -host.queued)
-                host.pages, host.top, host.missed = 0, 0.0, False
+                host.pages, host.errors, host.top, host.missed, host.is_seeded = 0, 0, 0.0, False, False
+            self._judge(host)
             self.touch(host)
-            if new_sweep and is_idle and host.due < now():
-                del self.hosts[host.name], self._unsaved[host.name]
+            if new_sweep and is_idle and host.due < clock.now():
+                del self._hosts[host.name], self._unsaved[host.name]
+                self.failing.pop(host.name, None)
                 self._state.sql("DELETE FROM @hosts WHERE name = ?", (host.name,))
 
     def save(self) -> None:
-        rows = many(map(attrgetter(*STORED_FIELDS), self._unsaved.values()))
-        self._state.sql(f"INSERT OR REPLACE INTO @hosts {unpacked(len(STORED_FIELDS))}", (rows,))
+        rows = list(map(_stored_fields, self._unsaved.values()))
+        self._state.sql_bulk(f"INSERT OR REPLACE INTO @hosts ({_COLUMNS}) SELECT * FROM given", rows)
         self._unsaved.clear()
+
+    def _judge(self, host: Host) -> None:
+        if host.is_failing:
+            self.failing[host.name] = host
+        else:
+            self.failing.pop(host.name, None)
 
     def _enter(self, host: Host) -> Host:
         own, options = self._credentials.own(host.name), self._options
         host.delay = own.delay if own and own.delay is not None else options.delay
         host.connections = (own and own.connections) or options.connections
         host.answered = self._unknown_until
-        self.hosts[host.name] = host
+        self._hosts[host.name] = host
         return host
 
     def _release_retries(self, moment: float) -> None:
         """A failing host is asked for other URLs first, which shows whether the fault is its own or the page's."""
         while self._retries and self._retries[0][0] <= moment:
             _, id, name = heapq.heappop(self._retries)
-            host = self.hosts[name]
+            host = self._hosts[name]
             is_on_trial = host.strikes and not host.given_up and self.available(host) > 0
             self.put_back(host, host.out[id], max(host.due, moment) + _RETRY_PUT_OFF if is_on_trial else 0.0)
 

@@ -1,0 +1,62 @@
+"""Whether two pages say the same."""
+
+import re
+from collections.abc import Iterable
+
+from xxhash import xxh3_64_intdigest
+
+_LONGEST_MASKED = 20_000
+
+_DATED_URL = re.compile(
+    r"""(?<!\d) (?: \d{4} \D{1,8} \d\d? | \d\d? \D{1,8} \d{4} | [12]\d{3}[01]\d (?:[0-3]\d)? | [12]\d{9} (?:\d{3})? ) (?!\d)
+      | (?<![a-z]) (?: [ck]alend[a-z]* | agenda | year | month | week | day | date ) (?![a-z]) .* \d""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
+_DIGITS = re.compile(rb"\d+")
+_NUMBER = re.compile(rb"\d+(?:[.,]\d+)?")
+_PASSING = re.compile(rb"\d\d?:\d\d:\d\d(?:\.\d+)?|\b(?=[\w-]*\d)[\w-]{16,}")
+_UNSEEN = dict.fromkeys(map(ord, "\xad\u200b\u2060\ufeff"))
+_NOISE_IN_MARKUP = re.compile(
+    rb"""<!--.*?(?:-->|\Z)
+       | \snonce=["'][^"']*["']
+       | <(?:input|meta)\s[^<>]*?(?:csrf|xsrf|token|nonce|__viewstate|__eventvalidation)[^<>]*>""",
+    re.IGNORECASE | re.VERBOSE | re.DOTALL,
+)
+
+
+def is_dated(url: str) -> bool:
+    """Whether a URL seems to hold a date."""
+    return bool(_DATED_URL.search(url, url.index("/", len("https://"))))
+
+
+def gist(url: str, text: bytes, links: list[str]) -> int:
+    """A digest of a page's text. That of a calendar's page leaves out its dates, so that empty days are alike."""
+    if len(text) < _LONGEST_MASKED and (is_dated(url) or (_is_of_a_year(url) and any(map(is_dated, links)))):
+        named = _numbers_in([url, *filter(is_dated, links)])
+        text = _NUMBER.sub(lambda n: b"" if len(n[0]) == 4 or n[0].lstrip(b"0") in named else n[0], steady(text))
+    return xxh3_64_intdigest(text) >> 1
+
+
+def steady(text: bytes) -> bytes:
+    """A text without the times of day and the long ids that differ from one request to the next."""
+    return _PASSING.sub(b"", text)
+
+
+def same_words(one: str | None, other: str | None) -> bool:
+    """One kind or amount of space in place of another makes no difference."""
+    return one == other or (one or "").translate(_UNSEEN).split() == (other or "").translate(_UNSEEN).split()
+
+
+def same_markup(one: bytes, other: bytes) -> bool:
+    """Comments, spacing, nonces and the tokens of forms make no difference."""
+    return _NOISE_IN_MARKUP.sub(b"", one).split() == _NOISE_IN_MARKUP.sub(b"", other).split()
+
+
+def _is_of_a_year(url: str) -> bool:
+    return bool(_YEAR.search(url, url.index("/", len("https://"))))
+
+
+def _numbers_in(urls: Iterable[str]) -> set[bytes]:
+    paths = " ".join(url.split("/", 3)[3] for url in urls)
+    return {number.lstrip(b"0") for number in _DIGITS.findall(paths.encode())}

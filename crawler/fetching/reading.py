@@ -1,0 +1,165 @@
+"""From a whole answer to the resource that is stored for it."""
+
+import re
+from dataclasses import replace
+
+from xxhash import xxh3_128
+
+from crawler.fetching.fetcher import Answer, Failure, Fault
+from crawler.fetching.lease import CrawlSettings, Role, Target, Unchanged
+from crawler.fetching.likeness import gist
+from crawler.fetching.resource import Kind, Recipe, Resource, compress, decompress
+from crawler.parsing import Document, Source, Types, Unreadable, Wanted, media_type, parse
+from crawler.parsing.html import html_of
+from crawler.parsing.links import directives_in
+from crawler.parsing.media_types import BINARY, NAMED, true_type
+
+_LISTINGS = {"sitemap": Kind.SITEMAP, "index": Kind.INDEX, "feed": Kind.FEED}
+_LISTING_TYPE = re.compile(r"xml|rss|atom|gzip|octet-stream|text/")
+_ROBOTS_HEADER = re.compile(r"^x-robots-tag: (.*)", re.IGNORECASE | re.MULTILINE)
+_OTHER_AGENT = re.compile(r"\s*(?!flow\b|max-|unavailable_after)[\w-]+\s*:", re.IGNORECASE)
+_UNSTORED_HEADERS = frozenset(
+    {"content-encoding", "transfer-encoding", "content-length", "connection", "keep-alive"}
+    | {"set-cookie", "set-cookie2", "cookie", "authorization", "proxy-authorization", "authentication-info"}
+)
+
+
+def content_type_of(answer: Answer) -> str | None:
+    return (answer.header("content-type") or "").encode("ascii", "ignore").decode() or None
+
+
+def may_be_wanted(content_type: str | None, url: str, types: Types) -> bool:
+    """By its headers alone. Only its first bytes tell what a body without a type is."""
+    declared = media_type(content_type)
+    if declared == BINARY:
+        return true_type(content_type, url, b"") in types or NAMED["pdf"][0] in types
+    return not declared or declared in types
+
+
+def may_be_listing(content_type: str | None, role: int) -> bool:
+    return role >= Role.SITEMAP and bool(_LISTING_TYPE.search(media_type(content_type) or BINARY))
+
+
+def wrong_type(kind: str) -> Failure:
+    return Failure(Fault.GONE, f"it is {kind[:100]}, which is not among the crawl's `types`", "type")
+
+
+def unchanged(answer: Answer) -> Unchanged:
+    """Servers put their default type on a 304, so browsers keep the stored one."""
+    return Unchanged(_stored_headers(answer, besides="content-type"), *_validators(answer))
+
+
+def read_answer(target: Target, answer: Answer, settings: CrawlSettings) -> Resource:
+    """Raises `Failure`."""
+    source = _source(target.url, answer.body, content_type_of(answer), settings.recipe)
+    kind, may_list = source.media_type, target.role >= Role.SITEMAP
+    if kind not in settings.recipe.types and not may_list:
+        raise wrong_type(kind)
+    try:
+        document = parse(source, may_list=may_list)
+    except Unreadable as error:
+        raise Failure(Fault.FINAL, str(error), "size" if kind in NAMED["html"] else "damaged") from None
+    if document.listing:
+        resource = Resource(_LISTINGS[document.listing], answer.status, document.links.urls, problem=document.problem)
+        resource.dates, resource.size = document.modified or None, len(answer.body)
+    elif target.role == Role.SITEMAP and kind not in NAMED["html"]:
+        raise Failure(Fault.FINAL, "it is named as a sitemap, but is none", "type")
+    elif kind not in settings.recipe.types:
+        raise wrong_type(kind)
+    else:
+        headers = f"{_stored_headers(answer)}\nContent-Length: {len(answer.body)}".lstrip()
+        resource = _page(source, document, answer.status, headers, settings.recipe)
+        resource.body = compress(answer.body)
+        resource.html = html_in_utf8(source) if settings.sends_html else None
+    resource.etag, resource.modified = _validators(answer)
+    return resource.pack()
+
+
+def read_again(recipe: Recipe, stored: tuple[str, Resource]) -> Resource:
+    """A stored page under another recipe, newer rules or new headers."""
+    url, old = stored
+    source = _source(url, decompress(old.body), old.content_type, recipe)
+    try:
+        document = parse(source) if source.media_type in recipe.types else None
+    except Unreadable as error:
+        return unwanted(old, recipe, str(error))
+    new = _page(source, document or Document(), old.status, old.headers, recipe)
+    return replace(new, kind=new.kind if document else Kind.UNWANTED, body=old.body, etag=old.etag, modified=old.modified).pack()
+
+
+def unwanted(old: Resource, recipe: Recipe, problem: str) -> Resource:
+    """What stands for a stored page that can no longer be read."""
+    new = Resource(Kind.UNWANTED, old.status, [], headers=old.headers, content_type=old.content_type, problem=problem)
+    return replace(new, follow=recipe.follow, obeyed=recipe.obey, body=old.body, size=old.size).pack()
+
+
+def html_in_utf8(source: Source) -> bytes | None:
+    """The column `html`."""
+    html = html_of(source)
+    return None if html is None else html.encode(errors="replace")
+
+
+def _source(url: str, body: bytes, content_type: str | None, recipe: Recipe) -> Source:
+    return Source(body, content_type, url, Wanted(anchors=recipe.anchors, follow=recipe.follow))
+
+
+def _page(source: Source, document: Document, status: int, headers: str, recipe: Recipe) -> Resource:
+    links = document.links
+    directives = document.directives | _header_directives(headers) if recipe.obey else set()
+    nofollow = set(links.urls) if "nofollow" in directives else links.nofollow if recipe.obey else set()
+    unchosen = set() if links.chosen is None else set(links.urls) - links.chosen
+    barred = unchosen | nofollow
+    counts = {
+        "follow": len(unchosen),
+        "nofollow": len(nofollow - unchosen),
+        "unparsable": links.unparsable,
+        "too_many_links": links.surplus,
+    }
+    text = None if document.text is None else document.text.encode(errors="replace")
+    digest = xxh3_128(f"{source.content_type}\n".encode())
+    digest.update(source.body)
+    return Resource(
+        Kind.UNINDEXED if "noindex" in directives else Kind.PAGE,
+        status,
+        links.urls,
+        links.anchors,
+        followed=[url for url in links.urls if url not in barred] if barred else None,
+        nofollow=sorted(nofollow - unchosen) or None,
+        skipped={reason: count for reason, count in counts.items() if count},
+        headers=headers,
+        content_type=source.content_type,
+        media_type=source.media_type,
+        title=document.title,
+        text=text,
+        problem=document.problem,
+        gist=gist(source.url, source.body if text is None else text, links.urls),
+        follow=recipe.follow,
+        obeyed=recipe.obey,
+        digest=digest.hexdigest(),
+        size=len(source.body),
+    )
+
+
+def _stored_headers(answer: Answer, besides: str = "") -> str:
+    """Those that describe the body as it is stored, and hold no credentials."""
+    lines = [
+        f"{name}: {value}"
+        for name, value in answer.headers
+        if (lower := name.lower()) not in _UNSTORED_HEADERS and lower != besides
+    ]
+    return "\n".join(lines).encode(errors="surrogateescape").decode(errors="replace")
+
+
+def _validators(answer: Answer) -> tuple[str | None, str | None]:
+    etag, modified = (
+        value if value and len(value) < 1000 and value.isprintable() else None
+        for value in (answer.header("etag"), answer.header("last-modified"))
+    )
+    return etag, modified
+
+
+def _header_directives(headers: str) -> set[str]:
+    values = _ROBOTS_HEADER.findall(headers) if "x-robots-tag" in headers.lower() else ()
+    return {
+        word for value in values if not _OTHER_AGENT.match(value) for word in directives_in(value.replace(":", " "))
+    }

@@ -1,0 +1,175 @@
+"""What was read from an answer, in the form in which it travels to the driver and is stored."""
+
+import sys
+import threading
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from pydantic_core import from_json, to_json
+
+from crawler.parsing import RULES, Types
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+
+class Kind(IntEnum):
+    """What a resource is. Only a page becomes a row; the rest are kept for their links. The numbers are stored."""
+
+    PAGE = 0
+    UNINDEXED = 1
+    REDIRECT = 2
+    SITEMAP = 3
+    INDEX = 4
+    FEED = 5
+    UNWANTED = 6
+    """It was a page, but `types` now leaves it out, or it can no longer be read."""
+
+
+WITH_BODY = (Kind.PAGE, Kind.UNINDEXED, Kind.UNWANTED)
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """How a body is read. One that was stored under another recipe is read again."""
+
+    types: Types
+    follow: str | None
+    obey: bool
+    anchors: bool
+
+
+@dataclass(slots=True)
+class Resource:
+    kind: Kind
+    status: int
+    urls: list[str]
+    """Every link, the entries of a listing, or a redirect's target."""
+    anchors: list[str] | None = None
+    followed: list[str] | None = None
+    """Those of `urls` that may be crawled, unless all may."""
+    nofollow: list[str] | None = None
+    skipped: dict[str, int] = field(default_factory=dict)
+    """How many links were left out, by reason."""
+    dates: dict[str, float] | None = None
+    """When a sitemap says that its URLs last changed."""
+    headers: str = ""
+    content_type: str | None = None
+    media_type: str = ""
+    title: str | None = None
+    text: bytes | None = None
+    """In UTF-8, as it is stored and put into a frame."""
+    problem: str | None = None
+    """Why it was read only in part."""
+    gist: int = 0
+    """Equal for pages that say the same: see `likeness.gist`."""
+    follow: str | None = None
+    obeyed: bool = True
+    rules: int = RULES
+    """With `follow` and `obeyed`, how it was read."""
+
+    digest: str = ""
+    """Of the body and its content type."""
+    size: int = 0
+    """Of the body as it was read, which tells how much memory its row may take."""
+    etag: str | None = None
+    modified: str | None = None
+    body: bytes = b""
+    """Compressed."""
+    summary: bytes = b""
+    """What `pack` made of the fields above `digest`."""
+    html: bytes | None = None
+    """The decoded body in UTF-8, if it has just been fetched and the column is read. It is not stored."""
+
+    @property
+    def target(self) -> str | None:
+        return self.urls[0] if self.kind is Kind.REDIRECT else None
+
+    @property
+    def is_outdated(self) -> bool:
+        """It was read under other rules for text and links than today's."""
+        return self.rules != RULES
+
+    def suits(self, recipe: Recipe) -> bool:
+        """Whether reading its body again would give the same."""
+        if self.kind not in WITH_BODY:
+            return True
+        has_anchors = self.anchors is not None or not self.urls or not recipe.anchors
+        is_alike = (self.rules, self.follow, self.obeyed) == (RULES, recipe.follow, recipe.obey)
+        return is_alike and has_anchors and (self.kind is Kind.UNWANTED) != (self.media_type in recipe.types)
+
+    def pack(self) -> "Resource":
+        """Make `summary`: a line of JSON and then the text, compressed. Its keys are part of the stored format."""
+        stored = {
+            "status": self.status,
+            "urls": self.urls,
+            "anchors": self.anchors,
+            "followed": self.followed,
+            "nofollow": self.nofollow,
+            "skipped": self.skipped,
+            "dates": self.dates,
+            "headers": self.headers,
+            "content_type": self.content_type,
+            "media_type": self.media_type,
+            "title": self.title,
+            "textless": self.text is None,
+            "problem": self.problem,
+            "gist": self.gist,
+            "follow": self.follow,
+            "obeyed": self.obeyed,
+            "rules": self.rules,
+        }
+        self.summary = compress(b"%b\n%b" % (to_json(stored), self.text or b""))
+        return self
+
+    @classmethod
+    def unpack(cls, kind: Kind, summary: bytes) -> "Resource":
+        """The store fills in the fields from `digest` on. The first release wrote fewer keys."""
+        line, _, text = decompress(summary).partition(b"\n")
+        stored = from_json(line, cache_strings="keys")
+        return cls(
+            kind,
+            stored["status"],
+            stored["urls"],
+            anchors=stored["anchors"],
+            followed=stored["followed"],
+            nofollow=stored.get("nofollow"),
+            skipped=stored["skipped"],
+            dates=stored.get("dates"),
+            headers=stored["headers"],
+            content_type=stored["content_type"],
+            media_type=stored.get("media_type", ""),
+            title=stored["title"],
+            text=None if stored.get("textless") else text,
+            problem=stored["problem"],
+            gist=stored.get("gist", 0),
+            follow=stored["follow"],
+            obeyed=stored["obeyed"],
+            rules=stored.get("rules", 0),
+            summary=summary,
+        )
+
+
+def redirect(status: int, target: str) -> Resource:
+    """Status 200 stands for a URL that gives the same page as `target`."""
+    return Resource(Kind.REDIRECT, status, [target]).pack()
+
+
+class _Compressors(threading.local):
+    """Making a context costs as much as using it on a small page, and threads cannot share one."""
+
+    def __init__(self) -> None:
+        self.own = zstd.ZstdCompressor(level=-1)
+
+
+_compressors = _Compressors()
+
+
+def compress(data: bytes) -> bytes:
+    return _compressors.own.compress(data, zstd.ZstdCompressor.FLUSH_FRAME)
+
+
+def decompress(data: bytes) -> bytes:
+    return zstd.ZstdDecompressor().decompress(data)

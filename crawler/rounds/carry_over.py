@@ -1,0 +1,113 @@
+"""The stored pages that a round emits without fetching them, and the ones that it drops."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from crawler.fetching.lease import Role
+from crawler.fetching.resource import WITH_BODY, Kind
+from crawler.rounds.changes import Changes
+from crawler.rounds.pages import Found, Pages
+from crawler.rounds.progress import Progress
+from crawler.rounds.snapshot import Snapshot
+from crawler.scheduling.frontier import Entry, Standing
+from crawler.scheduling.scheduler import Scheduler
+from crawler.storage.store import PageStore, Versions, within
+from crawler.web.urls import host_of
+
+_ROWS_IN_A_SLICE = 1_000
+_BYTES_IN_A_SLICE = 6_000_000
+
+Query = Callable[[int, int], list[Entry]]
+"""One of the frontier's methods that end in `_after`."""
+
+
+@dataclass
+class CarryOver:
+    """`replay`, `close` and `prune` each do a slice from the saved cursor, and return whether more may be left."""
+
+    scheduler: Scheduler
+    store: PageStore
+    pages: Pages
+    snapshot: Snapshot
+    changes: Changes
+    progress: Progress
+
+    def replay(self) -> bool:
+        """Emit the pages that the sweep has fetched already."""
+        entries, stored = self._next(self.scheduler.frontier.settled_after)
+        # A seed that failed is about to be tried again, unless the round is only being redone.
+        failed = {e.id for e in entries if e.standing == Standing.FAILED and (self.progress.is_redone or e.role != Role.SEED)}
+        self._emit([e for e in entries if e.id in stored and (e.standing == Standing.DONE or e.id in failed)], stored)
+        return bool(entries)
+
+    def close(self) -> bool:
+        """Emit or drop the stored pages that the round has not emitted."""
+        entries, stored = self._next(self.scheduler.frontier.unemitted_after)
+        staying = {entry.id: entry for entry in entries if entry.id in stored and self.stays(entry)}
+        emitted = self._emit(list(staying.values()), stored)
+        left = [entry for entry in entries if entry.id in stored and entry.id not in emitted]
+        if not self.progress.offline:
+            self.store.drop_at_commit(e.id for e in left if e.id not in staying or stored[e.id].latest.kind == Kind.PAGE)
+            self.changes.report_removed([(e, page) for e in left if (page := stored[e.id].published_page)])
+        return bool(entries)
+
+    def prune(self) -> bool:
+        """Forget the URLs that the sweep did not reach, unless something is stored for them."""
+        if ids := self.scheduler.frontier.unreached_after(self.progress.cursor):
+            self.scheduler.frontier.forget(set(ids) - self.store.versions(ids).keys())
+            self.progress.cursor = ids[-1]
+        return bool(ids)
+
+    def stays(self, entry: Entry) -> bool:
+        """A stored answer stays unless it is known to be gone, or a whole sweep did not get to it on a sound host."""
+        progress, name = self.progress, host_of(entry.url)
+        if progress.offline or name in progress.spared:
+            return True
+        if entry.sweep == self.scheduler.frontier.sweep.number and entry.standing >= Standing.DONE:
+            return entry.standing != Standing.GONE
+        return not progress.swept or bool((host := self.scheduler.hosts.find(name)) and host.missed)
+
+    def leaving(self) -> Iterator[Entry]:
+        """The last committed round's pages that this one will lack."""
+        frontier = self.scheduler.frontier
+        for entries, stored in self.slices(frontier.unemitted_after if self.progress.swept else frontier.settled_after):
+            for entry in entries:
+                versions = stored.get(entry.id)
+                if versions and versions.published_page and not (versions.latest.kind == Kind.PAGE and self.stays(entry)):
+                    yield entry
+
+    def stored_pages(self) -> Iterator[list[Found]]:
+        """Every page that is not known to be gone, without a change to the state."""
+        sweep = self.scheduler.frontier.sweep.number
+        for entries, stored in self.slices(self.scheduler.frontier.fetched_after):
+            gone = () if self.progress.swept else {e.id for e in entries if (e.sweep, e.standing) == (sweep, Standing.GONE)}
+            pages = self._load([entry for entry in entries if entry.id in stored and entry.id not in gone], stored)
+            for page in pages:
+                page.change = None if page.before and page.before.digest == stored[page.entry.id].latest.digest else "new"
+            yield pages
+
+    def slices(self, query: Query, cursor: int = 0) -> Iterator[tuple[list[Entry], dict[int, Versions]]]:
+        """Entries with their stored versions, a few megabytes of pages at a time."""
+        while entries := query(cursor, _ROWS_IN_A_SLICE):
+            stored = self.store.versions(entry.id for entry in entries)
+            while entries:
+                count = within(_BYTES_IN_A_SLICE, (entry.id for entry in entries), stored)
+                some, entries = entries[:count], entries[count:]
+                cursor = some[-1].id
+                yield some, stored
+
+    def _next(self, query: Query) -> tuple[list[Entry], dict[int, Versions]]:
+        for entries, stored in self.slices(query, self.progress.cursor):
+            self.progress.cursor = entries[-1].id
+            return entries, stored
+        return [], {}
+
+    def _load(self, entries: list[Entry], stored: dict[int, Versions]) -> list[Found]:
+        readable = [entry for entry in entries if stored[entry.id].latest.kind in WITH_BODY]
+        return [found for found in self.pages.load(readable, stored) if found.resource.kind is Kind.PAGE]
+
+    def _emit(self, entries: list[Entry], stored: dict[int, Versions]) -> set[int]:
+        pages = self._load(entries, stored)
+        del pages[max(0, int(min(self.snapshot.room, len(pages)))) :]
+        self.snapshot.add(pages)
+        return {page.entry.id for page in pages}

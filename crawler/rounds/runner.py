@@ -1,0 +1,223 @@
+"""A crawl's rounds, as a series of short synchronous steps. A checkpoint can fall between any two."""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import flow
+from crawler import clock, outputs
+from crawler.fetching.resource import Kind, Recipe
+from crawler.options import CrawlOptions
+from crawler.rounds.carry_over import CarryOver
+from crawler.rounds.changes import Changes
+from crawler.rounds.pages import Pages
+from crawler.rounds.progress import Progress, Stage
+from crawler.rounds.review import Review
+from crawler.rounds.seed_rows import SeedRows
+from crawler.rounds.snapshot import Snapshot
+from crawler.scheduling.leasing import OpenLease
+from crawler.scheduling.scheduler import Scheduler
+from crawler.storage.store import PageStore
+
+_BYTES_IN_A_STEP = 8_000_000
+
+
+class NextMove(NamedTuple):
+    """What to do after a step."""
+
+    leases: list[OpenLease]
+    wake_at: float = 0.0
+    """When the next step is due, unless a lease comes back first."""
+    is_over: bool = False
+
+
+class Runner:
+    def __init__(
+        self,
+        operator: flow.Operator,
+        options: CrawlOptions,
+        scheduler: Scheduler,
+        store: PageStore,
+        recipe: Recipe,
+        seed_rows: SeedRows,
+    ) -> None:
+        self.progress = progress = Progress.load(operator.state.get("progress"))
+        self.pages = Pages(operator, store, recipe)
+        self.changes = Changes(operator, self.pages, progress, scheduler.frontier.sweep)
+        self.snapshot = Snapshot(operator, options, scheduler, progress, self.changes, seed_rows)
+        self.carry_over = CarryOver(scheduler, store, self.pages, self.snapshot, self.changes, progress)
+        self._review = Review(options, scheduler, store, self.carry_over, self.changes, progress)
+        self._operator = operator
+        self._options = options
+        self._scheduler = scheduler
+        self._store = store
+        self._seed_rows = seed_rows
+        self._last_step = 0.0
+        self._returned: deque[OpenLease] = deque()
+        if operator.context.edited:
+            progress.owes_sweep = progress.may_shrink = True
+
+    def save(self) -> None:
+        self._operator.state.put("progress", self.progress.dump())
+        self._scheduler.save()
+
+    def start_round(self) -> None:
+        progress, round = self.progress, self._operator.round
+        is_redone = progress.is_redone = round.number == progress.fetching_round
+        progress.offline = round.offline
+        progress.repeats = round.repeated and not is_redone and not self._store.has_drafts
+        self._last_step = 0.0
+        self._store.drop_nothing()
+        self._scheduler.begin_attempt()
+        self.changes.forget_uncommitted()
+        self.snapshot.begin(is_again=progress.repeats or (is_redone and not progress.owes_sweep))
+        if round.offline:
+            progress.enter(Stage.FETCHING)
+            return
+        is_revisit = progress.swept and not is_redone
+        if is_revisit or progress.owes_sweep:
+            progress.swept, progress.owes_sweep, progress.elapsed = False, False, 0.0
+            progress.follow_matched = self._options.follow is None
+            self._seed_rows.begin_sweep()
+            self._scheduler.begin_sweep(is_revisit)
+        elif not is_redone:
+            progress.elapsed = 0.0
+            self._scheduler.resume_sweep()
+        progress.fetching_round = round.number
+        progress.enter(Stage.COMPACTING)
+
+    def feed(self, rows: Iterable[tuple[str | None, float]]) -> None:
+        if not self.progress.offline:
+            for url, priority in rows:
+                self._scheduler.feed(url or "", priority)
+            self._settle()
+
+    def step(self, returned: list[OpenLease], finishing: bool) -> NextMove:
+        progress, scheduler = self.progress, self._scheduler
+        self._returned += returned
+        size = 0
+        while self._returned and size < _BYTES_IN_A_STEP:
+            size += (lease := self._returned.popleft()).size
+            scheduler.receive(lease)
+        self._settle()
+        if self._returned:
+            return NextMove([])
+        if progress.stage is Stage.FETCHING:
+            progress.elapsed += clock.now() - (self._last_step or clock.now())
+            self._last_step = clock.now()
+        time_left = (self._options.max_time or math.inf) - progress.elapsed
+        is_fetching = progress.stage is Stage.FETCHING
+        if finishing or self._is_offline or (is_fetching and (time_left <= 0 or self._is_exhausted)):
+            scheduler.abandon()
+            return NextMove([], is_over=True)
+        if not is_fetching:
+            self._prepare()
+            return NextMove([])
+        leases = scheduler.grant(self.snapshot.room, max(1, self._operator.context.workers))
+        if scheduler.has_settled:
+            self._settle()
+            return NextMove(leases)
+        return NextMove(leases, min(scheduler.next_due, clock.now() + time_left))
+
+    def end_round(self) -> None:
+        progress = self.progress
+        progress.offline = self._is_offline
+        if not progress.offline:
+            progress.swept, progress.spared = progress.stage is Stage.FETCHING and self._is_exhausted, {}
+            self._scheduler.count_left_over(is_full=self.snapshot.room <= 0)
+        try:
+            self._review.check(self._operator.round.accepted)
+        except flow.Withheld:
+            if not progress.offline:
+                self._store.discard_drafts()
+                self.changes.forget_uncommitted()
+                progress.swept, progress.fetching_round = True, 0
+            progress.enter(Stage.DONE)
+            raise
+        progress.enter(Stage.CLOSING)
+
+    def work(self) -> bool:
+        progress = self.progress
+        if progress.stage is Stage.CLOSING and not self.carry_over.close():
+            prunes = progress.swept and not progress.offline and self._scheduler.frontier.sweep.number > 1
+            progress.enter(Stage.PRUNING if prunes else Stage.DONE)
+        elif progress.stage is Stage.PRUNING and not self.carry_over.prune():
+            progress.enter(Stage.DONE)
+        return progress.stage in (Stage.CLOSING, Stage.PRUNING)
+
+    def answer(self) -> None:
+        if self.progress.repeats:
+            self.changes.repeat_removed()
+        if self._operator.wanted("links"):
+            self._emit_links(self.snapshot.links)
+
+    def commit_round(self) -> None:
+        progress = self.progress
+        self._store.commit()
+        self.changes.commit()
+        self.snapshot.links.clear()
+        progress.published = progress.pages
+        progress.may_shrink &= progress.owes_sweep or progress.offline or not progress.swept
+
+    def export(self) -> None:
+        operator, snapshot = self._operator, self.snapshot
+        packed = operator.state.spool("~exported links")
+        for pages in filter(None, self.carry_over.stored_pages()):
+            if operator.wanted():
+                operator.emit(snapshot.rows(pages))
+            elif operator.wanted("outlinks"):
+                operator.emit(outputs.outlinks(snapshot.packed_links(pages)), "outlinks")
+            else:
+                packed.append(snapshot.packed_links(pages))
+        self._emit_links(packed)
+
+    @property
+    def _is_offline(self) -> bool:
+        """A round can begin in one run and end in another, and only one of them need be offline."""
+        return self.progress.offline or self._operator.round.offline
+
+    @property
+    def _is_exhausted(self) -> bool:
+        return self.snapshot.room <= 0 or self._scheduler.is_exhausted
+
+    def _prepare(self) -> None:
+        progress = self.progress
+        if progress.stage is Stage.COMPACTING:
+            if segment := self._store.next_wasteful(progress.cursor):
+                self._store.evacuate(segment)
+                progress.cursor = segment
+            else:
+                progress.enter(Stage.REPLAYING)
+        elif progress.stage is Stage.REPLAYING:
+            if not self.carry_over.replay():
+                progress.enter(Stage.SEEDING)
+        elif count := self._scheduler.offer_seeds(progress.cursor, retries_failed=not progress.is_redone):
+            progress.cursor += count
+        else:
+            progress.enter(Stage.FETCHING)
+
+    def _settle(self) -> None:
+        """The way of each settled URL: into the store, into a row, and on to its links."""
+        scheduler = self._scheduler
+        found = self.pages.keep(scheduler.take_settled())
+        pages = [one for one in found if one.resource.kind is Kind.PAGE]
+        self.snapshot.add(pages)
+        for change in filter(None, (page.change for page in pages)):
+            self._operator.counts["new" if change == "new" else "changed"] += 1
+        self.progress.follow_matched = self.progress.follow_matched or any(
+            len(one.resource.urls) > one.resource.skipped.get("follow", 0) and one.resource.followed != [] for one in pages
+        )
+        nearer = scheduler.follow((one.entry, one.resource) for one in found)
+        # Under `max_depth`, a page that turns out to be nearer to a seed brings more of its links within reach.
+        while nearer and self._options.max_depth is not None:
+            stored = self._store.versions(entry.id for entry in nearer)
+            found = self.pages.load([entry for entry in nearer if entry.id in stored], stored)
+            nearer = scheduler.follow(((one.entry, one.resource) for one in found), are_new=False)
+        self.snapshot.add_errors(scheduler.tally.take_errors())
+
+    def _emit_links(self, packed: flow.Spool) -> None:
+        targets = self._store.redirects()
+        sources = self._scheduler.frontier.urls(targets)
+        for links in outputs.among(packed, {sources[id]: url for id, url in targets.items() if id in sources}):
+            self._operator.emit(links, "links")

@@ -1,0 +1,168 @@
+"""How a URL gets into the frontier, or is counted as skipped."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import flow
+from crawler.fetching.lease import Role
+from crawler.options import CrawlOptions
+from crawler.scheduling.credentials import Credentials
+from crawler.scheduling.frontier import Entry, Frontier, Standing, Way
+from crawler.scheduling.hosts import Hosts
+from crawler.scheduling.scope import Scope
+from crawler.scheduling.sessions import Sessions
+from crawler.scheduling.tally import Tally
+from crawler.scheduling.traps import LAST, Traps
+from crawler.web.urls import host_of
+
+_REMEMBERED = 200_000
+_LONGEST_REMEMBERED = 300
+_REFUSED, _UNSEEN = -1, 1 << 60
+_CHANGING = ("sweep", "standing", "tries", *Way._fields)
+
+
+class Admission:
+    """Offers gather until `flush`, so that a step's links cost a few statements."""
+
+    def __init__(
+        self,
+        state: flow.State,
+        options: CrawlOptions,
+        seeds: list[str],
+        frontier: Frontier,
+        hosts: Hosts,
+        credentials: Credentials,
+        tally: Tally,
+    ) -> None:
+        self.traps = Traps()
+        self.sessions = Sessions()
+        self._state = state
+        self._options = options
+        self._seeds = seeds
+        self._frontier = frontier
+        self._hosts = hosts
+        self._credentials = credentials
+        self._tally = tally
+        self._offers: dict[str, Way] = {}
+        self._fed: set[str] = set()
+        self._depths: dict[str, int] = {}
+        """Most links lead to a URL met a moment ago, and stop here."""
+        state.sql("CREATE TABLE IF NOT EXISTS @roots (url TEXT PRIMARY KEY)")
+        roots = [url for (url,) in state.select("url", "FROM @roots ORDER BY rowid")]
+        self.scope = Scope(options, [*seeds, *roots])
+        for url in roots:
+            credentials.note_root(url)
+
+    def begin_sweep(self) -> None:
+        self._state.sql("DELETE FROM @roots")
+        self.scope, self.traps = Scope(self._options, self._seeds), Traps()
+        self._depths.clear()
+
+    def adopt(self, root: str) -> None:
+        """Set the scope for this sweep as if this were a seed."""
+        self._credentials.note_root(root)
+        if self.scope.add(root):
+            self._state.sql("INSERT OR IGNORE INTO @roots VALUES (?)", (root,))
+            self._depths.clear()
+
+    def refusal(self, url: str, role: int, depth: int) -> str | None:
+        """The label under which a URL is skipped, if it is."""
+        refusal = self.scope.refusal(url, role) or self.scope.too_deep(depth)
+        return refusal or ("logout" if role != Role.SEED and self._credentials.would_log_out(url) else None)
+
+    def offer_links(self, urls: Iterable[str], way: Way, from_barren: bool) -> None:
+        depths, depth = self._depths, way.depth
+        if len(depths) > _REMEMBERED:
+            depths.clear()
+        for url in [url for url in urls if depths.get(url, _UNSEEN) > depth]:
+            if from_barren and self.traps.is_doubted(url):
+                self.offer(url, way._replace(priority=LAST))
+                continue
+            refusal = self.offer(url, way)
+            if len(url) < _LONGEST_REMEMBERED:
+                depths[url] = depth if refusal is None or self.scope.too_deep(depth) else _REFUSED
+
+    def offer(self, url: str, way: Way) -> str | None:
+        """Returns the label if the URL is skipped."""
+        url = url if way.role == Role.SEED else self.sessions.merged(url)
+        if refusal := self.refusal(url, way.role, way.depth):
+            self._tally.skip(refusal)
+        else:
+            self._offers[url] = _joined(self._offers[url], way) if url in self._offers else way
+        return refusal
+
+    def feed(self, url: str, role: Role, priority: float) -> None:
+        """A URL from the operator's input. A new one has depth 0, and a known one keeps its own."""
+        self._fed.add(url)
+        self.offer(url, Way(role, 0, priority))
+
+    def flush(self, retries_seeds: bool = False) -> list[Entry]:
+        """Returns the settled URLs that have turned out to be nearer to a seed."""
+        offers, fed = self._offers, self._fed
+        self._offers, self._fed = {}, set()
+        if not offers:
+            return []
+        for url, way in offers.items():
+            if way.role == Role.SEED:
+                self._hosts.get(host_of(url)).is_seeded = True
+        known = self._frontier.find(offers)
+        new = {url: way for url, way in offers.items() if url not in known}
+        self._frontier.add(new)
+        for (name, priority), count in Counter((host_of(url), way.priority) for url, way in new.items()).items():
+            self._hosts.count(self._hosts.get(name), count, priority)
+        changed, nearer = [], []
+        for url, entry in known.items():
+            before = entry.sweep, entry.standing, (way := _way_of(entry))
+            self._meet_again(entry, offers[url], url in fed, retries_seeds)
+            if before != (entry.sweep, entry.standing, _way_of(entry)):
+                changed.append(entry)
+            if entry.depth < way.depth and entry.standing in (Standing.DONE, Standing.FAILED):
+                nearer.append(entry)
+        self._frontier.update(changed, *_CHANGING)
+        return nearer
+
+    def _meet_again(self, entry: Entry, way: Way, is_fed: bool, retries_seeds: bool) -> None:
+        sweep, host = self._frontier.sweep, self._hosts.get(host_of(entry.url))
+        is_new = entry.sweep != sweep.number
+        was_queued = not is_new and entry.standing == Standing.QUEUED
+        # A seed is tried in every round, and what was dropped as a link may be read as a sitemap.
+        deserves_retry = (way.role == Role.SEED and retries_seeds) or entry.role < Role.SITEMAP <= way.role
+        if is_new:
+            entry.sweep, entry.tries = sweep.number, 0
+            entry.standing = Standing.PARKED if entry.checked is None else Standing.QUEUED
+            sweep.parked += entry.checked is None
+            priority = way.priority if entry.priority in (0, LAST) else _higher(entry.priority, way.priority)
+            merged = way._replace(priority=priority, lastmod=way.lastmod or entry.lastmod)
+        else:
+            merged = _joined(_way_of(entry), way._replace(depth=entry.depth) if is_fed else way)
+        if entry.standing == Standing.PARKED and (is_fed or way.role >= Role.SITEMAP):
+            entry.standing, sweep.parked = Standing.QUEUED, sweep.parked - 1
+        elif entry.standing >= Standing.FAILED and entry.emitted != sweep.stamp:
+            is_vouched_for = entry.priority == LAST and merged.priority != LAST and entry.checked == 0
+            if deserves_retry or is_vouched_for:
+                entry.standing, entry.tries = Standing.QUEUED, 0
+        _set_way(entry, merged)
+        if leased := host.out.get(entry.id):
+            _set_way(leased, merged)
+        if entry.standing == Standing.QUEUED:
+            self._hosts.count(host, int(not was_queued), entry.priority)
+
+
+def _way_of(entry: Entry) -> Way:
+    return Way(entry.role, entry.depth, entry.priority, entry.hops, entry.referrer, entry.seed, entry.requested, entry.lastmod)
+
+
+def _set_way(entry: Entry, way: Way) -> None:
+    entry.role, entry.depth, entry.priority, entry.hops, entry.referrer, entry.seed, entry.requested, entry.lastmod = way
+
+
+def _joined(first: Way, second: Way) -> Way:
+    """The way with the higher role, or else the shorter one, is the one that is remembered."""
+    best = second if (second.role, -second.depth) > (first.role, -first.depth) else first
+    priority, depth = _higher(first.priority, second.priority), min(first.depth, second.depth)
+    return best._replace(depth=depth, priority=priority, lastmod=second.lastmod or first.lastmod)
+
+
+def _higher(one: float, other: float) -> float:
+    """Zero stands for no priority, so it does not outrank a negative one that the user gave."""
+    return max(one, other) if (one and other) or LAST in (one, other) else one or other

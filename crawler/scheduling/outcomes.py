@@ -1,0 +1,86 @@
+"""Settling a URL: it leaves the queue with a new resource, its stored one, or none."""
+
+from typing import NamedTuple
+
+from crawler.fetching.fetcher import Failure, Fault
+from crawler.fetching.lease import Role, Unchanged, Visit
+from crawler.fetching.resource import Resource
+from crawler.scheduling.frontier import Cause, Entry, Frontier, Standing
+from crawler.scheduling.hosts import Hosts
+from crawler.scheduling.tally import Tally
+from crawler.storage.store import Versions
+from crawler.web.urls import host_of
+
+ROUTINE = ("robots", "type", "trap", "scope")
+"""These are counted, but are errors only for a seed or a sitemap."""
+
+
+class Settled(NamedTuple):
+    """A URL that has a resource. Unless `news` is a new one, the latest that is `stored` stands."""
+
+    entry: Entry
+    news: Resource | Unchanged | None
+    stored: Versions | None
+
+
+class Outcomes:
+    """What is settled gathers here until `take`."""
+
+    def __init__(self, frontier: Frontier, hosts: Hosts, tally: Tally) -> None:
+        self._frontier = frontier
+        self._hosts = hosts
+        self._tally = tally
+        self._entries: list[Entry] = []
+        self._causes: dict[int, Cause] = {}
+        self._settled: list[Settled] = []
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def accept(self, entry: Entry, news: Resource | Unchanged, stored: Versions | None, at: float) -> None:
+        entry.fetched_at, entry.checked = at, self._frontier.sweep.number
+        self._settle(entry, Standing.DONE)
+        self._settled.append(Settled(entry, news, stored))
+
+    def recall(self, entry: Entry, stored: Versions | None) -> None:
+        """Let the stored resource stand, without a request."""
+        self._settle(entry, Standing.DONE)
+        if stored:
+            self._settled.append(Settled(entry, None, stored))
+
+    def fail(self, entry: Entry, failure: Failure, stored: Versions | None, visit: Visit | None = None) -> None:
+        entry.checked, is_gone = 0, failure.fault is Fault.GONE
+        self._settle(entry, Standing.GONE if is_gone else Standing.FAILED)
+        self._report(entry, failure, visit)
+        if stored and not is_gone:
+            self._settled.append(Settled(entry, None, stored))
+
+    def overrule(self, entry: Entry, failure: Failure) -> None:
+        """A redirect or an index that was settled as sound has turned out to lead nowhere."""
+        if entry.standing == Standing.DONE:
+            entry.standing = Standing.FAILED
+            self._entries.append(entry)
+            self._report(entry, failure, None)
+
+    def take(self) -> list[Settled]:
+        """Write what was settled to the frontier, and hand over those with a resource."""
+        settled = self._settled
+        self._frontier.update(self._entries, "standing", "checked", "fetched_at")
+        self._frontier.explain(self._causes)
+        self._entries, self._causes, self._settled = [], {}, []
+        return settled
+
+    def _settle(self, entry: Entry, standing: Standing) -> None:
+        host = self._hosts.get(host_of(entry.url))
+        del host.out[entry.id]
+        self._hosts.count(host, -1)
+        entry.standing = standing
+        self._entries.append(entry)
+
+    def _report(self, entry: Entry, failure: Failure, visit: Visit | None) -> None:
+        self._tally.skip(failure.label)
+        seen = (visit.status, visit.content_type) if visit else ()
+        self._causes[entry.id] = Cause(failure.label, failure.reason, *seen)
+        if failure.label not in ROUTINE or entry.role >= Role.SITEMAP:
+            self._tally.error(entry.url, failure.reason)
+            self._hosts.note_error(self._hosts.get(host_of(entry.url)), failure.reason, entry.role == Role.SEED)

@@ -1,0 +1,55 @@
+"""Families of URLs that go on without end, as a calendar's days do, and bring nothing new.
+
+A page is *barren* if an earlier one on its host said the same, dates aside. The links of a barren page that lead into
+a family of barren pages go last, and are skipped once that family has given nothing new for long. A link on any other
+page is always followed. A restart forgets all this, which costs only the requests to learn it again.
+"""
+
+import re
+
+from crawler.fetching.likeness import is_dated
+from crawler.web.urls import host_of
+
+LAST = -1e16
+"""The priority of a URL that goes last. It is below any that a user can give."""
+
+DOUBTED_AFTER = 20
+MOST_IF_DATED = 500
+MOST_BARREN = 2_000
+"""How many barren pages in a row a family may give."""
+
+_REMEMBERED = 200_000
+_VALUE = re.compile(r"=[^&]*|(?<=/)[^/?]*\d[^/?]*")
+
+
+def family_of(url: str) -> str:
+    """The URL without its parameters' values, and without the parts of its path that hold a digit."""
+    start = url.index("/", len("https://"))
+    path, _, query = _VALUE.sub("*", url[start:]).partition("?")
+    return f"{url[:start]}{path}?{'&'.join(sorted(set(query.split('&'))))}"
+
+
+class Traps:
+    def __init__(self) -> None:
+        self._said: set[int] = set()
+        self._barren: dict[str, int] = {}
+
+    def is_barren(self, url: str, gist: int) -> bool:
+        """Take note of a page."""
+        if len(self._said) > _REMEMBERED:
+            self._said.clear()
+            self._barren = {family: run for family, run in self._barren.items() if run >= DOUBTED_AFTER}
+        if (key := hash((host_of(url), gist))) in self._said:
+            if len(self._barren) < _REMEMBERED:
+                self._barren[family] = self._barren.get(family := family_of(url), 0) + 1
+            return True
+        self._said.add(key)
+        if self._barren:
+            self._barren.pop(family_of(url), None)
+        return False
+
+    def is_doubted(self, url: str) -> bool:
+        return self._barren.get(family_of(url), 0) >= DOUBTED_AFTER
+
+    def is_capped(self, url: str) -> bool:
+        return self._barren.get(family_of(url), 0) >= (MOST_IF_DATED if is_dated(url) else MOST_BARREN)
