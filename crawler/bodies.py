@@ -33,4 +33,6 @@ def stored_bodies(state: "flow.State", urls: Sequence[str]) -> list[StoredBody |
     stored = store.versions(entry.id for entry in entries.values())
     resources = store.read([versions.latest for versions in stored.values() if versions.latest.kind in WITH_BODY], True)
     found = {url: resources[entry.id] for url, entry in entries.items() if entry.id in resources}
-    return [StoredBody(url, one.content_type, one.digest, one.body) if (one := found.get(url)) else None for url in urls]
+    return [
+        StoredBody(url, one.content_type, one.digest, one.body) if (one := found.get(url)) else None for url in urls
+    ]

@@ -76,7 +76,9 @@ class Crawl(flow.LiveOperator):
             plan.files_read.append(path)
             plan.watch("seeds", hashlib.sha256("\n".join(urls).encode()).hexdigest())
         self._credentials = _checked(plan, "hosts", lambda: Credentials(options, urls))
-        self._seeds = seeds.with_columns(url=pl.Series(map(self._credentials.without_secrets, seeds["url"]), dtype=pl.String))
+        self._seeds = seeds.with_columns(
+            url=pl.Series(map(self._credentials.without_secrets, seeds["url"]), dtype=pl.String)
+        )
         self._declare_outputs(plan, seeds.schema)
         ca_file = options.ca_file
         self._certificates = _checked(plan, "ca_file", lambda: read_certificates(ca_file)) if ca_file else None
@@ -85,6 +87,7 @@ class Crawl(flow.LiveOperator):
         migrations.from_version_1(self.state)
 
     def restore(self) -> None:
+        from crawler.parsing.html import warn_if_slow
         from crawler.rounds.explain import Explainer
         from crawler.rounds.health import Health
         from crawler.rounds.runner import Runner
@@ -93,6 +96,7 @@ class Crawl(flow.LiveOperator):
         from crawler.storage.store import PageStore
 
         options, store, seeds = self.options, PageStore(self.state), self._seeds["url"].unique(maintain_order=True)
+        warn_if_slow()
         self._settings = settings = self._make_settings()
         carried = {name: type for name, type in self._seed_columns.items() if name in self.wanted()}
         self._seed_rows = SeedRows(self.state, carried, self._seeds if self._seeds.width > 1 else None)
@@ -129,6 +133,7 @@ class Crawl(flow.LiveOperator):
         finally:
             self._health.show()
         self._health.warn()
+        self.shortfall = None if self.round.accepted else self._health.shortfall()
 
     def work(self) -> bool:
         more = self._runner.work()
@@ -141,7 +146,6 @@ class Crawl(flow.LiveOperator):
 
     def commit_round(self) -> None:
         self._runner.commit_round()
-        self.shortfall = None if self.round.accepted else self._health.shortfall()
 
     def next_round_after(self, rounds: int) -> float | None:
         options = self.options
@@ -193,7 +197,9 @@ class Crawl(flow.LiveOperator):
         shapes = page_shapes(self.name) | {"requests": flow.Shape(REQUEST_COLUMNS)}
         main = shapes.pop("main")
         columns, on_request = {**main.columns, **self._seed_columns}, main.on_request.union(self._seed_columns)
-        plan.output("main", replace(main, columns=columns, on_request=on_request), carries="input" if plan.inputs else ())
+        plan.output(
+            "main", replace(main, columns=columns, on_request=on_request), carries="input" if plan.inputs else ()
+        )
         for name, shape in shapes.items():
             plan.output(name, shape)
 
@@ -210,7 +216,9 @@ class Crawl(flow.LiveOperator):
         )
         anchors = any("anchor" in self.wanted(output) for output in ("outlinks", "links"))
         recipe = Recipe(Types.named(options.types), options.follow, options.robots, anchors)
-        return CrawlSettings(uuid.uuid4().hex, options.fetcher, fetching, options.max_size, recipe, "html" in self.wanted())
+        return CrawlSettings(
+            uuid.uuid4().hex, options.fetcher, fetching, options.max_size, recipe, "html" in self.wanted()
+        )
 
 
 def _checked(plan: flow.Plan, option: str, read: Callable[[], T]) -> T:

@@ -6,7 +6,10 @@ import flow
 def from_version_1(state: flow.State) -> None:
     """Stored pages stay as they are. Each is read again, by today's rules, when it is next needed."""
     progress = state.get("progress", {})
-    sweep = {"number": progress.pop("sweep", 0), **{key: progress.pop(key, 0) for key in ("fresh_from", "parked", "stamp")}}
+    sweep = {
+        "number": progress.pop("sweep", 0),
+        **{key: progress.pop(key, 0) for key in ("fresh_from", "parked", "stamp")},
+    }
     state.put("sweep", sweep)
     state.put("progress", progress)
     for column in (
@@ -14,7 +17,14 @@ def from_version_1(state: flow.State) -> None:
         *("changed_at REAL", "label TEXT", "reason TEXT", "status INTEGER", "content_type TEXT"),
     ):
         state.sql(f"ALTER TABLE @urls ADD COLUMN {column}")
-    for column in ("errors DEFAULT 0", "last_error", "faults DEFAULT 0", "seed_failed DEFAULT 0", "seeded DEFAULT 0", "answers DEFAULT 0"):
+    for column in (
+        "errors DEFAULT 0",
+        "last_error",
+        "faults DEFAULT 0",
+        "seed_failed DEFAULT 0",
+        "seeded DEFAULT 0",
+        "answers DEFAULT 0",
+    ):
         state.sql(f"ALTER TABLE @hosts ADD COLUMN {column}")
     state.sql(
         """UPDATE @hosts SET last_error = given_up, answers = proven,

@@ -1,4 +1,4 @@
-"""The contract of a fetcher, which makes one request. Scope, robots.txt, pace, retries and redirects are not its job."""
+"""The contract of a fetcher. It makes one request, and leaves scope, robots.txt, pace and retries to the crawl."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

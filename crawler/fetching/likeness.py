@@ -8,7 +8,8 @@ from xxhash import xxh3_64_intdigest
 _LONGEST_MASKED = 20_000
 
 _DATED_URL = re.compile(
-    r"""(?<!\d) (?: \d{4} \D{1,8} \d\d? | \d\d? \D{1,8} \d{4} | [12]\d{3}[01]\d (?:[0-3]\d)? | [12]\d{9} (?:\d{3})? ) (?!\d)
+    r"""(?<!\d) (?: \d{4} \D{1,8} \d\d? | \d\d? \D{1,8} \d{4}
+                  | [12]\d{3}[01]\d (?:[0-3]\d)? | [12]\d{9} (?:\d{3})? ) (?!\d)
       | (?<![a-z]) (?: [ck]alend[a-z]* | agenda | year | month | week | day | date ) (?![a-z]) .* \d""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -3,21 +3,18 @@
 import re
 from dataclasses import replace
 
-from xxhash import xxh3_128
-
 from crawler.fetching.fetcher import Answer, Failure, Fault
 from crawler.fetching.lease import CrawlSettings, Role, Target, Unchanged
 from crawler.fetching.likeness import gist
-from crawler.fetching.resource import Kind, Recipe, Resource, compress, decompress
+from crawler.fetching.resource import Kind, Recipe, Resource, compress, decompress, digest_of
 from crawler.parsing import Document, Source, Types, Unreadable, Wanted, media_type, parse
 from crawler.parsing.html import html_of
-from crawler.parsing.links import directives_in
 from crawler.parsing.media_types import BINARY, NAMED, true_type
+from crawler.web.directives import header_directives
 
 _LISTINGS = {"sitemap": Kind.SITEMAP, "index": Kind.INDEX, "feed": Kind.FEED}
 _LISTING_TYPE = re.compile(r"xml|rss|atom|gzip|octet-stream|text/")
 _ROBOTS_HEADER = re.compile(r"^x-robots-tag: (.*)", re.IGNORECASE | re.MULTILINE)
-_OTHER_AGENT = re.compile(r"\s*(?!flow\b|max-|unavailable_after)[\w-]+\s*:", re.IGNORECASE)
 _UNSTORED_HEADERS = frozenset(
     {"content-encoding", "transfer-encoding", "content-length", "connection", "keep-alive"}
     | {"set-cookie", "set-cookie2", "cookie", "authorization", "proxy-authorization", "authentication-info"}
@@ -84,7 +81,9 @@ def read_again(recipe: Recipe, stored: tuple[str, Resource]) -> Resource:
     except Unreadable as error:
         return unwanted(old, recipe, str(error))
     new = _page(source, document or Document(), old.status, old.headers, recipe)
-    return replace(new, kind=new.kind if document else Kind.UNWANTED, body=old.body, etag=old.etag, modified=old.modified).pack()
+    return replace(
+        new, kind=new.kind if document else Kind.UNWANTED, body=old.body, etag=old.etag, modified=old.modified
+    ).pack()
 
 
 def unwanted(old: Resource, recipe: Recipe, problem: str) -> Resource:
@@ -116,8 +115,6 @@ def _page(source: Source, document: Document, status: int, headers: str, recipe:
         "too_many_links": links.surplus,
     }
     text = None if document.text is None else document.text.encode(errors="replace")
-    digest = xxh3_128(f"{source.content_type}\n".encode())
-    digest.update(source.body)
     return Resource(
         Kind.UNINDEXED if "noindex" in directives else Kind.PAGE,
         status,
@@ -135,7 +132,7 @@ def _page(source: Source, document: Document, status: int, headers: str, recipe:
         gist=gist(source.url, source.body if text is None else text, links.urls),
         follow=recipe.follow,
         obeyed=recipe.obey,
-        digest=digest.hexdigest(),
+        digest=digest_of(source.body, source.content_type),
         size=len(source.body),
     )
 
@@ -160,6 +157,4 @@ def _validators(answer: Answer) -> tuple[str | None, str | None]:
 
 def _header_directives(headers: str) -> set[str]:
     values = _ROBOTS_HEADER.findall(headers) if "x-robots-tag" in headers.lower() else ()
-    return {
-        word for value in values if not _OTHER_AGENT.match(value) for word in directives_in(value.replace(":", " "))
-    }
+    return header_directives(values, "flow")

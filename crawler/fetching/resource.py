@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from pydantic_core import from_json, to_json
+from xxhash import xxh3_128
 
 from crawler.parsing import RULES, Types
 
@@ -155,6 +156,13 @@ class Resource:
 def redirect(status: int, target: str) -> Resource:
     """Status 200 stands for a URL that gives the same page as `target`."""
     return Resource(Kind.REDIRECT, status, [target]).pack()
+
+
+def digest_of(body: bytes, content_type: str | None) -> str:
+    """The column `digest`."""
+    digest = xxh3_128(f"{content_type}\n".encode())
+    digest.update(body)
+    return digest.hexdigest()
 
 
 class _Compressors(threading.local):

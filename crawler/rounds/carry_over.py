@@ -36,7 +36,9 @@ class CarryOver:
         """Emit the pages that the sweep has fetched already."""
         entries, stored = self._next(self.scheduler.frontier.settled_after)
         # A seed that failed is about to be tried again, unless the round is only being redone.
-        failed = {e.id for e in entries if e.standing == Standing.FAILED and (self.progress.is_redone or e.role != Role.SEED)}
+        failed = {
+            e.id for e in entries if e.standing == Standing.FAILED and (self.progress.is_redone or e.role != Role.SEED)
+        }
         self._emit([e for e in entries if e.id in stored and (e.standing == Standing.DONE or e.id in failed)], stored)
         return bool(entries)
 
@@ -47,7 +49,9 @@ class CarryOver:
         emitted = self._emit(list(staying.values()), stored)
         left = [entry for entry in entries if entry.id in stored and entry.id not in emitted]
         if not self.progress.offline:
-            self.store.drop_at_commit(e.id for e in left if e.id not in staying or stored[e.id].latest.kind == Kind.PAGE)
+            self.store.drop_at_commit(
+                e.id for e in left if e.id not in staying or stored[e.id].latest.kind == Kind.PAGE
+            )
             self.changes.report_removed([(e, page) for e in left if (page := stored[e.id].published_page)])
         return bool(entries)
 
@@ -73,17 +77,27 @@ class CarryOver:
         for entries, stored in self.slices(frontier.unemitted_after if self.progress.swept else frontier.settled_after):
             for entry in entries:
                 versions = stored.get(entry.id)
-                if versions and versions.published_page and not (versions.latest.kind == Kind.PAGE and self.stays(entry)):
+                if (
+                    versions
+                    and versions.published_page
+                    and not (versions.latest.kind == Kind.PAGE and self.stays(entry))
+                ):
                     yield entry
 
     def stored_pages(self) -> Iterator[list[Found]]:
         """Every page that is not known to be gone, without a change to the state."""
         sweep = self.scheduler.frontier.sweep.number
         for entries, stored in self.slices(self.scheduler.frontier.fetched_after):
-            gone = () if self.progress.swept else {e.id for e in entries if (e.sweep, e.standing) == (sweep, Standing.GONE)}
+            gone = (
+                ()
+                if self.progress.swept
+                else {e.id for e in entries if (e.sweep, e.standing) == (sweep, Standing.GONE)}
+            )
             pages = self._load([entry for entry in entries if entry.id in stored and entry.id not in gone], stored)
             for page in pages:
-                page.change = None if page.before and page.before.digest == stored[page.entry.id].latest.digest else "new"
+                page.change = (
+                    None if page.before and page.before.digest == stored[page.entry.id].latest.digest else "new"
+                )
             yield pages
 
     def slices(self, query: Query, cursor: int = 0) -> Iterator[tuple[list[Entry], dict[int, Versions]]]:

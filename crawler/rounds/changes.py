@@ -47,7 +47,8 @@ class Changes:
         if not progress.offline or self.counts(self._sweep.stamp):
             progress.news_stamp = self._sweep.stamp
         self._state.sql(
-            "DELETE FROM @changes WHERE stamp < ? AND (url IS NULL OR number <= (SELECT max(number) FROM @changes) - ?)",
+            """DELETE FROM @changes
+               WHERE stamp < ? AND (url IS NULL OR number <= (SELECT max(number) FROM @changes) - ?)""",
             (progress.news_stamp, KEPT),
         )
 
@@ -60,7 +61,7 @@ class Changes:
         earlier = self._pages.earlier(doubtful, self._markup_counts) if doubtful else {}
         for page in pages:
             old = earlier.get(page.entry.id)
-            page.change = "new" if page.before is None else old and self._difference(old, page.resource)
+            page.change = "new" if page.before is None else self._difference(old, page.resource) if old else None
         self._keep_new([page.entry for page in pages if page.change == "new"])
         self._keep([(p.entry, p.change, p.resource, earlier[p.entry.id]) for p in pages if p.change and p.before])
         self._emit_for(pages, {id: resource.text for id, resource in earlier.items()})
@@ -73,14 +74,17 @@ class Changes:
             self._emit([(entry.url, "removed", None, earlier[entry.id].text) for entry, _ in pages])
 
     def repeat_removed(self) -> None:
-        query = "SELECT id, url, old_text FROM @changes WHERE stamp = ? AND id > ? AND change = 'removed' ORDER BY id LIMIT ?"
+        query = """SELECT id, url, old_text FROM @changes
+                   WHERE stamp = ? AND id > ? AND change = 'removed' ORDER BY id LIMIT ?"""
         cursor = 0
         while rows := self._state.sql(query, (self._progress.news_stamp, cursor, _SLICE)):
             self._emit([(url, "removed", None, _unpacked(old)) for _, url, old in rows])
             cursor = rows[-1][0]
 
     def counts(self, stamp: int) -> Counter[str]:
-        return Counter(dict(self._state.sql("SELECT change, count() FROM @changes WHERE stamp = ? GROUP BY 1", (stamp,))))
+        return Counter(
+            dict(self._state.sql("SELECT change, count() FROM @changes WHERE stamp = ? GROUP BY 1", (stamp,)))
+        )
 
     def blanked(self) -> Iterator[str]:
         """The URLs whose pages differed from each other, and now all say the same, as under a maintenance notice."""
@@ -90,7 +94,9 @@ class Changes:
             yield from urls
 
     def table(self) -> pl.DataFrame:
-        rows = self._state.select("url, change, round, time", "FROM @changes WHERE url IS NOT NULL ORDER BY number DESC")
+        rows = self._state.select(
+            "url, change, round, time", "FROM @changes WHERE url IS NOT NULL ORDER BY number DESC"
+        )
         time = (pl.col("time").cast(pl.Int64) * 1000).cast(pl.Datetime("ms", "UTC"))
         return pl.DataFrame(rows, _TABLE, orient="row").with_columns(time)
 
@@ -139,7 +145,18 @@ class Changes:
             packed = [None if text is None else compress(text) for text in texts]
             host = host_of(entry.url).encode()
             gists = [text if text is None else xxh3_64_intdigest(host + steady(text)) >> 1 for text in texts]
-            rows.append((self._sweep.stamp, entry.id, self._operator.round.number, clock.now(), entry.url, change, *packed, *gists))
+            rows.append(
+                (
+                    self._sweep.stamp,
+                    entry.id,
+                    self._operator.round.number,
+                    clock.now(),
+                    entry.url,
+                    change,
+                    *packed,
+                    *gists,
+                )
+            )
         if rows:
             self._state.sql_many("INSERT OR REPLACE INTO @changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 

@@ -66,7 +66,9 @@ class Explainer:
 
     def why(self, url: str) -> str:
         frontier = self.scheduler.frontier
-        entry = frontier.find([url]).get(url) or frontier.find([url := self.scheduler.admission.sessions.merged(url)]).get(url)
+        entry = frontier.find([url]).get(url) or frontier.find(
+            [url := self.scheduler.admission.sessions.merged(url)]
+        ).get(url)
         if entry and entry.sweep == frontier.sweep.number:
             return "\n".join([*self._fates(entry), *self._chain(entry)])
         lines = [f"{url} is not in the crawl."]
@@ -155,7 +157,9 @@ class Explainer:
 
     def _outcome(self, entry: Entry, resource: Resource | None, cause: Cause | None) -> tuple[str, str | None]:
         if cause:
-            return "skipped" if cause.label in ROUTINE and not (resource and resource.target) else "failed", cause.reason
+            return "skipped" if cause.label in ROUTINE and not (
+                resource and resource.target
+            ) else "failed", cause.reason
         if entry.standing < Standing.DONE:
             return "skipped", self._why_waiting(entry)
         if resource is None:
@@ -188,13 +192,17 @@ class Explainer:
             resource = self.pages.peek([entry], stored)[0].resource if is_stored else None
             outcome, reason = self._outcome(entry, resource, frontier.causes([entry]).get(entry.id))
             if outcome == "redirected" and resource and (target := resource.target):
-                yield f"{entry.url} redirects to {target}" + (f": {reason}." if reason else f" (HTTP {resource.status}).")
+                yield f"{entry.url} redirects to {target}" + (
+                    f": {reason}." if reason else f" (HTTP {resource.status})."
+                )
                 if (step := frontier.find([target]).get(target)) and step.sweep == entry.sweep:
                     entry = step
                     continue
                 yield f"{target} is left out: {self._rule(self._label(target, entry, resource), target)}."
             elif outcome == "fetched":
-                yield f"{entry.url} was fetched at {_moment(entry.fetched_at)}" + (f": {reason}." if reason else ", and is a row.")
+                yield f"{entry.url} was fetched at {_moment(entry.fetched_at)}" + (
+                    f": {reason}." if reason else ", and is a row."
+                )
             else:
                 is_kept = resource and resource.kind is Kind.PAGE
                 kept = f" Its version of {_moment(entry.fetched_at)} is kept." if is_kept else ""
@@ -206,12 +214,22 @@ class Explainer:
         for _ in range(_LONGEST_CHAIN):
             if not (source := self.scheduler.frontier.get([entry.referrer]).get(entry.referrer or 0)):
                 if entry.depth == 0:
-                    yield "  which is a seed" if entry.role == Role.SEED and self.scheduler.seeds else "  which the input gave"
+                    yield (
+                        "  which is a seed"
+                        if entry.role == Role.SEED and self.scheduler.seeds
+                        else "  which the input gave"
+                    )
                 return
             if entry.role == Role.SITEMAP and not entry.hops:
                 yield f"  named by {origin_of(source.url)}/robots.txt"
                 return
-            how = "redirected to from" if entry.requested else "listed in" if source.depth == entry.depth else "linked from"
+            how = (
+                "redirected to from"
+                if entry.requested
+                else "listed in"
+                if source.depth == entry.depth
+                else "linked from"
+            )
             yield f"  {how} {source.url}"
             entry = source
         yield f"  and so on, {entry.depth:,} more links from a seed"

@@ -1,8 +1,6 @@
 """What the crawl tells the dashboard and the log about how it is going."""
 
-import heapq
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass
 
 import polars as pl
 

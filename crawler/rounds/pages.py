@@ -75,13 +75,19 @@ class Pages:
         self._read_again(stale, versions, resources)
         return resources
 
-    def _read_again(self, urls: dict[int, str], versions: Mapping[int, Version], resources: dict[int, Resource]) -> None:
+    def _read_again(
+        self, urls: dict[int, str], versions: Mapping[int, Version], resources: dict[int, Resource]
+    ) -> None:
         for id, whole in self._store.read([versions[id] for id in urls], bodies=True).items():
             resources[id].body = whole.body
         if items := {id: (url, resources[id]) for id, url in urls.items() if resources[id].kind in WITH_BODY}:
             results = self._operator.map_each(partial(read_again, self._recipe), [*items.values()], _SECONDS_TO_READ)
             for id, result in zip(items, results, strict=True):
-                resources[id] = unwanted(resources[id], self._recipe, str(result)) if isinstance(result, flow.WorkerLost) else result
+                resources[id] = (
+                    unwanted(resources[id], self._recipe, str(result))
+                    if isinstance(result, flow.WorkerLost)
+                    else result
+                )
 
 
 def _take_headers(resource: Resource, news: Unchanged) -> bool:

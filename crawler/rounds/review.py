@@ -62,7 +62,9 @@ class Review:
         sites = {host.name: host for host in self.scheduler.hosts if host.is_seeded}
         # A site with URLs left over has lost its pages to a limit, and not through any fault.
         suspects = [
-            name for name, count in (lost + blanked).items() if count >= _FEWEST_LOST and name in sites and not sites[name].queued
+            name
+            for name, count in (lost + blanked).items()
+            if count >= _FEWEST_LOST and name in sites and not sites[name].queued
         ]
         collapsed = {}
         for name, ids in self.scheduler.frontier.fetched_on(suspects).items() if suspects else ():
@@ -74,7 +76,9 @@ class Review:
         if collapsed and len(collapsed) * FEW_SITES >= len(sites):
             first, more = next(iter(collapsed.values())), len(collapsed) - 1
             others = f", and {more:,} more site{'s' * (more > 1)} fared alike" if more else ""
-            raise flow.Withheld(f"{first}, which is more than max_loss = {self.options.max_loss:g}{others}{cause}; {_ACCEPT}")
+            raise flow.Withheld(
+                f"{first}, which is more than max_loss = {self.options.max_loss:g}{others}{cause}; {_ACCEPT}"
+            )
         self.progress.spared = {name: f"{what}; its last pages are kept; {_ACCEPT}" for name, what in collapsed.items()}
 
     def _why_no_page(self) -> str | None:

@@ -206,7 +206,8 @@ class Runner:
         for change in filter(None, (page.change for page in pages)):
             self._operator.counts["new" if change == "new" else "changed"] += 1
         self.progress.follow_matched = self.progress.follow_matched or any(
-            len(one.resource.urls) > one.resource.skipped.get("follow", 0) and one.resource.followed != [] for one in pages
+            len(one.resource.urls) > one.resource.skipped.get("follow", 0) and one.resource.followed != []
+            for one in pages
         )
         nearer = scheduler.follow((one.entry, one.resource) for one in found)
         # Under `max_depth`, a page that turns out to be nearer to a seed brings more of its links within reach.

@@ -81,7 +81,9 @@ class Snapshot:
     def rows(self, pages: Sequence[Found]) -> pl.DataFrame:
         entries, resources = [page.entry for page in pages], [page.resource for page in pages]
         needs_origins = self._seed_rows.columns or "requested_url" in self._columns
-        urls = self._scheduler.frontier.urls(id for e in entries for id in (e.requested, e.seed)) if needs_origins else {}
+        urls = (
+            self._scheduler.frontier.urls(id for e in entries for id in (e.requested, e.seed)) if needs_origins else {}
+        )
         values = {
             "id": (entry.id for entry in entries),
             "url": (entry.url for entry in entries),

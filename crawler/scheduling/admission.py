@@ -149,11 +149,15 @@ class Admission:
 
 
 def _way_of(entry: Entry) -> Way:
-    return Way(entry.role, entry.depth, entry.priority, entry.hops, entry.referrer, entry.seed, entry.requested, entry.lastmod)
+    return Way(
+        entry.role, entry.depth, entry.priority, entry.hops, entry.referrer, entry.seed, entry.requested, entry.lastmod
+    )
 
 
 def _set_way(entry: Entry, way: Way) -> None:
-    entry.role, entry.depth, entry.priority, entry.hops, entry.referrer, entry.seed, entry.requested, entry.lastmod = way
+    entry.role, entry.depth, entry.priority, entry.hops, entry.referrer, entry.seed, entry.requested, entry.lastmod = (
+        way
+    )
 
 
 def _joined(first: Way, second: Way) -> Way:

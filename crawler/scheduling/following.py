@@ -20,7 +20,9 @@ def way_from(entry: Entry, resource: Resource) -> Way:
     seed = entry.seed if entry.seed and (entry.role != Role.SEED or entry.requested) else entry.id
     match resource.kind:
         case Kind.REDIRECT:
-            return Way(entry.role, entry.depth, entry.priority, entry.hops + 1, entry.id, seed, entry.requested or entry.id)
+            return Way(
+                entry.role, entry.depth, entry.priority, entry.hops + 1, entry.id, seed, entry.requested or entry.id
+            )
         case Kind.INDEX:
             return Way(Role.SITEMAP, entry.depth, entry.priority, entry.hops + 1, entry.id, seed)
         case Kind.SITEMAP | Kind.FEED:

@@ -12,7 +12,6 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import flow
-from crawler.fetching.lease import Role
 from crawler.web.urls import host_of
 
 

@@ -124,7 +124,8 @@ class Leasing:
 
     def _serve(self, hosts: list[Host]) -> list[OpenLease]:
         """The next URLs of many hosts are read together, with one more each to learn its priority."""
-        by_count, queues = defaultdict(list), {}
+        by_count = defaultdict(list)
+        queues: dict[str, list[Entry]] = {}
         for host in hosts:
             is_quick = host.given_up or host.needs_no_requests
             count = _SETTLED_AT_ONCE if is_quick else self._size(host) * (host.slots - host.leases)
@@ -136,7 +137,8 @@ class Leasing:
         return [lease for host in hosts for lease in self._serve_host(host, deque(queues[host.name]), stored)]
 
     def _serve_host(self, host: Host, queue: deque[Entry], stored: dict[int, Versions]) -> list[OpenLease]:
-        granted, top, is_whole = [], host.top, len(queue) >= host.queued - len(host.out)
+        granted: list[OpenLease] = []
+        top, is_whole = host.top, len(queue) >= host.queued - len(host.out)
         while len(queue) > (not is_whole) and host.leases < host.slots and self._may_grant:
             if self.hosts.available(host) <= 0 or (self.is_strict and max(0.0, queue[0].priority) < top and granted):
                 break
@@ -160,7 +162,11 @@ class Leasing:
         while len(entries) < most and len(queue) > spare and size < _STORED_BYTES_IN_A_LEASE:
             entry = queue[0]
             is_alike = entry.url[4] == first.url[4] and not entry.losses  # http or https
-            if not is_alike or self._needs_no_request(host, entry) or (self.options.max_age and entry.role != first.role):
+            if (
+                not is_alike
+                or self._needs_no_request(host, entry)
+                or (self.options.max_age and entry.role != first.role)
+            ):
                 break
             entries.append(queue.popleft())
             size += stored[entry.id].latest.body_size if entry.id in stored else 0
@@ -208,7 +214,9 @@ class Leasing:
 
     def _grant_probes(self) -> list[OpenLease]:
         witnesses = {url: self.hosts.get(name) for name, url in self.outage.probes().items()}
-        free = {url: host for url, host in witnesses.items() if not host.leases and host.answered + host.gap <= clock.now()}
+        free = {
+            url: host for url, host in witnesses.items() if not host.leases and host.answered + host.gap <= clock.now()
+        }
         return [self._open(host, [Target(url)], None, [], {}) for url, host in free.items()]
 
     def _issue(self, host: Host, entries: list[Entry], stored: dict[int, Versions], robots: bytes | None) -> OpenLease:

@@ -126,7 +126,9 @@ class Reports:
             delay = 0.0
         if delay > max(MAX_CRAWL_DELAY, host.delay):
             asked = f"robots.txt asks for {delay:,.0f} seconds between requests"
-            reason = f"{asked}, over the limit of {format_duration(MAX_CRAWL_DELAY)}; to go at that pace, set its `delay`"
+            reason = (
+                f"{asked}, over the limit of {format_duration(MAX_CRAWL_DELAY)}; to go at that pace, set its `delay`"
+            )
             self._give_up(host, Failure(Fault.FINAL, reason, "robots"))
             return
         host.crawl_delay = delay

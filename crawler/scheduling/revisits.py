@@ -4,8 +4,6 @@ from crawler import clock
 from crawler.fetching.lease import Role
 from crawler.scheduling.frontier import Entry
 
-_DAY = 86_400
-
 
 def may_rest(entry: Entry, max_age: float | None) -> bool:
     """A sitemap's date decides if there is one. Otherwise a page rests for half as long as it has stayed the same."""
@@ -14,6 +12,5 @@ def may_rest(entry: Entry, max_age: float | None) -> bool:
     if (age := clock.now() - entry.fetched_at) >= max_age:
         return False
     if entry.lastmod is not None:
-        is_whole_day = entry.lastmod % _DAY == 0  # it may mean any hour of that day, in any time zone
-        return entry.lastmod + 1.5 * _DAY * is_whole_day < entry.fetched_at
+        return entry.lastmod < entry.fetched_at
     return age < (entry.fetched_at - (entry.changed_at or entry.fetched_at)) / 2

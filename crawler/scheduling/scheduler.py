@@ -29,7 +29,12 @@ class Scheduler:
     """Others may read its public parts, and change them only through its methods."""
 
     def __init__(
-        self, operator: flow.Operator, options: CrawlOptions, seeds: list[str], credentials: Credentials, store: PageStore
+        self,
+        operator: flow.Operator,
+        options: CrawlOptions,
+        seeds: list[str],
+        credentials: Credentials,
+        store: PageStore,
     ) -> None:
         state = operator.state
         self.seeds = seeds

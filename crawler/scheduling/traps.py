@@ -6,6 +6,7 @@ page is always followed. A restart forgets all this, which costs only the reques
 """
 
 import re
+from collections import Counter
 
 from crawler.fetching.likeness import is_dated
 from crawler.web.urls import host_of
@@ -32,16 +33,16 @@ def family_of(url: str) -> str:
 class Traps:
     def __init__(self) -> None:
         self._said: set[int] = set()
-        self._barren: dict[str, int] = {}
+        self._barren: Counter[str] = Counter()
 
     def is_barren(self, url: str, gist: int) -> bool:
         """Take note of a page."""
         if len(self._said) > _REMEMBERED:
             self._said.clear()
-            self._barren = {family: run for family, run in self._barren.items() if run >= DOUBTED_AFTER}
+            self._barren = Counter({family: run for family, run in self._barren.items() if run >= DOUBTED_AFTER})
         if (key := hash((host_of(url), gist))) in self._said:
             if len(self._barren) < _REMEMBERED:
-                self._barren[family] = self._barren.get(family := family_of(url), 0) + 1
+                self._barren[family_of(url)] += 1
             return True
         self._said.add(key)
         if self._barren:
@@ -49,7 +50,7 @@ class Traps:
         return False
 
     def is_doubted(self, url: str) -> bool:
-        return self._barren.get(family_of(url), 0) >= DOUBTED_AFTER
+        return self._barren[family_of(url)] >= DOUBTED_AFTER
 
     def is_capped(self, url: str) -> bool:
-        return self._barren.get(family_of(url), 0) >= (MOST_IF_DATED if is_dated(url) else MOST_BARREN)
+        return self._barren[family_of(url)] >= (MOST_IF_DATED if is_dated(url) else MOST_BARREN)

@@ -91,8 +91,8 @@ class PageStore:
     def count_pages(self, ids: list[int]) -> tuple[int, int]:
         """How many of these URLs were pages in the last committed round, and how many have become pages since."""
         [(before, new)] = self._state.sql(
-            f"""SELECT total(first = 0), total(first = 1)
-                FROM (SELECT min(draft) AS first FROM @versions WHERE id IN @each AND form = {Kind.PAGE} GROUP BY id)""",
+            f"""SELECT total(first = 0), total(first = 1) FROM (
+                    SELECT min(draft) AS first FROM @versions WHERE id IN @each AND form = {Kind.PAGE} GROUP BY id)""",
             (ids,),
         )
         return int(before), int(new)

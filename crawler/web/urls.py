@@ -84,6 +84,11 @@ def host_of(url: str) -> str:
     return url.split("/", 3)[2]
 
 
+def origin_of(url: str) -> str:
+    """The scheme and the host of a URL that `resolve` gave."""
+    return url[: url.index("/", len("https://"))]
+
+
 @lru_cache(maxsize=16_384)
 def registered_domain(host: str) -> str:
     """The name that the owner of `host` registered: "bbc.co.uk" for "www.bbc.co.uk:8080". An address is its own."""

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from crawler.parsing.summary import decompress
+from crawler.fetching.resource import decompress
 from crawler.web.cookies import cookie_header, parse_set_cookie
 from tests.crawler.sites import Reply, moved, page
 
@@ -111,7 +111,7 @@ def test_an_expired_login_pauses_the_host_and_keeps_its_pages(serve, crawl, capl
     hosts = {site.host: {"cookies": {"session": "abc"}}}
     before = crawl(site, hosts=hosts)
     site.pages, site.hits = {"*": refusal, "/login?next=x": page(text="please log in")}, []
-    result = crawl(site, hosts=hosts)
+    result = crawl(site, hosts=hosts, fails=True)
     assert result.texts == before.texts and len(site.hits) < 10
     assert f"pausing {site.host}: the login is wrong or has expired" in caplog.text
     assert "expired" in result.errors["/29"]

@@ -5,13 +5,13 @@ import zlib
 
 import brotli
 import pytest
-import zstandard
 
+from crawler.fetching.resource import compress
 from tests.crawler.sites import Reply, in_turn, moved, page, raw
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 STORY = page(text=" ".join(map(str, range(2000)))).encode()
-CODINGS = {"gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress, "zstd": zstandard.compress}
+CODINGS = {"gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress, "zstd": compress}
 
 
 def site_of(serve, pages):

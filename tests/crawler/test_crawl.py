@@ -48,7 +48,13 @@ def test_every_output(serve, crawl):
     assert site.paths == ["/", "/a", "/b", "/missing", "/notes.txt", "/old"]
     counts = [result.counts[key] for key in ("pages", "frontier", "statuses.200", "skipped.scope", "skipped.status")]
     assert counts == [4, 0, 4, 1, 1]
-    assert result.run.actors["web"].operator.table("hosts").row(0)[:4] == (site.host, "done", 4, 0)
+    assert result.run.actors["web"].operator.table("hosts").row(0)[:5] == (
+        site.host,
+        "done",
+        "HTTP 404 Not Found",
+        4,
+        0,
+    )
 
 
 def test_restarts_at_any_step_change_nothing(serve, crawl):

@@ -6,8 +6,9 @@ from email.utils import formatdate
 
 import pytest
 
-from crawler.fetching.lease import Miss, Verdict
-from crawler.scheduling import dispatch, host
+from crawler import clock
+from crawler.fetching import Failure, Fault
+from crawler.scheduling import host, robots
 from tests.crawler.crawls import stop_when, until
 from tests.crawler.sites import Reply, in_turn, moved, page, reset
 
@@ -56,8 +57,8 @@ def test_a_busy_host_is_paused_and_its_url_is_kept(serve, crawl, status, retry_a
 def test_retry_after_has_a_cap_and_jitter():
     hosts = [host.Host("a") for _ in range(5)]
     for one in hosts:
-        one.strike(Miss(Verdict.BUSY, retry_after=1e9), is_retry=False, sent=host.now(), backoff=1)
-    pauses = [one.due - host.now() for one in hosts]
+        one.strike(Failure(Fault.BUSY, "busy", retry_after=1e9), is_retry=False, sent=clock.now(), backoff=1)
+    pauses = [one.due - clock.now() for one in hosts]
     assert min(pauses) > 0.9 * host.MAX_RETRY_AFTER and max(pauses) <= 1.2 * host.MAX_RETRY_AFTER
     assert max(pauses) - min(pauses) > 0.1
 
@@ -153,8 +154,8 @@ def test_robots_txt_that_stays_unreachable_holds_the_host(serve, crawl):
 
 def test_robots_txt_is_fetched_again_when_it_is_old(serve, crawl, monkeypatch):
     def age(request):
-        monkeypatch.setattr(dispatch, "ROBOTS_LIFETIME", 0)
-        site.pages["/robots.txt"] = lambda request: monkeypatch.setattr(dispatch, "ROBOTS_LIFETIME", 1e6) or RULES
+        monkeypatch.setattr(robots, "LIFETIME", 0)
+        site.pages["/robots.txt"] = lambda request: monkeypatch.setattr(robots, "LIFETIME", 1e6) or RULES
         return page("/0", "/1")
 
     site = serve({"/": age, "*": page()})

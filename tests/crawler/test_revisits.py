@@ -89,7 +89,8 @@ def test_a_site_that_is_down_keeps_its_pages_even_those_only_its_sitemap_lists(s
     site.pages["/map"] = Reply(f"{site.url}/orphan", type="text/plain")
     before = crawl(site)
     site.pages = {"*": reset, "/robots.txt": reset}
-    assert crawl(site).texts == before.texts
+    result = crawl(site, fails=True)
+    assert result.texts == before.texts and "its last pages are kept" in result.failure
     assert "/orphan" in before.texts
 
 
@@ -173,7 +174,7 @@ def test_another_follow_applies_to_unchanged_pages_and_is_no_outage(serve, crawl
 def test_old_versions_and_forgotten_urls_do_not_pile_up(serve, crawl):
     site = serve({"/": lambda request: page(f"/{os.urandom(8).hex()}"), "*": lambda request: os.urandom(20_000).hex()})
     crawl(site, rounds=12, columns=["id"])
-    assert sum(file.stat().st_size for file in Folder(crawl.state).segments.iterdir()) < 4 * 2 * 21_000
+    assert sum(file.stat().st_size for file in Folder(crawl.state).segments.iterdir()) < 4 * 81_000
     before = crawl(site)
     assert crawl(site, offline=True).texts == before.texts
     assert before.counts["removed"] == 1

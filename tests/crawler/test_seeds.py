@@ -24,11 +24,11 @@ URLS = ["https://example.org/", "http://localhost:8000/a,b?c=d;e"]
 )
 def test_a_seed_file_as_people_save_it(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
-    assert read_seeds(name, tmp_path) == URLS
+    assert read_seeds(name, tmp_path)["url"].unique(maintain_order=True).to_list() == URLS
 
 
 def test_one_string_is_a_url_unless_it_names_a_file(tmp_path):
-    assert read_seeds("example.org", tmp_path) == URLS[:1]
+    assert read_seeds("example.org", tmp_path)["url"].to_list() == URLS[:1]
     (tmp_path / "bad.txt").write_text("example.org\n\nftp://example.org\n")
     with pytest.raises(FlowError, match=r'bad.txt:3: "ftp://example.org" is not an http'):
         read_seeds("bad.txt", tmp_path)

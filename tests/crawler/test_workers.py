@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from crawler.fetching import fetch
-from crawler.fetching.fetch import fetch as real_fetch
+from crawler.fetching import visits
+from crawler.fetching.visits import visit as real_visit
 from flow.runtime.workers.local import LocalWorkers
 from tests.crawler.crawls import until
 from tests.crawler.sites import page
@@ -19,9 +19,9 @@ def crawl(crawl, monkeypatch):
     return crawl
 
 
-async def fetch_or_crash(lease):
-    report = await real_fetch(lease)
-    if any(request.url.endswith("/3") for request in lease.requests[: len(report.visits)]):
+async def fetch_or_crash(settings, lease):
+    report = await real_visit(settings, lease)
+    if any(request.url.endswith("/3") for request in lease.targets[: len(report.visits)]):
         os._exit(1)
     return report
 
@@ -31,7 +31,7 @@ def hub(size):
 
 
 def test_a_page_that_kills_workers_becomes_an_error_row(serve, crawl, monkeypatch):
-    monkeypatch.setattr(fetch, "fetch", fetch_or_crash)
+    monkeypatch.setattr(visits, "visit", fetch_or_crash)
     result = crawl(serve(hub(9)), connections=4, flow={"workers": 1})
     assert result.paths == ["/", *(f"/{n}" for n in range(9) if n != 3)]
     assert result.errors == {"/3": "it kills or hangs the worker that reads it"}
