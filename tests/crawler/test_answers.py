@@ -151,7 +151,7 @@ def test_character_encodings_and_missing_types(serve, crawl):
         "/japanese": Reply("<meta charset=utf-8>日本語".encode("shift_jis"), type="text/html; charset=Shift_JIS"),
         "/marked": Reply("\ufeffcafé", type="text/html; charset=iso-8859-1"),
         "/untyped": Reply("<p>a<b>b</b>", type=None),
-        "/odd": Reply(type="image/\xff"),
+        "/odd": Reply(b"\0", type="image/\xff"),
         "/binary": Reply(b"\x89PNG\0\0", type=None),
     }
     texts = crawl(site_of(serve, pages)).texts

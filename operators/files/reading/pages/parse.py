@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
+from crawler.fetching.resource import digest_of
 from crawler.parsing import Source, Unreadable, Wanted, parse
 from crawler.parsing.html import html_of
 from crawler.web.urls import resolve
@@ -52,6 +53,7 @@ def parse_capture(settings: PageSettings, capture: Capture) -> ParsedCapture | s
         "content_type": source.media_type,
         "headers": "\n".join(f"{name}: {value}" for name, value in capture.headers),
         "body": capture.body,
+        "digest": digest_of(capture.body, source.content_type) if "digest" in settings.columns else None,
     }
     site, links = url[: url.find("/") + 1] if settings.has_sites else "", document.links
     return ParsedCapture(

@@ -8,10 +8,9 @@ from functools import partial
 import polars as pl
 
 import flow
-from crawler.graph import among, outlinks, pack
+from crawler.outputs import ERROR_COLUMNS, PAGE_COLUMNS, among, outlinks, pack, page_shapes
 from crawler.parsing import Source, Types, Wanted
 from crawler.parsing.html import warn_if_slow
-from crawler.shapes import ERROR_COLUMNS, PAGE_COLUMNS, page_shapes
 from crawler.web.warc import Capture
 from operators.files.reading import pieces
 from operators.files.reading.options import ReadOptions
