@@ -44,6 +44,7 @@ VARIANTS = {
     "margins": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "gzip": gzip.compress(CLEAN.encode()),
     "zstd": zstd.compress(CLEAN.encode()),
+    "pzstd": b"\x50\x2a\x4d\x18\x01\0\0\0x" + zstd.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
     "zip": zipped(CLEAN),
@@ -92,6 +93,84 @@ def test_quotes_can_be_ordinary_characters(saved):
 def test_a_late_change_of_type_is_not_misread(saved, small_pieces, late, first):
     column = rows_of(saved("a,b\n" + "1,x\n" * 3000 + f"{late},x\n"))["a"]
     assert (column[0], str(column[-1])) == (first, late)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1.5", "9007199254740993"], None),
+        (["9007199254740993", "1.5"], None),
+        (["1.5", "71230000000000909.25"], None),
+        (["1.5", "0.1234567890123456789"], None),
+        (["1.5", "1e+999"], None),
+        (["3.9", "3.10"], None),
+        (["3.10", "3.1"], None),
+        (["192.168.100.101", "10.200.100.255"], None),
+        (["1", "9007199254740993"], [1, 9007199254740993]),
+        (["9.99", "12.50"], [9.99, 12.5]),
+        (["8", "12.50"], [8.0, 12.5]),
+        (["1.0", "0.30000000000000004"], [1.0, 0.1 + 0.2]),
+        (["1.5", "1.000000000000000056e-01"], [1.5, 0.1]),
+        (["1", "TRUE"], None),
+        (["", "7"], [None, 7]),
+    ],
+)
+def test_a_column_is_numeric_only_if_no_value_loses_anything(saved, small_pieces, cells, expected):
+    path = saved("k,v\n" + f"x,{cells[0]}\n" * 400 + f"x,{cells[1]}\n")
+    assert repr(rows_of(path)["v"].gather([0, -1]).to_list()) == repr(expected or cells)
+
+
+def test_a_decimal_comma_elsewhere_does_not_make_an_address_a_number(saved):
+    assert rows_of(saved("v;n;price\n192.168.100.101;1.234.567;1,5\n")).rows() == [("192.168.100.101", 1234567, 1.5)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["Alice,31\nBob,42\n", "a@b.org,Al\nc@d.org,Cy\n", "https://a.org/,A\nhttps://b.org/,B\n", "2024-01-05,x\n2024-01-06,y\n", "Al,1990\nCy,1985\n"],
+)
+def test_a_first_row_of_data_is_not_taken_for_the_header(saved, rows):
+    assert "the header seems to be missing" in refusal(saved(rows))
+    assert rows_of(saved(rows), header=["a", "b"]).height == 2
+
+
+@pytest.mark.parametrize("header", ["country,2019,2020", "country,2024-01-01,2024-01-02", "country,total,10"])
+def test_a_header_may_have_years_dates_and_numbers(saved, header):
+    assert rows_of(saved(f"{header}\nPeru,3,4\nChad,5,6\n")).height == 2
+
+
+@pytest.mark.parametrize(
+    "texts", [['"Hi', "plain", 'bye"', '"both"'], ['"Hi" there', '"both"'], ['"never closed', "plain"], ['"', '"']]
+)
+def test_quotes_that_would_break_a_tsv_are_ordinary_characters(saved, small_pieces, texts):
+    rows = list(enumerate(["filler"] * 200 + texts))
+    assert rows_of(saved("n\ttext\n" + "".join(f"{n}\t{text}\n" for n, text in rows), "t.tsv")).rows() == rows
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", ["Иван"]),
+        ("cp1252", ["£12", "José", "système"]),
+        ("cp1250", ["Łukasz Wałęsa", "Paweł Dąbrowski"]),
+        ("cp932", ["太郎は東京に住んでいます"]),
+        ("utf-32", ["é"]),
+    ],
+)
+def test_an_encoding_is_found_however_late_it_shows(saved, small_pieces, caplog, encoding, names):
+    names = ["plain"] * 200 + names
+    path = saved("\r\n".join(["name", *names]).encode(encoding))
+    assert rows_of(path)["name"].to_list() == flow.read_text(path).split("\n")[1:] == names
+    assert "set `encoding`" in caplog.text or encoding == "utf-32"
+
+
+@pytest.mark.parametrize(("name", "row"), [("t.csv", "{}\n"), ("t.txt", "{}\n"), ("t.jsonl", '{{"text": "{}"}}\n')])
+def test_a_stray_byte_costs_only_its_row(saved, small_pieces, name, row):
+    start = (row.format("text") * 200).encode() + row.format("René").encode("cp1252")
+    outcome = read(path := saved(start + row.format("José").encode(), name))
+    assert outcome["main"]["text"].to_list()[-2:] == ["text", "José"]
+    assert outcome["errors"]["row"].to_list() == [f"{path}:201"]
+    with pytest.raises(flow.FlowError, match=":201: this line has another encoding"):
+        flow.read_text(path)
 
 
 def test_a_word_among_numbers_is_pointed_out_and_can_be_declared(saved, caplog):

@@ -5,6 +5,7 @@ import pytest
 from warcio.archiveiterator import WARCIterator
 
 from crawler.web.warc import Capture, response_record
+from tests.crawler.pdfs import pdf_of
 from tests.operators.files.running import read
 
 OUTPUTS = ("main", "outlinks", "links", "errors")
@@ -86,3 +87,48 @@ def test_reading_goes_on_after_damage(saved):
 @pytest.mark.parametrize("content", [b"<html>", b"WARC/1.0\r\nWARC-Type: response\r\n\r\n"])
 def test_what_is_no_archive_is_reported(saved, content):
     assert "damaged or cut off after 0 whole records" in read(saved(content, "a.warc"))["errors"]["reason"][0]
+
+
+OK = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"
+
+
+def raw_record(url, block, kind="response", **fields):
+    head = {"Type": kind, "Target-URI": url, **{name.replace("_", "-"): value for name, value in fields.items()}}
+    lines = "".join(f"WARC-{name}: {value}\r\n" for name, value in head.items())
+    return f"WARC/1.1\r\n{lines}Content-Length: {len(block)}\r\n\r\n".encode() + block + b"\r\n\r\n"
+
+
+def segment(origin, number, block, **fields):
+    return raw_record("http://a.org/", block, "continuation", Segment_Origin_ID=origin, Segment_Number=number, **fields)
+
+
+def test_a_page_is_a_row_only_if_the_archive_has_all_of_it(saved, tmp_path, small_pieces):
+    interim = b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n"
+    chunked = OK.replace(b"\r\n\r\n", b"\r\nTransfer-Encoding: chunked\r\n\r\n") + b"3\r\ncut\r\n"
+    first = [
+        raw_record("http://a.org/hints", interim + OK + b"hinted"),
+        raw_record("http://a.org/cut", OK + b"cut", Truncated="length"),
+        raw_record("http://a.org/chunked", chunked),
+        raw_record("http://a.org/short", OK.replace(b"\r\n\r\n", b"\r\nContent-Length: 900\r\n\r\n") + b"cut"),
+        raw_record("http://a.org/orphan", OK + b"half", Record_ID="<0>", Segment_Number=1),
+        raw_record("http://a.org/split", OK + b"one " * 300, Record_ID="<1>", Segment_Number=1),
+        segment("<1>", 2, b"two "),
+    ]
+    saved(b"".join(first), "1.warc")
+    saved(raw_record("", b"", "warcinfo") + segment("<1>", 3, b"three", Segment_Total_Length=1), "2.warc")
+    outcome = read(tmp_path, restarts=3)
+    assert outcome["main"]["text"].to_list() == ["hinted", "one " * 300 + "two three"]
+    assert [url.rpartition("/")[2] for url in outcome["errors"]["url"]] == ["cut", "chunked", "short", "orphan"]
+
+
+def test_documents_are_pages(saved, tmp_path):
+    saved(document := pdf_of("A report"), "site/report.pdf")
+    saved(b"%PDF-1.4 broken", "site/broken.pdf")
+    saved('<a href="report.pdf">It</a>', "site/index.html")
+    outcome = read(tmp_path / "site", OUTPUTS)
+    assert outcome["main"].select("url", "text").rows() == [("index.html", "It"), ("report.pdf", "A report")]
+    assert outcome["links"].row(0) == (1, 2, "It")
+    assert outcome["errors"]["url"].to_list() == ["broken.pdf"]
+    archive = saved(raw_record("http://a.org/get?id=7", OK + document), "a.warc")
+    assert read(archive)["main"].is_empty()
+    assert read(archive, media_types=["pdf"])["main"]["text"].to_list() == ["A report"]

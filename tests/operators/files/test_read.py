@@ -1,13 +1,17 @@
 import gzip
 import sqlite3
+import threading
 from contextlib import closing
+from datetime import date
 
+import openpyxl
 import polars as pl
 import pytest
 
 import flow
 from flow.spec.spec import Spec
 from flow.testing import run_spec
+from operators.files.reading.tables import sqlite
 from operators.files.table import read_table
 from tests.operators.files.running import read, refusal, rows_of
 
@@ -29,10 +33,21 @@ def save_sqlite(table, path):
 SAVERS = {
     "csv": pl.DataFrame.write_csv,
     "csv.gz": lambda table, path: path.write_bytes(gzip.compress(table.write_csv().encode("utf-16"))),
+    "json": pl.DataFrame.write_json,
     "jsonl": pl.DataFrame.write_ndjson,
     "parquet": pl.DataFrame.write_parquet,
     "sqlite": save_sqlite,
 }
+
+
+def save_workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
 
 
 def spec_in(folder, **settings):
@@ -100,25 +115,86 @@ def test_nodes_must_exist_and_be_for_links(saved):
     assert 'has no integer "start" and "end"' in refusal(saved("a,b\n1,2\n"), nodes="table.csv")
 
 
-def test_json_lines_keep_late_keys_and_clashing_types_and_name_bad_lines(saved, small_pieces):
-    deep = '{"b":1,"a":' * 900 + "1" + "}" * 900
-    lines = ['{"a": 1, "b": 1}'] * 200 + ['{"a": 1.5, "b": [1], "c": {"d": true}}', "", "{oops", "[1]", deep]
-    outcome = read(path := saved("\n".join(lines), "t.jsonl"))
-    assert outcome["main"].gather([0, -1]).rows() == [(1.0, "1", None), (1.5, "[1]", {"d": True})]
-    assert outcome["errors"]["row"].to_list() == [f"{path}:{line}" for line in (203, 204, 205)]
-
-
-def test_a_json_record_may_gain_a_field_late(saved, small_pieces):
-    path = saved('{"a": [{"x": 1}]}\n' * 100 + '{"a": [{"y": "late", "x": 1.5}]}', "t.jsonl")
-    assert rows_of(path)["a"].gather([0, -1]).to_list() == [[{"x": 1.0, "y": None}], [{"x": 1.5, "y": "late"}]]
-
-
 def test_sqlite_types_come_from_the_values(tmp_path):
     script = """CREATE TABLE "a b" (n INTEGER, code INTEGER, ok BOOLEAN, note TEXT); CREATE TABLE other (x);
         INSERT INTO "a b" VALUES (1, 1, 1, NULL), (2.5, 'x', 0, NULL);"""
     path = make_database(tmp_path / "t.db", script)
     assert "set `table` to one of a b, other" in refusal(path)
     assert rows_of(path, table="a b").rows() == [(1.0, "1", True, None), (2.5, "x", False, None)]
+
+
+def test_sqlite_values_survive(tmp_path):
+    script = """CREATE TABLE t (big, mixed, flag BOOLEAN); INSERT INTO t VALUES (9007199254740993, 0.1 + 0.2, 2),
+        (1.5, 'x', 0), (1, CAST(x'636166e9' AS TEXT), 1);"""
+    outcome = read(path := make_database(tmp_path / "t.db", script))
+    assert outcome["main"].rows() == [("9007199254740993", "0.30000000000000004", 2), ("1.5", "x", 0)]
+    assert outcome["errors"]["row"].to_list() == [f"{path}:3"]
+
+
+def test_a_locked_database_is_waited_for_and_is_no_mistake_in_the_spec(tmp_path, monkeypatch):
+    with closing(sqlite3.connect(path := tmp_path / "t.db", isolation_level=None, check_same_thread=False)) as other:
+        other.executescript("CREATE TABLE t (a); INSERT INTO t VALUES (1); BEGIN EXCLUSIVE")
+        with monkeypatch.context() as patch, pytest.raises(flow.Unavailable, match="locked by another program"):
+            patch.setattr(sqlite, "PATIENCE", 0.01)
+            read(path)
+        threading.Timer(0.3, other.commit).start()
+        assert rows_of(path).rows() == [(1,)]
+
+
+@pytest.mark.parametrize("extension", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize(("first", "expected"), [(7, [7.0, 0.5]), (2**53 + 1, [str(2**53 + 1), "0.5"])])
+def test_files_share_a_type_only_if_it_keeps_every_value(tmp_path, extension, first, expected):
+    for name, value in (("a", first), ("b", 0.5)):
+        SAVERS[extension](pl.DataFrame({"v": [value]}), tmp_path / f"{name}.{extension}")
+    assert repr(rows_of(tmp_path)["v"].to_list()) == repr(expected)
+
+
+def test_the_records_of_parquet_files_may_differ(tmp_path):
+    pl.DataFrame({"r": [{"a": 1}], "l": [[1]]}).write_parquet(tmp_path / "1.parquet")
+    pl.DataFrame({"r": [{"b": "x", "a": 0.5}], "l": ["text"]}).write_parquet(tmp_path / "2.parquet")
+    assert rows_of(tmp_path).rows() == [({"a": 1.0, "b": None}, "[1]"), ({"a": 0.5, "b": "x"}, "text")]
+
+
+def test_a_workbook_reads_like_its_csv(tmp_path):
+    rows = [["Stock list"], [], [None, "Title", "ZIP", "Price", "Since", "Sold out"]]
+    rows += [[None, " Emma", "01000", 1.234, date(2024, 5, 1), True], [], [None, 1984, 75001, 12, None, False]]
+    table = rows_of(save_workbook(tmp_path / "t.xlsx", stock=rows))
+    assert table.columns == ["title", "zip", "price", "since", "sold_out"]
+    assert table.rows() == [("Emma", "01000", 1.234, "2024-05-01", True), ("1984", "75001", 12.0, None, False)]
+    path = save_workbook(tmp_path / "t.xlsx", stock=rows, notes=[["note"], ["x"]])
+    assert 'has the sheets "stock", "notes"' in refusal(path)
+    assert rows_of(path, table="Notes").rows() == [("x",)]
+
+
+def test_a_folders_tables_are_read_together_or_else_named(saved, tmp_path, caplog):
+    saved("k\na\n", "1.csv"), saved('[{"k": "c"}]', "3.json"), saved("About", "README.md"), saved("lock", "~$2.xlsx")
+    save_workbook(tmp_path / "2.xlsx", sheet=[["K"], ["b"]])
+    assert rows_of(tmp_path)["k"].to_list() == ["a", "b", "c"]
+    assert "left out, such as README.md" in caplog.text
+    saved('{"licence": "CC0"}', "about.json")
+    assert "differ in format and columns; set `format`" in refusal(tmp_path)
+    saved("<p>An index", "index.html")
+    assert "set `format`" in refusal(tmp_path)
+    assert rows_of(tmp_path, format="csv").rows() == [("a",)]
+
+
+@pytest.mark.parametrize(("name", "row"), [("t.csv", "old\n"), ("t.jsonl", '{"old": 1}\n')])
+def test_a_file_that_changes_after_the_survey_is_not_misread(saved, tmp_path, name, row):
+    class Changes(flow.Operator):
+        def plan(self, plan):
+            saved(content, name)
+
+    spec = spec_in(tmp_path)
+    spec.add("table", "read", path=name)
+    spec.add("changing", Changes, input="table")
+    saved(row * 3, name)
+    before = rows_of(tmp_path / name)
+    content = row * 3 + "a line, half written"
+    assert run_spec(spec, ["table"])["table"].equals(before)
+    saved(row * 3, name)
+    content = row.replace("old", "new") * 3
+    with pytest.raises(flow.FlowError, match="changed while it was being read"):
+        run_spec(spec, ["table"])
 
 
 def test_a_file_edited_in_mid_round_is_read_anew(saved, tmp_path, small_pieces):

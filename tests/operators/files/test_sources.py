@@ -1,0 +1,115 @@
+"""`read` from a real PostgreSQL server and an S3 server."""
+
+import gzip
+import logging
+from datetime import UTC, date, datetime
+
+import pytest
+
+import flow
+from crawler.web.warc import Capture, response_record
+from tests.operators.files.running import read, refusal, rows_of
+from tests.operators.files.test_read import SAVERS, TABLE, save_workbook, spec_in
+from flow.testing import run_spec
+from tests.servers import PASSWORD
+
+
+@pytest.mark.parametrize("extension", [*SAVERS, "xlsx"])
+def test_every_format_is_read_from_s3_and_resumes(s3, tmp_path, small_pieces, extension):
+    for number, part in enumerate(TABLE.iter_slices(300)):
+        file = tmp_path / f"{number}.{extension}"
+        if extension == "xlsx":
+            save_workbook(file, sheet=[part.columns, *part.rows()])
+        else:
+            SAVERS[extension](part, file)
+        s3.put(f"in/{file.name}", file.read_bytes())
+    assert rows_of(f"{s3.url}/in/*.{extension}", restarts=2).equals(TABLE)
+
+
+def test_an_s3_url_names_an_object_a_folder_or_a_glob(s3):
+    for key in ("in/a.csv", "in/b [1].csv", "in/deep/c.csv", "in/.hidden.csv", "inner/d.csv"):
+        s3.put(key, f"key\n{key}\n".encode())
+    s3.put("in/deep/", b"")
+
+    def found(path):
+        return [key.removesuffix(".csv") for key in rows_of(f"{s3.url}/{path}")["key"]]
+
+    assert found("in/a.csv") == ["in/a"]
+    assert found("in/b [1].csv") == ["in/b [1]"]
+    assert found("in") == found("in/") == found("in/**/*.csv") == ["in/a", "in/b [1]", "in/deep/c"]
+    assert found("in*/?.csv") == ["in/a", "inner/d"]
+    assert "no file" in refusal(f"{s3.url}/in/z.csv")
+    assert "does not exist" in refusal("s3://no-such-bucket/a.csv")
+
+
+def test_pages_are_read_from_s3(s3):
+    page = Capture("http://a.org/", 200, None, (("Content-Type", "text/html"),), b"<p>Archived")
+    s3.put("a.warc.gz", gzip.compress(response_record(page, {})))
+    s3.put("site/sub/index.html", b"<p>Saved")
+    assert rows_of(f"{s3.url}/a.warc.gz")["text"].to_list() == ["Archived"]
+    assert rows_of(f"{s3.url}/site").select("url", "text").rows() == [("sub/index.html", "Saved")]
+
+
+def test_postgresql_values_keep_their_types(postgres):
+    postgres.sql(
+        """CREATE TABLE "My table" AS SELECT 9007199254740993 AS big, '01067'::varchar AS zip, true AS ok,
+        12.50::numeric(6, 2) AS price, 0.1234567890123456789 AS long, 7::numeric AS whole, 0.1::real AS small,
+        date '2024-05-01' AS day, timestamptz '2024-05-01 14:00+02' AS time, '{"a": 1.10}'::jsonb AS "100% json",
+        ARRAY['a', NULL] AS tags, '\\x00ff'::bytea AS bytes, '10.0.0.1'::inet AS address, NULL::int AS nothing"""
+    )
+    assert rows_of(postgres.url, table="public.My table").to_dicts() == [
+        {
+            "big": 9007199254740993,
+            "zip": "01067",
+            "ok": True,
+            "price": 12.5,
+            "long": "0.1234567890123456789",
+            "whole": 7,
+            "small": 0.1,
+            "day": date(2024, 5, 1),
+            "time": datetime(2024, 5, 1, 12, tzinfo=UTC),
+            "100% json": '{"a": 1.10}',
+            "tags": ["a", None],
+            "bytes": b"\x00\xff",
+            "address": "10.0.0.1",
+            "nothing": None,
+        }
+    ]
+
+
+def test_a_query_gives_each_row_once_however_often_the_run_stops(postgres, small_pieces):
+    query = "SELECT n FROM generate_series(1, 3000) AS n WHERE n % 2 = 0 ORDER BY random(); "
+    outcome = read(postgres.url, query=query, number_rows=True, restarts=6)
+    assert outcome.restarts > 1
+    assert outcome["main"]["n"].sort().to_list() == list(range(2, 3001, 2))
+    assert outcome["main"]["id"].to_list() == list(range(1, 1501))
+
+
+def test_a_query_cannot_change_the_database(postgres):
+    postgres.sql("CREATE SEQUENCE s")
+    assert "read-only" in refusal(postgres.url, query="SELECT nextval('s')")
+
+
+def test_the_password_is_in_no_message_log_or_state(postgres, tmp_path, caplog):
+    caplog.set_level(logging.DEBUG, "flow")
+    postgres.sql("CREATE TABLE t AS SELECT 'x' AS a")
+    spec = spec_in(tmp_path, state="state")
+    spec.add("rows", "read", path=postgres.url, table="t", types={"a": "integer"})
+    outcome = run_spec(spec, ["rows.errors"])
+    assert outcome["rows.errors"].height == 1
+    messages = [refusal(postgres.url, table="missing"), refusal(postgres.url), refusal(postgres.url + "x", table="t")]
+    assert '"missing" does not exist' in messages[0]
+    assert "either `table` or `query`" in messages[1]
+    stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert PASSWORD not in f"{messages} {caplog.text} {outcome.status} {outcome['rows.errors'].rows()} {stored}"
+
+
+def test_a_server_that_is_down_is_no_mistake_in_the_spec(postgres):
+    postgres.server.crash()
+    with pytest.raises(flow.Unavailable):
+        read(postgres.url, table="t")
+
+
+def test_a_url_without_a_source_is_refused():
+    assert "use a `crawl`" in refusal("http://127.0.0.1/a.csv")
+    assert 'did you mean "postgresql"?' in refusal("postgressql://127.0.0.1/db")
