@@ -1,10 +1,12 @@
 """Text files as people save them."""
 
+import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
 from flow.errors import FlowError
 
+_NEAR_NON_ASCII = re.compile(rb"(?:[\x00-\x7f]{0,8}+[\x80-\xff])+[\x00-\x7f]{0,8}")
 _IN_USE = (
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "koi8-r"),
@@ -25,8 +27,9 @@ def encoding_of(data: bytes) -> str:
         return "utf-8"
     from chardet import detect_all
 
-    # A <meta charset> in a table is only data.
-    guesses = detect_all(data.replace(b"<", b" "), ignore_threshold=True, include_encodings=_IN_USE)
+    # ASCII at any distance only drowns the evidence, and a <meta charset> in a table is only data.
+    sample = data if is_wide else b"".join(_NEAR_NON_ASCII.findall(data)).replace(b"<", b" ")
+    guesses = detect_all(sample, ignore_threshold=True, include_encodings=_IN_USE)
     best = max(guesses, key=lambda guess: guess["confidence"] * _ODDS.get(guess["encoding"] or "", 1))
     return best["encoding"] or "utf-8"
 

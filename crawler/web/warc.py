@@ -112,6 +112,9 @@ def decoded(capture: Capture) -> Capture:
         from warcio.bufferedreaders import ChunkedDataReader
 
         body = ChunkedDataReader(io.BytesIO(body)).read()
+    elif (length := capture.header("content-length") or "").isdecimal() and int(length[:20]) > len(body) + 2:
+        # Some archivers drop the last line end, but no more.
+        raise Damaged(f"it has only {len(body):,} of its {length} bytes")
     if content_encoding := capture.header("content-encoding"):
         body = _decompress(body, content_encoding)
     if len(body) > MAX_RECORD:

@@ -8,9 +8,12 @@ from flow.tables.rows import TableRow
 
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
+_NOTE_LINES = 5
+"""A sheet with so few cells, all in one column, is a note about the table on another sheet."""
+
 
 def read_sheet(file: BinaryIO, name: str, sheet: str | None = None) -> list[TableRow]:
-    """The rows that are not blank, of the named sheet or else of the only one in use. Raises `FlowError`."""
+    """The rows that are not blank, of the named sheet or else of the only one with a table. Raises `FlowError`."""
     try:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
     except ImportError:
@@ -26,6 +29,7 @@ def read_sheet(file: BinaryIO, name: str, sheet: str | None = None) -> list[Tabl
         used = [found for found in map(book.get_sheet_by_name, names) if found.height]
     except CalamineError as error:
         raise FlowError(f"{name} cannot be read as a workbook: {error}") from None
+    used = [found for found in used if found.width > 1 or found.height > _NOTE_LINES] or used
     if len(used) > 1:
         choices = ", ".join(f'"{found.name}"' for found in used)
         raise FlowError(f"{name} has the sheets {choices}; keep one, or in a `read` name it with `table`")

@@ -32,6 +32,7 @@ class Read(flow.Operator):
 
     def plan(self, plan: flow.Plan) -> None:
         self._bytes_before = [0]
+        self._logged: set[str] = set()
         self._pieces: Iterator[Piece] | None = None
         try:
             self._reader = self._open(plan)
@@ -59,7 +60,9 @@ class Read(flow.Operator):
         self.state.spool("nodes").append(batch.select("id"))
 
     def work(self) -> bool:
-        self._pieces = self._pieces or self._reader.pieces(self._next)
+        if self._pieces is None:
+            self._log_doubts()
+            self._pieces = self._reader.pieces(self._next)
         piece, total = next(self._pieces, None), self._bytes_before[-1]
         if piece is None:
             self._next, self.progress = Bookmark(len(self._bytes_before) - 1), (total, total) if total else None
@@ -70,8 +73,7 @@ class Read(flow.Operator):
         return True
 
     def end_round(self) -> None:
-        for doubt in self._reader.doubts()[:_MOST_DOUBTS]:
-            self.log.warning("%s", doubt)
+        self._log_doubts()
         if not self._rows and not isinstance(self._reader, DatabaseReader):
             self.log.warning("%s gave no rows", self.options.path)
 
@@ -115,6 +117,12 @@ class Read(flow.Operator):
         plan.watch("path", [(inputs.relative(file), file.size, file.modified) for file in watched])
         plan.files_read += [file.path for file in files if file.path]
         self._bytes_before += accumulate(file.size for file in files)
+
+    def _log_doubts(self) -> None:
+        for doubt in self._reader.doubts():
+            if doubt not in self._logged and len(self._logged) < _MOST_DOUBTS:
+                self._logged.add(doubt)
+                self.log.warning("%s", doubt)
 
 
 def _source_for(url: Url, plan: flow.Plan) -> type[flow.FileSource] | type[flow.TableSource]:

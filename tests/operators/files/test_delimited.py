@@ -36,6 +36,7 @@ VARIANTS = {
     "european": "sep=;\nTitle;ZIP; Price ;Stock\nEmma, a novel;01000;12,5;1.200\nLes Misérables;75001;−1.234,75;\n",
     "thousands": CLEAN.replace("1200", '"1,200"').replace("-1234.75", '"-1,234.75"'),
     "tabs": "title\tzip\tprice\tstock\nEmma, a novel\t01000\t12.5\t1200\nLes Misérables\t75001\t-1234.75\t\n",
+    "accountants": CLEAN.replace("-1234.75", '"(1,234.75)"').replace("12.5", "１２．５").replace("1200", '" 1200"'),
     "spaces": CLEAN.replace(",0", " , 0").replace(",1", ", 1").replace("\n", " \n"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n,,,\n\n"),
     "title": "Stock list,,,\n" + CLEAN,
@@ -126,7 +127,13 @@ def test_a_decimal_comma_elsewhere_does_not_make_an_address_a_number(saved):
 
 @pytest.mark.parametrize(
     "rows",
-    ["Alice,31\nBob,42\n", "a@b.org,Al\nc@d.org,Cy\n", "https://a.org/,A\nhttps://b.org/,B\n", "2024-01-05,x\n2024-01-06,y\n", "Al,1990\nCy,1985\n"],
+    [
+        "Alice,31\nBob,42\n",
+        "a@b.org,Al\nc@d.org,Cy\n",
+        "https://a.org/,A\nhttps://b.org/,B\n",
+        "2024-01-05,x\n2024-01-06,y\n",
+        "Al,1990\nCy,1985\n",
+    ],
 )
 def test_a_first_row_of_data_is_not_taken_for_the_header(saved, rows):
     assert "the header seems to be missing" in refusal(saved(rows))
@@ -158,8 +165,10 @@ def test_quotes_that_would_break_a_tsv_are_ordinary_characters(saved, small_piec
 )
 def test_an_encoding_is_found_however_late_it_shows(saved, small_pieces, caplog, encoding, names):
     names = ["plain"] * 200 + names
-    path = saved("\r\n".join(["name", *names]).encode(encoding))
-    assert rows_of(path)["name"].to_list() == flow.read_text(path).split("\n")[1:] == names
+    lines = ["name,note", *(f"{name},The delivery of this order was arranged with the shop" for name in names)]
+    path = saved("\r\n".join(lines).encode(encoding))
+    assert rows_of(path)["name"].to_list() == names
+    assert flow.read_text(path).split("\n") == lines
     assert "set `encoding`" in caplog.text or encoding == "utf-32"
 
 

@@ -59,7 +59,9 @@ def test_an_object_used_as_a_map_is_kept_as_json_text(saved):
     table = rows_of(saved(lines_of(rows), "t.jsonl"))
     assert list(map(json.loads, table["likes"])) == [row["likes"] for row in rows]
     assert table["wide"].to_list() == [row["wide"] for row in rows]
-    assert "seem to be data" in refusal(saved(lines_of(row["likes"] | {str(n): 1} for n, row in enumerate(rows)), "u.jsonl"))
+    assert "seem to be data" in refusal(
+        saved(lines_of(row["likes"] | {str(n): 1} for n, row in enumerate(rows)), "u.jsonl")
+    )
 
 
 def test_chosen_types_take_a_number_as_it_was_written(saved):
@@ -96,13 +98,19 @@ def test_an_object_is_one_row_unless_rows_says_otherwise(saved, caplog):
     assert rows_of(saved('["a", "b"]', "t.json")).to_dict(as_series=False) == {"value": ["a", "b"]}
 
 
-@pytest.mark.parametrize("broken", ['[{"a": 1},\n{"a": 2,}]', '[{"a": 1}\n{"a": 2}]', '[{"a": 1},\n{"a": 2}', '[{"a": 1}]\n]'])
+@pytest.mark.parametrize(
+    "broken", ['[{"a": 1},\n{"a": 2,}]', '[{"a": 1}\n{"a": 2}]', '[{"a": 1},\n{"a": 2}', '[{"a": 1}]\n]']
+)
 def test_a_broken_document_names_its_line(saved, broken):
     assert "t.json:2: not JSON" in refusal(saved(broken, "t.json"))
 
 
-SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=4)
-VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from('ab"é*'), inner), max_leaves=5)
+SCALARS = (
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=4)
+)
+VALUES = st.recursive(
+    SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from('ab"é*'), inner), max_leaves=5
+)
 
 
 def is_kept(given, got, type):
@@ -113,7 +121,10 @@ def is_kept(given, got, type):
     if isinstance(given, list):
         return len(given) == len(got) and all(is_kept(*pair, type.inner) for pair in zip(given, got, strict=True))
     if isinstance(given, dict):
-        return all(is_kept(given.get(field.name), got[field.name], field.dtype) for field in type.fields) and given.keys() <= got.keys()
+        return (
+            all(is_kept(given.get(field.name), got[field.name], field.dtype) for field in type.fields)
+            and given.keys() <= got.keys()
+        )
     return got == given and isinstance(got, bool) == isinstance(given, bool)
 
 

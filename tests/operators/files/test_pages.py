@@ -5,7 +5,6 @@ import pytest
 from warcio.archiveiterator import WARCIterator
 
 from crawler.web.warc import Capture, response_record
-from tests.crawler.pdfs import pdf_of
 from tests.operators.files.running import read
 
 OUTPUTS = ("main", "outlinks", "links", "errors")
@@ -119,6 +118,19 @@ def test_a_page_is_a_row_only_if_the_archive_has_all_of_it(saved, tmp_path, smal
     outcome = read(tmp_path, restarts=3)
     assert outcome["main"]["text"].to_list() == ["hinted", "one " * 300 + "two three"]
     assert [url.rpartition("/")[2] for url in outcome["errors"]["url"]] == ["cut", "chunked", "short", "orphan"]
+
+
+def pdf_of(text):
+    font = "<</Font <</F <</Type /Font /Subtype /Type1 /BaseFont /Helvetica>>>>>>"
+    content = f"BT /F 12 Tf 20 50 Td ({text}) Tj ET"
+    objects = [
+        "<</Type /Catalog /Pages 2 0 R>>",
+        "<</Type /Pages /Kids [3 0 R] /Count 1>>",
+        f"<</Type /Page /Parent 2 0 R /MediaBox [0 0 200 100] /Contents 4 0 R /Resources {font}>>",
+        f"<</Length {len(content)}>>\nstream\n{content}\nendstream",
+    ]
+    body = "".join(f"{number} 0 obj\n{item}\nendobj\n" for number, item in enumerate(objects, 1))
+    return f"%PDF-1.4\n{body}trailer <</Root 1 0 R>>\n%%EOF".encode()
 
 
 def test_documents_are_pages(saved, tmp_path):

@@ -158,12 +158,12 @@ def test_the_records_of_parquet_files_may_differ(tmp_path):
 def test_a_workbook_reads_like_its_csv(tmp_path):
     rows = [["Stock list"], [], [None, "Title", "ZIP", "Price", "Since", "Sold out"]]
     rows += [[None, " Emma", "01000", 1.234, date(2024, 5, 1), True], [], [None, 1984, 75001, 12, None, False]]
-    table = rows_of(save_workbook(tmp_path / "t.xlsx", stock=rows))
+    table = rows_of(save_workbook(tmp_path / "t.xlsx", about=[["Counted in May"]], stock=rows))
     assert table.columns == ["title", "zip", "price", "since", "sold_out"]
     assert table.rows() == [("Emma", "01000", 1.234, "2024-05-01", True), ("1984", "75001", 12.0, None, False)]
-    path = save_workbook(tmp_path / "t.xlsx", stock=rows, notes=[["note"], ["x"]])
+    path = save_workbook(tmp_path / "t.xlsx", stock=rows, notes=[["note", "by"], ["x", "y"]])
     assert 'has the sheets "stock", "notes"' in refusal(path)
-    assert rows_of(path, table="Notes").rows() == [("x",)]
+    assert rows_of(path, table="Notes").rows() == [("x", "y")]
 
 
 def test_a_folders_tables_are_read_together_or_else_named(saved, tmp_path, caplog):

@@ -8,9 +8,9 @@ import pytest
 
 import flow
 from crawler.web.warc import Capture, response_record
+from flow.testing import run_spec
 from tests.operators.files.running import read, refusal, rows_of
 from tests.operators.files.test_read import SAVERS, TABLE, save_workbook, spec_in
-from flow.testing import run_spec
 from tests.servers import PASSWORD
 
 

@@ -24,8 +24,7 @@ _TYPES: dict[str, pl.DataType] = {
     "date": pl.Date(),
     "timestamp": pl.Datetime("us"),
     "timestamptz": pl.Datetime("us", "UTC"),
-    "text": pl.String(),
-    "varchar": pl.String(),
+    **dict.fromkeys(("text", "varchar", "inet"), pl.String()),
 }
 """Any other type is read as the text that PostgreSQL gives for it."""
 
@@ -57,7 +56,7 @@ class PostgresSource(flow.TableSource):
 
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         schema = {name: self._schema[name] for name in columns}
-        values = ", ".join(f"{quoted(name)}::{self._names[name]}" for name in columns)
+        values = ", ".join(_value(name, self._names[name]) for name in columns)
         with self._connect() as connection, connection.cursor("flow") as cursor:
             cursor.execute(f"SELECT {values} FROM {self._rows}".encode())
             rows = pl.DataFrame()
@@ -81,6 +80,11 @@ def _type_name(column: "psycopg.Column", connection: "psycopg.Connection[Any]") 
     if known and known.name == "numeric" and not is_array:
         return "float8" if column.scale and (column.precision or 99) <= 15 else "numeric"
     return (known.name if known and known.name in _TYPES else "text") + "[]" * is_array
+
+
+def _value(column: str, type: str) -> str:
+    """A cast to text would add "/32" to an address."""
+    return f"abbrev({quoted(column)})" if type == "inet" else f"{quoted(column)}::{type.replace('inet', 'text')}"
 
 
 def _column_type(name: str) -> pl.DataType:

@@ -26,7 +26,11 @@ def document_rows(text: str, name: str, path: str | None, doubts: list[str]) -> 
                 row = text[first:end].replace("\n", " ")
                 yield line, row if row.startswith("{") else f'{{"value": {row}}}'
     except json.JSONDecodeError as error:
-        raise flow.FlowError(f"{name}:{error.lineno}: not JSON ({error.msg}, at column {error.colno})") from None
+        near = text[max(error.pos - 10, 0) : error.pos + 20]
+        cause = f"{error.msg}, at column {error.colno}, near {near!r}"
+        raise flow.FlowError(
+            f"{name}:{error.lineno}: not JSON ({cause}); it allows no comment or spare comma"
+        ) from None
     except RecursionError:
         raise flow.FlowError(f"{name} is nested too deeply") from None
 

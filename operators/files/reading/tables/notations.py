@@ -28,20 +28,27 @@ class Notation:
     """The decimal mark, if it matters."""
 
     def fits(self, text: pl.Series) -> pl.Series:
-        pattern = self.pattern if self is INTEGER else rf"\s*(?:{self.pattern.replace('-?', '[-−]?')})\s*"
-        return text.str.contains(rf"\A{pattern}\z").fill_null(True)
+        return text.str.contains(rf"\A(?:{self.pattern})\z").fill_null(True)
 
     def plain(self, text: pl.Series) -> pl.Series:
         """Numbers as programs write them."""
-        if not (self.mark and text.str.contains(f"[\\s−,{_groupers(self.mark)}]").any()):
+        if not (self.mark and text.str.contains(f"[,{_groupers(self.mark)}]").any()):
             return text
-        text = text.str.replace_all(f"[\\s{_groupers(self.mark)}]", "")
-        return text.str.replace_many({",": ".", "−": "-"})
+        return text.str.replace_all(f"[{_groupers(self.mark)}]", "").str.replace(",", ".", literal=True)
 
     def parse(self, text: pl.Series) -> pl.Series:
         if self.type == pl.Boolean:
             return text.str.contains("[tT]")
-        return self.plain(text).cast(self.type)
+        return self.plain(text if self is INTEGER else _tidy(text)).cast(self.type)
+
+
+def _tidy(text: pl.Series) -> pl.Series:
+    """Without padding, in ASCII digits, and with a plain minus where accountants write (1.50) or 1.50-."""
+    if not text.str.contains(r"\A\s|[\s)-]\z|[−０-９]").any():
+        return text
+    text = text.str.strip_chars().str.replace_many(list("−－．，０１２３４５６７８９"), list("--.,0123456789"))
+    amount = f"([0-9{_SPACES}]+[.,][0-9.,]+)"
+    return text.str.replace(rf"\A(?:\({amount}\)|{amount}-)\z", "-${1}${2}")
 
 
 def _groupers(mark: str) -> str:
@@ -105,21 +112,24 @@ class ColumnEvidence:
             return (lines[found[0]], values[found[0]]) if len(found := mask.arg_true()) else None
 
         self.has_values |= values.null_count() < len(values)
-        fit = {notation: notation.fits(values) for notation in self.possible}
+        if not self.possible:
+            return
+        tidy = _tidy(values)
+        fit = {notation: notation.fits(values if notation is INTEGER else tidy) for notation in self.possible}
         if INTEGER in fit:
             self.example = first(~fit[INTEGER])
         self.possible = [notation for notation in fit if fit[notation].all()]
-        if fit and not self.possible:
+        if not self.possible:
             odd = pl.select(~pl.any_horizontal(fit.values())).to_series()
-            if 2 * odd.sum() < values.count() and (found := first(odd)) and not found[1][:1].isdigit():
-                self.obstacle = found
+            if 2 * odd.sum() < values.count():
+                self.obstacle = first(odd)
         for number in [notation for notation in self.possible if notation.type == pl.Float64]:
-            if rounded := rounded_by_float(plain := number.plain(values)):
+            if rounded := rounded_by_float(plain := number.plain(tidy)):
                 self.possible.remove(number)
                 self.obstacle = first(plain == rounded[0])
         if _NUMBER["."] in self.possible:
-            points = values.str.find(".", literal=True)
-            self.decimals |= set((values.str.len_bytes() - points - 1).drop_nulls().unique())
+            points = tidy.str.find(".", literal=True)
+            self.decimals |= set((tidy.str.len_bytes() - points - 1).drop_nulls().unique())
             self.padded = self.padded or first(values.str.contains(r"\A[0-9]+\.[0-9]+0\z"))
 
     @property
@@ -167,6 +177,7 @@ class ColumnEvidence:
 def parse_as(text: pl.Series, type: pl.DataType, mark: str) -> pl.Series:
     """Values in the type that the user has chosen, with null for those that are not of it."""
     notation = _BOOLEAN if type == pl.Boolean else _GROUPED[mark] if type.is_integer() else _NUMBER[mark]
+    text = _tidy(text)
     if type.is_numeric():
-        text = text.str.replace(r"^\s*\+?(-?)0*([0-9])", "$1$2").str.replace(rf"([0-9])[{mark}]0+$", "$1")
+        text = text.str.replace(r"^\+?(-?)0*([0-9])", "$1$2").str.replace(rf"([0-9])[{mark}]0+$", "$1")
     return notation.parse(text.set(~notation.fits(text), None))
