@@ -22,7 +22,7 @@ class Wanted:
     links: bool = True
     anchors: bool = True
     follow: str | None = None
-    """The crawl's option of this name, which decides `Links.chosen`."""
+    """The crawl's option, which decides `Links.chosen`: a CSS selector, or a JSON path that starts with "$"."""
     agent: str = "flow"
     """The crawler's name in lower case, by which a page may address it."""
 

@@ -4,6 +4,7 @@ aiohttp's own decompression has no total limit, and passes a gzip stream that is
 """
 
 import math
+import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -20,8 +21,10 @@ else:
 ACCEPTED_ENCODINGS = "gzip, deflate, br, zstd"
 
 _HELD_IN_MEMORY = 256 * 1024
-_GZIP_MAGIC, _ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
-_MOST_FRAMES = 1_000
+_GZIP_START = re.compile(rb"\x1f\x8b")
+_ZSTD_START = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # the second kind is skipped
+_MOST_FRAMES = 100_000
+_SLICE = 32 * 1024
 
 
 class TooLarge(Exception):
@@ -68,7 +71,7 @@ async def _read_large(stream: aiohttp.StreamReader, limit: int, cut: bool) -> by
 
 
 def _gzip(data: bytes, most: int) -> bytes:
-    return _frames(data, most, lambda: zlib.decompressobj(zlib.MAX_WBITS | 32), _GZIP_MAGIC)
+    return _frames(data, most, lambda: zlib.decompressobj(zlib.MAX_WBITS | 32), _GZIP_START)
 
 
 def _deflate(data: bytes, most: int) -> bytes:
@@ -78,21 +81,26 @@ def _deflate(data: bytes, most: int) -> bytes:
 
 
 def _zstd(data: bytes, most: int) -> bytes:
-    return _frames(data, most, zstd.ZstdDecompressor, _ZSTD_MAGIC)
+    return _frames(data, most, zstd.ZstdDecompressor, _ZSTD_START)
 
 
 def _frames(
-    data: bytes, most: int, start: "Callable[[], zlib._Decompress | zstd.ZstdDecompressor]", magic: bytes | None
+    data: bytes,
+    most: int,
+    new_decoder: "Callable[[], zlib._Decompress | zstd.ZstdDecompressor]",
+    frame_start: re.Pattern[bytes] | None,
 ) -> bytes:
-    plain = bytearray()
+    """A decoder copies what follows its frame, so it is fed in slices. Bytes after the last frame are ignored."""
+    plain, size, at = [], 0, 0
     for _ in range(_MOST_FRAMES):
-        decoder = start()
-        plain += decoder.decompress(data, most - len(plain))
-        data = decoder.unused_data
-        if len(plain) < most and not decoder.eof:
-            raise Damaged("its compressed body is cut off")
-        if len(plain) >= most or not (magic and data.startswith(magic)):
-            return bytes(plain)
+        decoder = new_decoder()
+        while not decoder.eof and size < most:
+            if not (piece := data[at : at + _SLICE]):
+                raise Damaged("its compressed body is cut off")
+            plain.append(decoder.decompress(piece, most - size))
+            size, at = size + len(plain[-1]), at + len(piece) - len(decoder.unused_data)
+        if size >= most or not (frame_start and frame_start.match(data, at)):
+            return b"".join(plain)
     raise Damaged(f"its compressed body has over {_MOST_FRAMES:,} frames")
 
 

@@ -1,14 +1,60 @@
-"""The cookies of one host. They live in the driver's memory, and travel with each lease."""
+"""Cookies by RFC 6265. They live in the driver's memory, and a host's own travel with each of its leases.
 
+The jars of aiohttp and of the standard library both accept a cookie for a public suffix. The first also loses one of
+two cookies with the same name, and the second every cookie of an answer that has a misspelled date.
+"""
+
+import re
 import time
 from collections.abc import Iterable
-from http.cookiejar import http2time  # type: ignore[attr-defined]
+from contextlib import suppress
+from dataclasses import replace
+from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import urlsplit
 
 from crawler.web.cookies_txt import Cookie
+from crawler.web.urls import registered_domain
 
-MAX_COOKIES = 150
+MAX_COOKIES = 180
+"""For one host, and as many again for its domain."""
 MAX_COOKIE_BYTES = 4096
+MAX_JARS = 20_000
+
+_CONTROL = re.compile(r"[\0-\x08\n-\x1f\x7f]")
+
+
+class CookieJars:
+    """A jar for each host, and one for each registered domain, for the cookies that its hosts share."""
+
+    def __init__(self) -> None:
+        self._jars: dict[str, tuple[Cookie, ...]] = {}
+
+    def for_host(self, host: str) -> tuple[Cookie, ...]:
+        if not self._jars:
+            return ()
+        name, shared = _name(host), self._jars.get(f".{registered_domain(host)}", ())
+        return merged([cookie for cookie in shared if is_for(cookie, name)], self._jars.get(host, ()))
+
+    def remember(self, host: str, cookies: list[Cookie], may_share: bool) -> None:
+        """Unless `may_share`, the cookies go back to this host alone, whatever their Domain says."""
+        latest = merged(cookies)
+        shared = [cookie for cookie in latest if cookie.subdomains and may_share]
+        self._fill(host, [cookie for cookie in merged(self._jars.pop(host, ()), latest) if cookie not in shared])
+        if shared:
+            domain = f".{registered_domain(host)}"
+            every = (*self._jars.pop(domain, ()), *shared)
+            self._fill(domain, list({(cookie.domain, cookie.name, cookie.path): cookie for cookie in every}.values()))
+
+    def forget(self, host: str) -> None:
+        self._jars.pop(host, None)
+
+    def _fill(self, key: str, cookies: list[Cookie]) -> None:
+        """An expired cookie stays while there is room, because it may stand for the deletion of one the user gave."""
+        if len(cookies) > MAX_COOKIES:
+            cookies = [cookie for cookie in cookies if not _has_expired(cookie)][-MAX_COOKIES:]
+        self._jars[key] = tuple(cookies)
+        if len(self._jars) > MAX_JARS:
+            del self._jars[next(iter(self._jars))]
 
 
 def is_for(cookie: Cookie, name: str) -> bool:
@@ -17,32 +63,35 @@ def is_for(cookie: Cookie, name: str) -> bool:
 
 
 def merged(*cookies: Iterable[Cookie]) -> tuple[Cookie, ...]:
-    """The latest of each name and path."""
-    latest = {(cookie.name, cookie.path): cookie for some in cookies for cookie in some}
-    return tuple(latest.values())[:MAX_COOKIES]
+    """The latest of each name and path, with those that were set longest ago first."""
+    latest: dict[tuple[str, str], Cookie] = {}
+    for cookie in (cookie for some in cookies for cookie in some):
+        latest.pop((cookie.name, cookie.path), None)
+        latest[cookie.name, cookie.path] = cookie
+    return tuple(latest.values())
 
 
 def cookie_header(cookies: Iterable[Cookie], url: str) -> str:
-    parts, now = urlsplit(url), time.time()
+    parts = urlsplit(url)
     sent = [
         cookie
         for cookie in cookies
         if (parts.path == cookie.path or parts.path.startswith(cookie.path.removesuffix("/") + "/"))
         and (parts.scheme == "https" or not cookie.secure)
-        and (cookie.expires is None or cookie.expires > now)
+        and not _has_expired(cookie)
     ]
     return "; ".join(f"{cookie.name}={cookie.value}" for cookie in sorted(sent, key=lambda cookie: -len(cookie.path)))
 
 
 def parse_set_cookie(header: str, url: str) -> Cookie | None:
-    """By RFC 6265, except that the cookie goes back only to the host that set it, whatever its Domain says."""
+    """None if a browser would ignore it."""
     (name, is_pair, value), *rest = (part.partition("=") for part in header.split(";"))
-    if not is_pair or not name.strip() or len(header) > MAX_COOKIE_BYTES or not header.isprintable():
+    if not is_pair or not name.strip() or len(name + value) > MAX_COOKIE_BYTES or _CONTROL.search(header):
         return None
     attributes = {key.strip().lower(): value.strip() for key, _, value in rest}
     parts, path = urlsplit(url), attributes.get("path", "")
-    return Cookie(
-        domain=parts.hostname or "",
+    cookie = Cookie(
+        domain=(host := parts.hostname or ""),
         subdomains=False,
         path=path if path.startswith("/") else parts.path.rpartition("/")[0] or "/",
         secure="secure" in attributes,
@@ -50,11 +99,25 @@ def parse_set_cookie(header: str, url: str) -> Cookie | None:
         name=name.strip(),
         value=value.strip(),
     )
+    domain = attributes.get("domain", "").lower().removeprefix(".")
+    if not domain or ":" in host:
+        return cookie
+    is_inside = f".{host}".endswith(f".{domain}") and len(domain) >= len(registered_domain(host))
+    return replace(cookie, domain=domain, subdomains=not host[-1].isdigit()) if is_inside else None
+
+
+def _name(host: str) -> str:
+    return urlsplit(f"//{host}").hostname or ""
+
+
+def _has_expired(cookie: Cookie) -> bool:
+    return cookie.expires is not None and cookie.expires <= time.time()
 
 
 def _expiry(attributes: dict[str, str]) -> int | None:
-    try:
+    """Max-Age outranks Expires. Either is ignored if it cannot be read."""
+    if re.fullmatch("-?[0-9]{1,99}", attributes.get("max-age", "")):
         return int(time.time()) + int(attributes["max-age"])
-    except (KeyError, ValueError):
-        when: int | None = http2time(attributes.get("expires", ""))
-        return when
+    with suppress(ValueError, OverflowError):
+        return mktime_tz(date) if (date := parsedate_tz(attributes.get("expires", ""))) else None
+    return None

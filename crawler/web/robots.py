@@ -37,7 +37,7 @@ class Robots:
 
     def __init__(self, body: bytes, agent: str) -> None:
         records = list(_records(body))
-        own = _group(records, _product_token(agent))
+        own = _group(records, agent_name(agent))
         group = own if own.named else _group(records, "*")
         self._rules = Protego.parse("\n".join(["user-agent: *", *group.lines]))
         self.delay: float | None = self._rules.crawl_delay("*")
@@ -49,7 +49,7 @@ class Robots:
         return self._rules.can_fetch(url, "*")
 
 
-def _product_token(user_agent: str) -> str:
+def agent_name(user_agent: str) -> str:
     """The name in "flow/0.1", or in "Mozilla/5.0 (compatible; flow/0.1)"."""
     token = _TOKEN.search(user_agent.lower().rpartition("compatible;")[2])
     return token[0] if token else "*"

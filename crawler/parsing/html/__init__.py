@@ -118,6 +118,7 @@ def _links(tree: LexborHTMLParser, reading: Reading, url: str, wanted: Wanted) -
         barred, every = Counter(map(targets.get, reading.nofollow)), Counter(map(targets.get, hrefs))
         links.nofollow = {target for target, count in barred.items() if target and count == every[target]} - {url}
     if wanted.follow:
-        inside = [link.attrs.sget("href") for match in tree.css(wanted.follow) for link in match.css("[href]")]
+        matches = [] if wanted.follow.startswith("$") else tree.css(wanted.follow)
+        inside = [link.attrs.sget("href") for match in matches for link in match.css("[href]")]
         links.chosen = {target for href in inside + refreshes if (target := targets.get(href.partition("#")[0]))}
     return links
