@@ -7,8 +7,8 @@ and its client takes three times as long for a request.
 import asyncio
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from tempfile import SpooledTemporaryFile
+from typing import IO
 
 from crawler.fetching.fetcher import Answer, Failure, Fault
 
@@ -56,12 +56,13 @@ class Connection(asyncio.Protocol):
         return self._wake()
 
     def eof_received(self) -> None:
-        self.is_idle = self._stays_open = False
+        self.is_idle, self._has_ended = False, True
+        self._wake()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self.is_idle, self._has_ended, self._was_reset = False, True, error is not None
+        self._was_reset = error is not None and not self._has_ended
         self._on_close()
-        self._wake()
+        self.eof_received()
 
     def close(self) -> None:
         self.is_idle = False
@@ -103,36 +104,24 @@ class Connection(asyncio.Protocol):
         # Hundreds of endless bodies can be under way at once, so they wait on disk.
         with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
             if self._is_chunked:
-                while held.tell() <= limit and (size := await self._chunk_size()):
-                    await self._copy(min(size, limit + 1 - held.tell()), held.write)
-                if held.tell() <= limit and (trailers := _TRAILERS.match(self._buffer)):
-                    self._finish(trailers.end())
-            elif length is not None:
-                await self._copy(min(length, limit + 1), held.write)
-                if length <= limit:
-                    self._finish(0)
-            else:
-                while held.tell() <= limit and (self._buffer or await self._more()):
-                    await self._copy(len(self._buffer), held.write)
-                if self._was_reset:
-                    raise _cut_off()
+                await self._copy_chunks(held, limit)
+            elif length is None:
+                await self._copy_until_closed(held, limit)
+            elif await self._copy(held, length, limit):
+                self._finish(0)
             held.seek(0)
             return held.read()
 
-    async def skip_body(self) -> None:
-        """The connection stays of use if the whole body is here already."""
+    def skip_body(self) -> None:
+        """The connection stays of use if the whole body is known to be here already."""
         if self._length is not None and self._length <= len(self._buffer):
             self._finish(self._length)
-        elif self._is_chunked and self._buffer.endswith(b"0\r\n\r\n"):
-            self._has_ended, had_ended = True, self._has_ended
-            with suppress(Failure):
-                await self.read_body(len(self._buffer))
-            self._has_ended = had_ended
 
     def _finish(self, rest: int) -> None:
         """Bytes after an answer do it no harm, but the next answer could not be told from them."""
-        self.is_idle = self._stays_open and len(self._buffer) == rest and not self._transport.is_closing()
+        self.is_idle = self._stays_open and len(self._buffer) == rest and not self._has_ended
         self._buffer.clear()
+        self._resume()
 
     async def _next_head(self, room: int) -> tuple[re.Match[bytes], int]:
         """The status line, and where the headers end."""
@@ -161,13 +150,29 @@ class Connection(asyncio.Protocol):
         del self._buffer[: line.end()]
         return size
 
-    async def _copy(self, size: int, write: Callable[[bytearray], int]) -> None:
-        while size:
+    async def _copy_chunks(self, held: IO[bytes], limit: int) -> None:
+        while size := await self._chunk_size():
+            if not await self._copy(held, size, limit):
+                return
+        if trailers := _TRAILERS.match(self._buffer):
+            self._finish(trailers.end())
+
+    async def _copy_until_closed(self, held: IO[bytes], limit: int) -> None:
+        while self._buffer or await self._more():
+            if not await self._copy(held, len(self._buffer), limit):
+                return
+        if self._was_reset:
+            raise _cut_off()
+
+    async def _copy(self, held: IO[bytes], size: int, limit: int) -> bool:
+        """Move the next `size` bytes. False if that stopped at the limit."""
+        while size and held.tell() <= limit:
             if not self._buffer:
                 await self._more_body()
-            written = write(self._buffer[:size])
+            written = held.write(self._buffer[:size])
             del self._buffer[:written]
             size -= written
+        return held.tell() <= limit
 
     async def _more_body(self) -> None:
         if not await self._more():
@@ -177,12 +182,15 @@ class Connection(asyncio.Protocol):
         """Wait until the buffer grows. False if the connection has ended instead."""
         size = len(self._buffer)
         if not self._has_ended:
-            if self._is_paused:
-                self._is_paused = False
-                self._transport.resume_reading()
+            self._resume()
             self._arrival = asyncio.get_running_loop().create_future()
             await self._arrival
         return len(self._buffer) > size
+
+    def _resume(self) -> None:
+        if self._is_paused:
+            self._is_paused = False
+            self._transport.resume_reading()
 
     def _wake(self) -> None:
         if self._arrival and not self._arrival.done():

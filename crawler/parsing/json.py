@@ -18,7 +18,9 @@ def parse(source: Source) -> Document:
     try:
         value = json.loads(text, strict=False)
     except json.JSONDecodeError as error:
-        raise Unreadable(f"it is not valid JSON: {error.msg.lower()} at line {error.lineno}, column {error.colno}") from None
+        raise Unreadable(
+            f"it is not valid JSON: {error.msg.lower()} at line {error.lineno}, column {error.colno}"
+        ) from None
     except RecursionError:
         raise Unreadable("its JSON is nested too deeply") from None
     document, follow = Document(text=text), source.wanted.follow
