@@ -204,6 +204,8 @@ class Crawl(flow.LiveOperator):
             plan.output(name, shape)
 
     def _make_settings(self) -> CrawlSettings:
+        from crawler.web.robots import agent_name
+
         options = self.options
         contact = f" (+{options.contact})" if options.contact else ""
         fetching = FetcherSettings(
@@ -215,7 +217,9 @@ class Crawl(flow.LiveOperator):
             options=options.fetcher_options,
         )
         anchors = any("anchor" in self.wanted(output) for output in ("outlinks", "links"))
-        recipe = Recipe(Types.named(options.types), options.follow, options.robots, anchors)
+        recipe = Recipe(
+            Types.named(options.types), options.follow, options.robots, anchors, agent_name(fetching.user_agent)
+        )
         return CrawlSettings(
             uuid.uuid4().hex, options.fetcher, fetching, options.max_size, recipe, "html" in self.wanted()
         )

@@ -1,5 +1,6 @@
 """The options of a crawl."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,8 +9,11 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, Secre
 
 import flow
 from crawler.parsing import Types
+from crawler.web.json_paths import check_path
 from crawler.web.urls import host_of, typed_url
 from flow import listed
+
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 Positive = Annotated[int, Field(ge=1)]
 Patterns = Annotated[list[flow.Regex], BeforeValidator(listed, json_schema_input_type=str | list[str])]
@@ -26,9 +30,17 @@ def _one_line_secret(secret: SecretStr) -> SecretStr:
 
 
 def _token(name: str) -> str:
-    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+    if not _TOKEN.fullmatch(name):
         raise ValueError("a name cannot hold spaces, colons or other separators")
     return name
+
+
+def _is_cookies_file(path: Path) -> Path:
+    """What is taken for a path may be a cookie's value without its name, so it is quoted only if it ends in .txt."""
+    if not os.path.isfile(path):
+        named = f"{path} does not exist" if path.suffix.lower() == ".txt" else "this names no file"
+        raise ValueError(f'{named}; give cookies as "name=value; …", or as the path of a cookies.txt')
+    return path
 
 
 Line = Annotated[str, AfterValidator(_one_line)]
@@ -51,7 +63,7 @@ class HostOptions(flow.Options):
     """Headers for each request to it."""
     cookies: Secrets = Field(default_factory=dict)
     """Cookies for it: a table by name, "name=value; …" as a browser shows them, or the path of a cookies.txt."""
-    cookies_file: flow.ExistingPath | None = None
+    cookies_file: Annotated[flow.SpecPath, AfterValidator(_is_cookies_file)] | None = None
     """A cookies.txt, of which only this host's cookies are used."""
     login: Login | None = None
     """For basic authentication: {user = "…", password = "…"}, or "user:password"."""
@@ -74,7 +86,7 @@ class CrawlOptions(flow.Options):
     exclude: Patterns = Field(default_factory=list)
     """Regular expressions. A URL other than a seed is not fetched if one is found in it."""
     follow: str | None = None
-    """A CSS selector. Only links that it matches, or that are inside a match, are followed."""
+    """A CSS selector, or for JSON a path that starts with "$". Only links in what it matches are followed."""
     types: flow.Names = Field(default_factory=lambda: ["html", "text"])
     """Which answers become rows: "html", "text", "json", "pdf", or media types such as "text/csv" and "image/*"."""
     sitemaps: bool | None = None
@@ -169,20 +181,27 @@ class CrawlOptions(flow.Options):
     @field_validator("follow")
     @classmethod
     def _is_selector(cls, selector: str | None) -> str | None:
+        if selector is not None and selector.startswith("$"):
+            return check_path(selector)
         if selector is not None:
             from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
             try:
                 LexborHTMLParser("").css(selector)
             except SelectolaxError:
-                raise ValueError('expected a CSS selector, such as "a.next" or "#content"') from None
+                raise ValueError(
+                    'expected a CSS selector, such as "a.next", or a JSON path, such as "$.items[*].url"'
+                ) from None
         return selector
 
 
 def _with_cookies_file(own: object) -> object:
     if isinstance(own, dict) and isinstance(own.get("cookies"), str | Path):
         if "=" in str(own["cookies"]):
-            pairs = (pair.partition("=") for pair in own["cookies"].split(";") if pair.strip())
+            pairs = [pair.partition("=") for pair in own["cookies"].split(";") if pair.strip()]
+            # A value without its name would be taken for a name, and names are shown in messages.
+            if not all(_TOKEN.fullmatch(name.strip()) and is_pair and value != "=" for name, is_pair, value in pairs):
+                raise ValueError('a cookie has no valid name; give `cookies` as "name=value; …"')
             return {**own, "cookies": {name.strip(): value for name, _, value in pairs}}
         return {"cookies_file" if key == "cookies" else key: value for key, value in own.items()}
     return own

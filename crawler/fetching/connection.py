@@ -207,8 +207,7 @@ def _parse_headers(text: str) -> list[tuple[str, str]]:
 
 def _length(answer: Answer) -> int | None:
     """Content-Length may be repeated. One that is no number is ignored, and the body ends with the connection."""
-    values = [value for name, value in answer.headers if name.lower() == "content-length"]
-    numbers = [number.strip() for value in values for number in value.split(",")]
+    numbers = map(str.strip, ",".join(answer.all_headers("content-length")).split(","))
     lengths = {int(number) for number in numbers if number.isascii() and number.isdigit() and len(number) < 20}
     if len(lengths) > 1:
         raise Failure(Fault.BROKEN, "its Content-Length headers disagree", "damaged")

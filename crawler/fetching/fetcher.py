@@ -37,6 +37,10 @@ class Failure(Exception):
         self.retry_after = retry_after
 
 
+class StaleConnection(Failure):
+    """The server closed a waiting connection just as it was used again. That is no fault, and costs no retry."""
+
+
 @dataclass(slots=True)
 class Answer:
     status: int
@@ -52,6 +56,13 @@ class Answer:
     def header(self, name: str) -> str | None:
         """The first header of this name, which is given in lower case."""
         return self._first.get(name)
+
+    def all_headers(self, name: str) -> list[str]:
+        """Every header of this name, which is given in lower case."""
+        if name not in self._first:
+            return []
+        is_each_once = len(self._first) == len(self.headers)
+        return [self._first[name]] if is_each_once else [value for key, value in self.headers if key.lower() == name]
 
 
 @dataclass(slots=True)

@@ -1,25 +1,28 @@
-"""The built-in fetcher: HTTP/1.1 through aiohttp, behind the address guard."""
+"""The built-in fetcher: HTTP/1.1 on connections that aiohttp opens, behind the address guard."""
 
+import asyncio
+import base64
 import errno
 import os
 import resource
 import socket
 import ssl
+import string
 from contextlib import suppress
 from functools import cache
 from ipaddress import ip_address
+from urllib.parse import quote
 
 import aiohttp
-from aiohttp.http_exceptions import LineTooLong
 from yarl import URL
 
-from crawler.fetching.fetcher import Answer, Failure, Fault, Fetcher, FetcherSettings, Request
+from crawler.fetching.connection import Connection, NoAnswer
+from crawler.fetching.fetcher import Answer, Failure, Fault, Fetcher, FetcherSettings, Request, StaleConnection
+from crawler.fetching.pool import Pool
 from crawler.web.addresses import is_private
-from crawler.web.bodies import Damaged, read_body
+from crawler.web.bodies import Damaged, TooLarge, decode_body
 
-MAX_HEADER_BYTES = 128 * 1024
-MAX_HEADERS = 256
-
+_CLOSED = "the connection was closed without an answer"
 _PRIVATE = "a private address, which no seed names; add it to the seeds, or set allow_private = true"
 _NO_NETWORK = (errno.ENETDOWN, errno.ENETUNREACH)
 
@@ -29,91 +32,137 @@ class PrivateAddress(OSError):
         super().__init__(errno.EACCES, f"{address} is {_PRIVATE}")
 
 
-class Disconnected(Exception):
-    """Stands in for an error on which aiohttp would send the request again at once, whatever the host's delay."""
-
-
 class HttpFetcher(Fetcher):
     def __init__(self, settings: FetcherSettings) -> None:
         super().__init__(settings)
-        # Guarded hosts have a pool of their own, so they never get a connection that was made for a trusted one.
-        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        self._proxy = URL(settings.proxy) if settings.proxy else None
+        self._connectors: dict[bool, aiohttp.TCPConnector] = {}
+        self._pool = Pool()
 
     async def fetch(self, request: Request) -> Answer:
-        answer = None
+        scheme, _, host, path = request.url.split("/", 3)
+        # A guarded host never gets a connection that was made for a trusted one.
+        key = scheme, host, request.may_be_private
+        is_relayed = bool(self._proxy) and scheme == "http:"
+        message = self._message(request, host, request.url if is_relayed else f"/{path}", is_relayed)
+        # Only a GET may be sent again, so nothing else risks a connection that the server is just closing.
+        used = self._pool.take(key) if request.method == "GET" else None
+        connection = used or await self._connect(request)
         try:
-            async with await self._send(request) as response:
-                answer = Answer(response.status, list(response.headers.items()))
-                if limit := request.body_limit(answer):
-                    answer.body = await read_body(response, limit, cut=request.is_for_rules)
-                return answer
-        except (aiohttp.ClientError, OSError, Damaged, Disconnected) as error:
-            raise _failure(error, has_answered=answer is not None) from None
+            answer = await connection.ask(message)
+            if used and answer.status == 408:
+                raise NoAnswer(is_garbled=False)
+            if is_relayed and _is_from_proxy(answer):
+                raise _proxy_failure(answer.status)
+            await _read_body(connection, request, answer)
+            return answer
+        except NoAnswer as error:
+            if used:
+                self._pool.close(key)
+                raise StaleConnection(Fault.SILENT, _CLOSED, "unreachable") from None
+            garbled = Failure(Fault.BROKEN, "its answer is not valid HTTP", "damaged")
+            raise garbled if error.is_garbled else _silent(_CLOSED) from None
+        finally:
+            self._pool.give_back(key, connection)
 
     async def close(self) -> None:
-        for session in self._sessions.values():
-            await session.close()
+        self._pool.close_older_than(0)
+        for connector in self._connectors.values():
+            await connector.close()
 
-    async def _send(self, request: Request) -> aiohttp.ClientResponse:
-        url, proxy = URL(request.url, encoded=True), self.settings.proxy
-        if proxy and not request.may_be_private:
-            _check_name(url.raw_host or "")
-        return await self._session(guarded=not (request.may_be_private or proxy)).request(
-            request.method,
-            url,
-            headers=request.headers,
-            data=request.body,
-            allow_redirects=False,
-            proxy=proxy,
-            middlewares=(_only_once,) if request.is_paced else None,
-        )
+    def _message(self, request: Request, host: str, target: str, is_relayed: bool) -> bytes:
+        """The URL is sent as it is spelled, but for what a secret's value may have put into it."""
+        headers = {"Host": host, **request.headers}
+        if request.body is not None:
+            headers["Content-Length"] = str(len(request.body))
+        if is_relayed and self._proxy and self._proxy.user is not None:
+            login = f"{self._proxy.user}:{self._proxy.password or ''}"
+            headers["Proxy-Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+        if " " in target or not (target.isascii() and target.isprintable()):
+            target = quote(target, safe=string.punctuation)
+        lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+        if lines.count("\n") + lines.count("\r") != 2 * len(headers):
+            raise Failure(Fault.FINAL, "a header for it holds a line break", "damaged")
+        head = f"{request.method} {target} HTTP/1.1\r\n{lines}\r\n"
+        return head.encode(errors="surrogateescape") + (request.body or b"")
 
-    def _session(self, guarded: bool) -> aiohttp.ClientSession:
-        if guarded not in self._sessions:
+    async def _connect(self, request: Request) -> Connection:
+        url = URL(request.url, encoded=True)
+        try:
+            if self._proxy and not request.may_be_private:
+                _check_name(url.raw_host or "")
+            connector = self._connector(guarded=not (request.may_be_private or self._proxy))
+            where = aiohttp.ClientRequest("GET", url, proxy=self._proxy, loop=asyncio.get_running_loop())
+            opened = await connector.connect(where, [], aiohttp.ClientTimeout())
+        except (aiohttp.ClientError, OSError) as error:
+            raise _failure(error) from None
+        if opened.transport is None or (replaced := opened.protocol) is None:
+            opened.close()
+            raise _silent(_CLOSED)
+
+        def tell_aiohttp() -> None:
+            replaced.connection_lost(None)
+            opened.close()
+
+        return Connection(opened.transport, tell_aiohttp)
+
+    def _connector(self, guarded: bool) -> aiohttp.TCPConnector:
+        if guarded not in self._connectors:
             _allow_many_sockets()
             certificates = self.settings.ca_certificates
-            connector = aiohttp.TCPConnector(
+            self._connectors[guarded] = aiohttp.TCPConnector(
                 limit=0,  # the driver limits what is in flight, so no request waits for a connection
                 ssl=_trusting(certificates) if certificates else True,
                 ttl_dns_cache=300,
                 socket_factory=_public_socket if guarded else None,
             )
-            self._sessions[guarded] = aiohttp.ClientSession(
-                connector=connector,
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(),
-                auto_decompress=False,
-                max_line_size=MAX_HEADER_BYTES,
-                max_field_size=MAX_HEADER_BYTES,
-                max_headers=MAX_HEADERS,
-            )
-        return self._sessions[guarded]
+        return self._connectors[guarded]
 
 
-def _failure(error: Exception, has_answered: bool) -> Failure:
-    """No message quotes aiohttp's, which can hold a request's headers or the proxy's password."""
+async def _read_body(connection: Connection, request: Request, answer: Answer) -> None:
+    if not (limit := request.body_limit(answer)):
+        return connection.skip_body()
+    if connection.promised_size > limit and not request.is_for_rules:
+        raise TooLarge
+    answer.body = await connection.read_body(limit)
+    if answer.header("content-encoding") or answer.header("transfer-encoding"):
+        codings = answer.all_headers("content-encoding") + answer.all_headers("transfer-encoding")
+        try:
+            answer.body = decode_body(answer.body, ",".join(codings), limit)
+        except Damaged as error:
+            raise Failure(Fault.BROKEN, str(error), "damaged") from None
+    if len(answer.body) > limit and not request.is_for_rules:
+        raise TooLarge
+    return None
+
+
+def _is_from_proxy(answer: Answer) -> bool:
+    """A proxy's own 403 or 404 says nothing about the site. RFC 9209 and Squid each have a header that shows it."""
+    is_marked = "error=" in (answer.header("proxy-status") or "") or answer.header("x-squid-error") is not None
+    return answer.status == 407 or (answer.status >= 400 and is_marked)
+
+
+def _proxy_failure(status: int) -> Failure:
+    mend = "; check the user name and password in `proxy`" if status == 407 else ""
+    return _silent(f"the proxy answered HTTP {status}{mend}")
+
+
+def _failure(error: Exception) -> Failure:
+    """Why no connection was made. No message quotes aiohttp's, which can hold the proxy's password."""
     if refusal := _guard_refusal(error):
         return Failure(Fault.FINAL, refusal, "address")
     match error:
-        case Damaged():
-            return Failure(Fault.BROKEN, str(error), "damaged")
-        case _ if has_answered:
-            return Failure(Fault.BROKEN, "its body was cut off", "damaged")
         case aiohttp.ClientConnectorCertificateError():
             cause = getattr(error.certificate_error, "verify_message", "")
             reason = f"its certificate is not trusted ({cause}); for a private authority, set ca_file"
             return Failure(Fault.FINAL, reason, "certificate")
         case aiohttp.ClientHttpProxyError():
-            return _silent(f"the proxy answered HTTP {error.status}")
-        case aiohttp.ClientResponseError() if _is_too_long(error):
-            return Failure(Fault.FINAL, f"it has a header of over {MAX_HEADER_BYTES >> 10} KiB", "size")
-        case aiohttp.ClientResponseError():
-            return Failure(Fault.BROKEN, "its answer is not valid HTTP, or has too many headers", "damaged")
+            return _proxy_failure(error.status)
         case aiohttp.ClientConnectorError():
             is_ours = isinstance(error, aiohttp.ClientConnectorDNSError) or error.errno in _NO_NETWORK
             return Failure(Fault.SILENT, _why_unconnected(error), "network" if is_ours else "unreachable")
         case _:
-            return _silent("the connection was closed without an answer")
+            return _silent(_CLOSED)
 
 
 def _silent(reason: str) -> Failure:
@@ -127,10 +176,6 @@ def _why_unconnected(error: aiohttp.ClientConnectorError) -> str:
         return f"TLS failed ({getattr(error.os_error, 'reason', None)}); does it speak plain http?"
     to = " to the proxy" if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
     return f"cannot connect{to}: {os.strerror(error.errno) if error.errno else 'no address answered'}"
-
-
-def _is_too_long(error: BaseException | None) -> bool:
-    return error is not None and (isinstance(error, LineTooLong) or _is_too_long(error.__cause__))
 
 
 def _guard_refusal(error: BaseException) -> str | None:
@@ -154,15 +199,6 @@ def _check_name(name: str) -> None:
     with suppress(ValueError):
         if f".{name}".removesuffix(".").endswith(".localhost") or is_private(str(ip_address(name))):
             raise PrivateAddress(name)
-
-
-async def _only_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    try:
-        return await send(request)
-    except aiohttp.ClientConnectorError:
-        raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise Disconnected from error
 
 
 def _trusting(ca_certificates: str) -> ssl.SSLContext:

@@ -9,12 +9,14 @@ from crawler.fetching.likeness import gist
 from crawler.fetching.resource import Kind, Recipe, Resource, compress, decompress, digest_of
 from crawler.parsing import Document, Source, Types, Unreadable, Wanted, media_type, parse
 from crawler.parsing.html import html_of
-from crawler.parsing.media_types import BINARY, NAMED, true_type
-from crawler.web.directives import header_directives
+from crawler.parsing.media_types import BINARY, HTML, JSON, NAMED, PDF, true_type
+from crawler.web.directives import header_directives, header_links, refresh_target
 
 _LISTINGS = {"sitemap": Kind.SITEMAP, "index": Kind.INDEX, "feed": Kind.FEED}
 _LISTING_TYPE = re.compile(r"xml|rss|atom|gzip|octet-stream|text/")
-_ROBOTS_HEADER = re.compile(r"^x-robots-tag: (.*)", re.IGNORECASE | re.MULTILINE)
+_FOR_CRAWLERS = re.compile(r"\n(x-robots-tag|refresh|link): (.*)", re.IGNORECASE)
+_QUICK_TYPES = (*NAMED["html"], *NAMED["text"], JSON)
+_LARGE = 2_000_000
 _UNSTORED_HEADERS = frozenset(
     {"content-encoding", "transfer-encoding", "content-length", "connection", "keep-alive"}
     | {"set-cookie", "set-cookie2", "cookie", "authorization", "proxy-authorization", "authentication-info"}
@@ -29,8 +31,21 @@ def may_be_wanted(content_type: str | None, url: str, types: Types) -> bool:
     """By its headers alone. Only its first bytes tell what a body without a type is."""
     declared = media_type(content_type)
     if declared == BINARY:
-        return true_type(content_type, url, b"") in types or NAMED["pdf"][0] in types
-    return not declared or declared in types
+        named = true_type(content_type, url, b"")
+        return named in types or (named == BINARY and PDF in types)
+    return not declared or _is_read(declared, types)
+
+
+def accept_header(types: Types) -> str:
+    """Some APIs answer in HTML to whoever would take it."""
+    html = [] if HTML in types else [f"{HTML};q=0.8"]
+    named = [kind if kind in NAMED["html"] else f"{kind};q=0.9" for kind in types.patterns if "*" not in kind]
+    return ",".join([*named, *(html if JSON not in types else []), "*/*;q=0.5"])
+
+
+def is_slow_to_read(answer: Answer, content_type: str | None) -> bool:
+    """Such a body is read in a thread, or other requests would wait for it, and might run out of time."""
+    return len(answer.body) > _LARGE or media_type(content_type) not in _QUICK_TYPES or answer.body.startswith(b"%PDF-")
 
 
 def may_be_listing(content_type: str | None, role: int) -> bool:
@@ -50,7 +65,8 @@ def read_answer(target: Target, answer: Answer, settings: CrawlSettings) -> Reso
     """Raises `Failure`."""
     source = _source(target.url, answer.body, content_type_of(answer), settings.recipe)
     kind, may_list = source.media_type, target.role >= Role.SITEMAP
-    if kind not in settings.recipe.types and not may_list:
+    is_read = _is_read(kind, settings.recipe.types)
+    if not is_read and not may_list:
         raise wrong_type(kind)
     try:
         document = parse(source, may_list=may_list)
@@ -61,7 +77,7 @@ def read_answer(target: Target, answer: Answer, settings: CrawlSettings) -> Reso
         resource.dates, resource.size = document.modified or None, len(answer.body)
     elif target.role == Role.SITEMAP and kind not in NAMED["html"]:
         raise Failure(Fault.FINAL, "it is named as a sitemap, but is none", "type")
-    elif kind not in settings.recipe.types:
+    elif not is_read:
         raise wrong_type(kind)
     else:
         headers = f"{_stored_headers(answer)}\nContent-Length: {len(answer.body)}".lstrip()
@@ -77,19 +93,19 @@ def read_again(recipe: Recipe, stored: tuple[str, Resource]) -> Resource:
     url, old = stored
     source = _source(url, decompress(old.body), old.content_type, recipe)
     try:
-        document = parse(source) if source.media_type in recipe.types else None
+        document = parse(source) if _is_read(source.media_type, recipe.types) else None
     except Unreadable as error:
         return unwanted(old, recipe, str(error))
     new = _page(source, document or Document(), old.status, old.headers, recipe)
-    return replace(
-        new, kind=new.kind if document else Kind.UNWANTED, body=old.body, etag=old.etag, modified=old.modified
-    ).pack()
+    return replace(new, body=old.body, etag=old.etag, modified=old.modified).pack()
 
 
 def unwanted(old: Resource, recipe: Recipe, problem: str) -> Resource:
     """What stands for a stored page that can no longer be read."""
     new = Resource(Kind.UNWANTED, old.status, [], headers=old.headers, content_type=old.content_type, problem=problem)
-    return replace(new, follow=recipe.follow, obeyed=recipe.obey, body=old.body, size=old.size).pack()
+    return replace(
+        new, follow=recipe.follow, obeyed=recipe.obey, agent=recipe.agent, body=old.body, size=old.size
+    ).pack()
 
 
 def html_in_utf8(source: Source) -> bytes | None:
@@ -98,13 +114,20 @@ def html_in_utf8(source: Source) -> bytes | None:
     return None if html is None else html.encode(errors="replace")
 
 
+def _is_read(kind: str, types: Types) -> bool:
+    """HTML is read for its links even if it is to give no row."""
+    return kind in types or kind in NAMED["html"]
+
+
 def _source(url: str, body: bytes, content_type: str | None, recipe: Recipe) -> Source:
-    return Source(body, content_type, url, Wanted(anchors=recipe.anchors, follow=recipe.follow))
+    return Source(body, content_type, url, Wanted(anchors=recipe.anchors, follow=recipe.follow, agent=recipe.agent))
 
 
 def _page(source: Source, document: Document, status: int, headers: str, recipe: Recipe) -> Resource:
-    links = document.links
-    directives = document.directives | _header_directives(headers) if recipe.obey else set()
+    if said := _FOR_CRAWLERS.findall(f"\n{headers}"):
+        _add_headers(document, source, said)
+    links, directives = document.links, document.directives if recipe.obey else set()
+    kind = Kind.UNINDEXED if "noindex" in directives else Kind.PAGE
     nofollow = set(links.urls) if "nofollow" in directives else links.nofollow if recipe.obey else set()
     unchosen = set() if links.chosen is None else set(links.urls) - links.chosen
     barred = unchosen | nofollow
@@ -116,7 +139,7 @@ def _page(source: Source, document: Document, status: int, headers: str, recipe:
     }
     text = None if document.text is None else document.text.encode(errors="replace")
     return Resource(
-        Kind.UNINDEXED if "noindex" in directives else Kind.PAGE,
+        kind if source.media_type in recipe.types else Kind.UNWANTED,
         status,
         links.urls,
         links.anchors,
@@ -132,6 +155,7 @@ def _page(source: Source, document: Document, status: int, headers: str, recipe:
         gist=gist(source.url, source.body if text is None else text, links.urls),
         follow=recipe.follow,
         obeyed=recipe.obey,
+        agent=recipe.agent,
         digest=digest_of(source.body, source.content_type),
         size=len(source.body),
     )
@@ -155,6 +179,17 @@ def _validators(answer: Answer) -> tuple[str | None, str | None]:
     return etag, modified
 
 
-def _header_directives(headers: str) -> set[str]:
-    values = _ROBOTS_HEADER.findall(headers) if "x-robots-tag" in headers.lower() else ()
-    return header_directives(values, "flow")
+def _add_headers(document: Document, source: Source, headers: list[tuple[str, str]]) -> None:
+    """Headers can say what a page's meta tags do. A refresh is followed whatever `follow` says, like a redirect."""
+
+    def values(wanted: str) -> list[str]:
+        return [value for name, value in headers if name.lower() == wanted]
+
+    document.directives |= header_directives(values("x-robots-tag"), source.wanted.agent)
+    links, refreshes = document.links, source.links(filter(None, map(refresh_target, values("refresh")))).urls
+    if source.wanted.follow:
+        links.chosen = {*(links.urls if links.chosen is None else links.chosen), *refreshes}
+    for url in refreshes + source.links(header_links(values("link"), "next")).urls:
+        if url not in links.urls:
+            links.anchors = [anchor for _, anchor in links] + [""] if source.wanted.anchors else None
+            links.urls.append(url)

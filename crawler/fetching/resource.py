@@ -26,7 +26,7 @@ class Kind(IntEnum):
     INDEX = 4
     FEED = 5
     UNWANTED = 6
-    """It was a page, but `types` now leaves it out, or it can no longer be read."""
+    """`types` leaves it out, or it can no longer be read."""
 
 
 WITH_BODY = (Kind.PAGE, Kind.UNINDEXED, Kind.UNWANTED)
@@ -40,6 +40,8 @@ class Recipe:
     follow: str | None
     obey: bool
     anchors: bool
+    agent: str
+    """The name by which pages address the crawler."""
 
 
 @dataclass(slots=True)
@@ -68,8 +70,9 @@ class Resource:
     """Equal for pages that say the same: see `likeness.gist`."""
     follow: str | None = None
     obeyed: bool = True
+    agent: str = "flow"
     rules: int = RULES
-    """With `follow` and `obeyed`, how it was read."""
+    """With the three above, how it was read."""
 
     digest: str = ""
     """Of the body and its content type."""
@@ -98,7 +101,12 @@ class Resource:
         if self.kind not in WITH_BODY:
             return True
         has_anchors = self.anchors is not None or not self.urls or not recipe.anchors
-        is_alike = (self.rules, self.follow, self.obeyed) == (RULES, recipe.follow, recipe.obey)
+        is_alike = (self.rules, self.follow, self.obeyed, self.agent) == (
+            RULES,
+            recipe.follow,
+            recipe.obey,
+            recipe.agent,
+        )
         return is_alike and has_anchors and (self.kind is Kind.UNWANTED) != (self.media_type in recipe.types)
 
     def pack(self) -> "Resource":
@@ -120,6 +128,7 @@ class Resource:
             "gist": self.gist,
             "follow": self.follow,
             "obeyed": self.obeyed,
+            "agent": self.agent,
             "rules": self.rules,
         }
         self.summary = compress(b"%b\n%b" % (to_json(stored), self.text or b""))
@@ -148,6 +157,7 @@ class Resource:
             gist=stored.get("gist", 0),
             follow=stored["follow"],
             obeyed=stored["obeyed"],
+            agent=stored.get("agent", "flow"),
             rules=stored.get("rules", 0),
             summary=summary,
         )

@@ -12,7 +12,7 @@ from ada_url import join_url
 from crawler import clock
 from crawler.fetching import reading, secrets
 from crawler.fetching.faults import logged_out, status_failure, timed_out, too_large, unreadable
-from crawler.fetching.fetcher import Answer, Failure, Fault, Fetcher, Request
+from crawler.fetching.fetcher import Answer, Failure, Fault, Fetcher, Request, StaleConnection
 from crawler.fetching.lease import CrawlSettings, Lease, Report, RobotsFile, Target, Unchanged, Visit
 from crawler.fetching.likeness import steady
 from crawler.fetching.resource import Kind, Resource, decompress, redirect
@@ -29,7 +29,6 @@ _MOST_RESPELLINGS = 3
 _BYTES_IN_A_LEASE = 1_000_000
 _WHOLE = (200, 201, 203)
 _REDIRECTS = (301, 302, 303, 307, 308)
-_ACCEPT = "text/html,application/xhtml+xml,text/plain;q=0.9,*/*;q=0.5"
 _LOGIN_PAGE = re.compile(r"[/._-](?:log[-_]?(?:in|on)|sign[-_]?in|sso|oauth2?)(?:[/.]|$)", re.IGNORECASE)
 _NO_ROBOTS = RobotsFile(b"", None, [])
 _FORBIDDEN = Failure(Fault.GONE, "robots.txt forbids it", "robots")
@@ -67,6 +66,7 @@ class _Visitor:
         self._lease = lease
         self._access = lease.access
         self._cookies = lease.access.cookies
+        self._accept = reading.accept_header(settings.recipe.types)
         self._next_request = 0.0
 
     async def visit_targets(self) -> list[Visit]:
@@ -127,6 +127,8 @@ class _Visitor:
                 raise Failure(*_FORBIDDEN.args)
             answer = await self._ask(url, target, visit)
             if answer.status in _WHOLE:
+                if reading.is_slow_to_read(answer, visit.content_type):
+                    return await asyncio.to_thread(reading.read_answer, target, answer, self._settings)
                 return reading.read_answer(target, answer, self._settings)
             if answer.status == 304 and (target.etag or target.modified):
                 return reading.unchanged(answer)
@@ -145,6 +147,13 @@ class _Visitor:
 
     async def _ask(self, url: str, target: Target | None, visit: Visit) -> Answer:
         """One request, at the host's pace. Without a target it is for a robots.txt. Raises `Failure`."""
+        try:
+            return await self._ask_once(url, target, visit)
+        except StaleConnection:
+            visit.requests -= 1
+            return await self._ask_once(url, target, visit)
+
+    async def _ask_once(self, url: str, target: Target | None, visit: Visit) -> Answer:
         if (wait := self._next_request - clock.now()) > 0:
             await clock.sleep(wait)
         access, fetching = self._access, self._settings.fetching
@@ -180,7 +189,7 @@ class _Visitor:
 
     def _headers(self, url: str, target: Target | None, is_own: bool) -> dict[str, str]:
         agent = self._settings.fetching.user_agent
-        headers = {"User-Agent": agent, "Accept": _ACCEPT, "Accept-Encoding": ACCEPTED_ENCODINGS}
+        headers = {"User-Agent": agent, "Accept": self._accept, "Accept-Encoding": ACCEPTED_ENCODINGS}
         if target and target.etag:
             headers["If-None-Match"] = target.etag
         if target and target.modified:
@@ -196,7 +205,7 @@ class _Visitor:
         visit.status, visit.latency = answer.status, clock.now() - visit.at
         visit.content_type = content_type = reading.content_type_of(answer)
         if answer.header("set-cookie") and url.startswith(f"{self._access.origin}/"):
-            lines = (value for name, value in answer.headers if name.lower() == "set-cookie")
+            lines = answer.all_headers("set-cookie")
             cookies = [cookie for line in lines if (cookie := parse_set_cookie(line, url))]
             self.new_cookies += cookies
             self._cookies = merged(self._cookies, cookies)

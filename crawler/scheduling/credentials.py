@@ -10,11 +10,9 @@ import flow
 from crawler.fetching.lease import Access
 from crawler.options import CrawlOptions, HostOptions
 from crawler.scheduling.scope import host_name
-from crawler.web.cookies import is_for, merged
+from crawler.web.cookies import CookieJars, is_for, merged
 from crawler.web.cookies_txt import Cookie, read_cookies
 from crawler.web.urls import host_of, origin_of, registered_domain, typed_url
-
-MAX_JARS = 20_000
 
 _LOGOUT = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:out|off)(?![a-z])|end[-_]?session", re.IGNORECASE)
 _SECRET_HEADER = re.compile(r"auth|cookie|token|key|session", re.IGNORECASE)
@@ -33,7 +31,7 @@ class Credentials:
         self._files = {
             own.cookies_file: read_cookies(own.cookies_file) for own in options.hosts.values() if own.cookies_file
         }
-        self._jars: dict[str, tuple[Cookie, ...]] = {}
+        self._jars = CookieJars()
 
     def own(self, host: str) -> HostOptions | None:
         hosts = self._options.hosts
@@ -63,7 +61,7 @@ class Credentials:
 
     def access(self, origin: str) -> Access:
         host = host_of(origin)
-        access = Access(origin, self._options.allow_private or host in self._trusted, self._jars.get(host, ()))
+        access = Access(origin, self._options.allow_private or host in self._trusted, self._jars.for_host(host))
         if self._secrets:
             access.secrets = self._secrets.get(origin.replace("://www.", "://"), {})
         if (own := self.own(host)) is None:
@@ -84,9 +82,9 @@ class Credentials:
         return own is not None and _is_login(own) and bool(_LOGOUT.search(url.split("/", 3)[3]))
 
     def remember(self, host: str, cookies: list[Cookie]) -> None:
-        self._jars[host] = merged(self._jars.pop(host, ()), cookies)
-        if len(self._jars) > MAX_JARS:
-            del self._jars[next(iter(self._jars))]
+        """What a host with a login sets may be its session, which no other host is sent."""
+        own = self.own(host)
+        self._jars.remember(host, cookies, may_share=own is None or not _is_login(own))
 
     def renew(self, host: str) -> None:
         """Take up the host's cookies.txt if the user has saved it anew."""
@@ -94,7 +92,7 @@ class Credentials:
             with suppress(flow.FlowError, OSError):  # it may be half written
                 if (cookies := read_cookies(path)) != self._files[path]:
                     self._files[path] = cookies
-                    self._jars.pop(host, None)
+                    self._jars.forget(host)
 
     def _is_named_as_plain(self, host: str) -> bool:
         return (self._schemes.get(_bare(host)) or self._schemes.get(registered_domain(host))) == "http"

@@ -1,16 +1,10 @@
-"""Reading a body within a limit, and undoing its content encoding.
+"""Undoing the content encoding of a body, within a limit. A stream that is cut off is never taken for whole."""
 
-aiohttp's own decompression has no total limit, and passes a gzip stream that is cut off as whole.
-"""
-
-import math
 import re
 import sys
 import zlib
 from collections.abc import Callable
-from tempfile import SpooledTemporaryFile
 
-import aiohttp
 import brotli
 
 if sys.version_info >= (3, 14):
@@ -20,7 +14,6 @@ else:
 
 ACCEPTED_ENCODINGS = "gzip, deflate, br, zstd"
 
-_HELD_IN_MEMORY = 256 * 1024
 _GZIP_START = re.compile(rb"\x1f\x8b")
 _ZSTD_START = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # the second kind is skipped
 _MOST_FRAMES = 100_000
@@ -35,18 +28,6 @@ class Damaged(Exception):
     """The message says how."""
 
 
-async def read_body(response: aiohttp.ClientResponse, limit: int, cut: bool = False) -> bytes:
-    """The decoded body. Past `limit` bytes this raises `TooLarge`, or with `cut` gives a little more than the limit."""
-    if not cut and (response.content_length or 0) > limit:
-        raise TooLarge
-    is_small = response.content.is_eof() or (response.content_length or math.inf) <= _HELD_IN_MEMORY
-    raw = await response.content.read() if is_small else await _read_large(response.content, limit, cut)
-    body = decode_body(raw, ",".join(response.headers.getall("Content-Encoding", ())), limit)
-    if len(body) > limit and not cut:
-        raise TooLarge
-    return body
-
-
 def decode_body(body: bytes, content_encoding: str, limit: int) -> bytes:
     """Stops a little past `limit` bytes. Raises `Damaged`."""
     for coding in reversed(content_encoding.lower().replace(",", " ").split()):
@@ -57,17 +38,6 @@ def decode_body(body: bytes, content_encoding: str, limit: int) -> bytes:
             except (zlib.error, brotli.error, zstd.ZstdError):
                 raise Damaged(f"its body is not valid {coding}") from None
     return body
-
-
-async def _read_large(stream: aiohttp.StreamReader, limit: int, cut: bool) -> bytes:
-    """Hundreds of endless bodies can be under way at once, so they wait on disk."""
-    with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
-        while held.tell() <= limit and (chunk := await stream.readany()):
-            held.write(chunk)
-        if held.tell() > limit and not cut:
-            raise TooLarge
-        held.seek(0)
-        return held.read()
 
 
 def _gzip(data: bytes, most: int) -> bytes:

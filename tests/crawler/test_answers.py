@@ -100,13 +100,14 @@ def test_a_damaged_body_is_retried_and_never_given_as_whole(serve, crawl):
     site = site_of(serve, pages | {"/mends": in_turn(short, page())})
     result = crawl(site, backoff="1ms")
     assert result.paths == ["/", "/mends"] and result.errors.keys() == pages.keys()
-    assert {len(site.asked(path)) for path in pages} == {3}
+    # On a connection that was used before, what is not HTTP may be left over, and so costs no retry.
+    assert {len(site.asked(path)) for path in pages if path != "/not-http"} == {3}
 
 
 def test_a_long_header_is_read_up_to_a_limit(serve, crawl):
-    pages = {f"/{size}": Reply(page(), headers={"Link": "x" * size}) for size in (34_000, 200_000)}
+    pages = {f"/{size}": Reply(page(), headers={"Link": "x" * size}) for size in (34_000, 300_000)}
     result = crawl(site_of(serve, pages))
-    assert result.paths == ["/", "/34000"] and result.errors == {"/200000": "it has a header of over 128 KiB"}
+    assert result.paths == ["/", "/34000"] and result.errors == {"/300000": "its headers are over 256 KiB"}
 
 
 def pouring(head, chunk, pause=0):

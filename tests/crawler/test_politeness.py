@@ -75,10 +75,11 @@ def test_a_host_that_slows_down_gets_longer_rests_until_it_recovers(serve, crawl
 
 
 def test_a_failing_host_is_backed_off_and_recovers(serve, crawl):
-    site = serve(hub(6) | {"*": in_turn(reset, reset, reset, page())})
+    """The first reset is of a connection that had been waiting, which is no fault."""
+    site = serve(hub(6) | {"*": in_turn(reset, reset, reset, reset, page())})
     result = crawl(site, delay="1ms", backoff="50ms")
     assert len(result.paths) == 7 and not result.errors
-    assert all(gap >= least for gap, least in zip(site.gaps[2:5], (0.05, 0.1, 0.2), strict=True))
+    assert all(gap >= least for gap, least in zip(site.gaps[3:6], (0.05, 0.1, 0.2), strict=True))
 
 
 @pytest.mark.parametrize("fault", [reset, 500, 503])
