@@ -1,20 +1,20 @@
 """Seeds as people give them: in the spec, or in a file from an editor or a spreadsheet."""
 
-import csv
 import re
-from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 import polars as pl
 
 from crawler.web.urls import typed_url
-from flow import FlowError
+from flow import FlowError, read_text
+from flow.tables import SHEET_SUFFIXES, TableRow, find_dialect, find_header, header_names, read_sheet
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
 
-_LINES_ABOVE_DATA = 5
-_FILE_NAME = re.compile(r"[^:]*\.(?:txt|csv|tsv|lst|list|urls|seeds|text|xlsx?|json)", re.IGNORECASE)
+_ROWS_ABOVE_DATA = 20
+_SAMPLE_SIZE = 50_000
+_FILE_NAME = re.compile(r"[^:]*\.(?:txt|csv|tsv|lst|list|urls|seeds|text|xlsx?|ods|json)", re.IGNORECASE)
 _HEADINGS = frozenset({"url", "urls", "seed", "seeds", "link", "links", "address", "site", "website", "domain", "host"})
 
 
@@ -31,14 +31,24 @@ def seed_file(seeds: list[str] | str, folder: Path) -> Path | None:
 
 
 def read_seeds(seeds: list[str] | str, folder: Path) -> pl.DataFrame:
-    """The URLs in their given order, in the column `url`. Raises FlowError, naming the line of one that is wrong."""
-    if path := seed_file(seeds, folder):
-        urls = [_url(text, f"{path}:{number}: ") for number, text in _cells(path)]
-        if not urls:
-            raise FlowError(f"{path} lists no URL; give one a line")
-    else:
+    """The URLs in their given order, as `url`, and as text the other columns of a table with a header.
+
+    Raises FlowError, naming the line of a URL that is wrong.
+    """
+    if not (path := seed_file(seeds, folder)):
         urls = [_url(text, "") for text in ([seeds] if isinstance(seeds, str) else seeds)]
-    return pl.DataFrame({"url": urls}, {"url": pl.String})
+        return pl.DataFrame({"url": urls}, {"url": pl.String})
+    rows = _rows(path)
+    header = _header(rows)
+    if not (rows := [row for row in rows if not header or row.line > header.line]):
+        raise FlowError(f"{path} lists no URL; give one a line")
+    if broken := next((row for row in rows if not row.cells), None):
+        raise FlowError(f"{path}:{broken.line}: a quote is not closed, or text follows it")
+    names = header_names(header.cells[: header.width]) if header else []
+    column = _url_column(names, rows[0])
+    values = {name: [_cell(row, at) for row in rows] for at, name in enumerate(names) if at != column}
+    urls = [_url(_cell(row, column) or "", f"{path}:{row.line}: ") for row in rows]
+    return pl.DataFrame({"url": urls, **values}, dict.fromkeys(["url", *values], pl.String))
 
 
 def _url(text: str, place: str) -> str:
@@ -48,50 +58,40 @@ def _url(text: str, place: str) -> str:
         raise FlowError(f"{place}{error}") from None
 
 
-def _cells(path: Path) -> Iterator[tuple[int, str]]:
-    """Each URL with its line. A line is one URL, unless the file is a table."""
-    lines = _lines(path)
-    start, delimiter, column = _layout(lines, is_csv=path.suffix.lower() == ".csv")
-    if delimiter is None:
-        rows = ((number, [re.split(r"\s+#", line)[0]]) for number, line in enumerate(lines[start:], start + 1))
-    else:
-        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
-        rows = ((start + reader.line_num, cells) for cells in reader)
-    try:
-        for number, cells in rows:
-            if any(cell.strip() for cell in cells):
-                yield number, "".join(cells[column : column + 1])
-    except csv.Error as error:
-        raise FlowError(f"{path} is not valid CSV ({error}); is a quote left open?") from None
-
-
-def _layout(lines: list[str], is_csv: bool) -> tuple[int, str | None, int]:
-    """The index of the first line of URLs, the delimiter of a table, and their column. A title may top the header."""
-    top = list(islice(((index, line) for index, line in enumerate(lines) if line), _LINES_ABOVE_DATA))
-    for index, line in takewhile(lambda numbered: "://" not in numbered[1], top):
-        delimiter = max(",\t;", key=line.count)
-        header = [cell.strip(' "').lower() for cell in line.split(delimiter)]
-        if columns := [column for column, cell in enumerate(header) if cell in _HEADINGS]:
-            return (
-                index + 1,
-                delimiter if len(header) > 1 else None,
-                header.index("url") if "url" in header else columns[0],
-            )
-    index, first = top[0] if top else (0, "")
-    if declared := re.fullmatch(r"sep=(.)", first):
-        return index + 1, declared[1], 0
-    delimiter = max(",\t;" if is_csv else "\t", key=first.count)
-    return index, delimiter if delimiter in first else None, 0
-
-
-def _lines(path: Path) -> list[str]:
-    """Comments are left as empty lines."""
-    from flow import read_text
-
+def _rows(path: Path) -> list[TableRow]:
+    """Without comments and blank rows. A line is one cell, unless the file is a table: URLs may hold commas."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise FlowError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB; give it to a `read`, as the crawl's input")
-    text = read_text(path)
-    if "\0" in text or text.lstrip().startswith(("{", "<?xml", "<!", '["', "[\n")):
+    if path.suffix.lower() in SHEET_SUFFIXES:
+        with path.open("rb") as file:
+            return read_sheet(file, str(path))
+    text = read_text(path).replace("\ufeff", "").replace("\u200b", "")
+    if "\0" in text or text.lstrip().startswith(("{", "<?xml", "<!", '["', "[\n", "[{")):
         raise FlowError(f"{path} is not a list of URLs; save it as plain text or CSV, with one URL a line")
-    lines = (line.strip(" \xa0\ufeff\u200b\x1a") for line in text.split("\n"))
-    return [line if line.strip() and not line.lstrip().startswith(("#", "```")) else "" for line in lines]
+    text = re.sub(r"(?m)^[^\S\n]*(?:#(?![,;\t])|```|sep=.$).*", "", text)
+    dialect, sample = find_dialect(text[:_SAMPLE_SIZE])
+    is_declared = path.suffix.lower() == ".csv" or dialect.separator == "\t"
+    if sample and find_header(sample).width > 1 and (is_declared or _header(sample)):
+        return [row for row in dialect.split(text) if not row.is_blank]
+    lines = (re.split(r"\s#", line)[0].strip().strip('"\x1a') for line in text.split("\n"))
+    return [TableRow(number, number + 1, [line]) for number, line in enumerate(lines, 1) if line]
+
+
+def _header(rows: list[TableRow]) -> TableRow | None:
+    """A row with a usual heading for URLs, or else a table's header of words, above the first URL."""
+    top = list(takewhile(lambda row: not any("://" in cell for cell in row.cells), rows[:_ROWS_ABOVE_DATA]))
+    if named := [row for row in top if _HEADINGS.intersection(header_names(row.cells))]:
+        return named[0]
+    header = find_header(rows) if 0 < len(top) < len(rows[:_ROWS_ABOVE_DATA]) else None
+    return header if header in top and header and header.width > 1 and "." not in "".join(header.cells) else None
+
+
+def _url_column(names: list[str], first: TableRow) -> int:
+    with_scheme = [at for at, cell in enumerate(first.cells) if "://" in cell]
+    headed = [at for at, name in enumerate(names) if name in _HEADINGS or name.lower().endswith("url")]
+    best_first = [*(at for at in headed if at in with_scheme), *headed, *with_scheme, 0]
+    return names.index("url") if "url" in names else best_first[0]
+
+
+def _cell(row: TableRow, column: int) -> str | None:
+    return row.cells[column] or None if column < len(row.cells) else None

@@ -6,8 +6,8 @@ import polars as pl
 
 import flow
 from flow import explain
+from flow.tables import header_names
 from operators.files.formats import Format, format_of
-from operators.files.reading.names import header_names
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.paths import local_file
 from operators.files.reading.pieces import Bookmark

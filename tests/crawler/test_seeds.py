@@ -1,3 +1,6 @@
+import csv
+
+import openpyxl
 import pytest
 
 from crawler.scheduling.seeds import read_seeds
@@ -25,6 +28,20 @@ URLS = ["https://example.org/", "http://localhost:8000/a,b?c=d;e"]
 def test_a_seed_file_as_people_save_it(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
     assert read_seeds(name, tmp_path)["url"].unique(maintain_order=True).to_list() == URLS
+
+
+@pytest.mark.parametrize("name", ["seeds.csv", "seeds.txt", "seeds.xlsx"])
+def test_the_other_columns_of_a_seed_table_are_kept_as_text(tmp_path, name):
+    rows = [["Our shops"], [], ["Shop code", "Homepage"], ["007", URLS[0]], ["", URLS[1]]]
+    if name.endswith(".xlsx"):
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(tmp_path / name)
+    else:
+        with (tmp_path / name).open("w") as file:
+            csv.writer(file, delimiter=";").writerows(rows)
+    assert read_seeds(name, tmp_path).to_dict(as_series=False) == {"url": URLS, "shop_code": ["007", None]}
 
 
 def test_one_string_is_a_url_unless_it_names_a_file(tmp_path):

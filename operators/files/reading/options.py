@@ -7,9 +7,9 @@ import polars as pl
 from pydantic import AfterValidator, Field, PositiveInt
 
 import flow
+from flow.tables import plain
 from operators.files.formats import Format
 from operators.files.locations import Location
-from operators.files.reading.names import plain
 
 _TYPES = {"text": pl.String(), "integer": pl.Int64(), "number": pl.Float64(), "boolean": pl.Boolean()}
 

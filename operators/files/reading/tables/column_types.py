@@ -7,10 +7,11 @@ import polars as pl
 
 import flow
 from flow import suggest
+from flow.tables import plain
 from operators.files.columns import with_columns
-from operators.files.reading.names import plain, spellings
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.pieces import Flaw, Piece
+from operators.files.reading.spellings import spellings
 from operators.files.reading.tables.notations import parse_as
 from operators.files.reading.tables.table_file import ColumnTypes
 

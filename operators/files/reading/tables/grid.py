@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 import flow
-from flow.tables import TableRow, find_header, looks_like_data
-from operators.files.reading.names import header_names
+from flow.tables import TableRow, find_header, header_names, looks_like_data
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.pieces import Flaw, LineNumbers
 from operators.files.reading.tables.notations import ColumnEvidence, Notation

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 import flow
-from operators.files.reading.names import spellings
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.paths import Inputs
 from operators.files.reading.pieces import Bookmark, Piece
 from operators.files.reading.reader import Reader, numbered
+from operators.files.reading.spellings import spellings
 from operators.files.reading.tables.column_types import conformed, final_types
 from operators.files.reading.tables.table_file import ColumnTypes
 from operators.files.reading.tables.union import FileUnion

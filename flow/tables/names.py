@@ -1,7 +1,7 @@
-"""Column names. Specs name columns exactly, so each column is offered under the spellings that people use for it."""
+"""From the cells of a header to the names of columns."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 _PATTERN = re.compile(r"\*|\^.*\$")
 """Polars takes such a name for a pattern of names."""
@@ -28,13 +28,3 @@ def header_names(cells: Sequence[str]) -> list[str]:
 
 def unnamed(number: int) -> str:
     return f"column_{number}"
-
-
-def spellings(columns: Iterable[str], typed: Iterable[tuple[str, str]] = ()) -> dict[str, str]:
-    """The column that each name stands for: its own, then as it was `typed`, then in lower case."""
-    found = {column: column for column in columns}
-    pairs = [*((cell, column) for cell, column in typed if cell and column in found), *found.items()]
-    for spell in (str.strip, plain, str.lower):
-        for name, column in pairs:
-            found.setdefault(spell(name), column)
-    return found
