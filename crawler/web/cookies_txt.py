@@ -11,7 +11,7 @@ MAX_BYTES = 16 * 1024 * 1024
 _FORM = "domain, TRUE or FALSE, path, TRUE or FALSE, expiry, name and value"
 _LINE = re.compile(
     r"""(?P<domain>\S+) \s+ (?P<subdomains>true|false) \s+ (?:(?P<path>/[^\t]*?) \s+)? (?P<secure>true|false) \s+
-        (?:(?P<expires>-?\d{1,20}) (?:\.\d*)? (?:\ *\t|\ +))? (?P<name>[^\s]*) (?:(?:\ *\t|\ +) (?P<value>.*))?""",
+        (?:(?P<expires>-?\d{1,20}) (?:\.\d*)? (?:\ *\t|\ +))? (?P<name>[^\s]*) (?:(?:\ *\t|\ +) (?P<value>[^\t]*))?""",
     re.IGNORECASE | re.VERBOSE,
 )
 
@@ -41,7 +41,7 @@ def read_cookies(path: Path) -> list[Cookie]:
         raise FlowError(f"{path} is JSON; export the cookies in the Netscape format (cookies.txt)")
     cookies = []
     for number, line in enumerate(text.split("\n"), 1):
-        line = line.strip().removeprefix("#HttpOnly_")
+        line = re.sub(" *\t *", "\t", line.strip()).removeprefix("#HttpOnly_")
         if line and not line.startswith("#"):
             if (fields := _LINE.fullmatch(line)) is None:
                 raise FlowError(f"{path}:{number}: not a cookie; each line gives {_FORM}, apart by tabs")

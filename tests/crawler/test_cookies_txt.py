@@ -40,3 +40,11 @@ def test_another_format_is_named_without_its_secrets(tmp_path, text, cause):
     with pytest.raises(FlowError, match=cause) as raised:
         read_cookies(tmp_path / "cookies.txt")
     assert "secret" not in str(raised.value).removeprefix(str(tmp_path))
+
+
+def test_a_field_that_is_padded_or_malformed_does_not_shift_the_others(tmp_path):
+    (path := tmp_path / "cookies.txt").write_text("a.org\tTRUE\t/\tFALSE\t0\t sid \tabc\n")
+    assert [(cookie.name, cookie.value) for cookie in read_cookies(path)] == [("sid", "abc")]
+    path.write_text("a.org\tTRUE\t/\tFALSE\t2.0E+09\tsid\tabc\n")
+    with pytest.raises(FlowError, match=":1: not a cookie"):
+        read_cookies(path)
