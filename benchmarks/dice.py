@@ -19,6 +19,7 @@ from operators.text.tokens import words
 MODES = ("classic", "default")
 MIN_SUPPORT = 10
 TOP = 1000
+LAPS = 5
 CORPORA = 3
 
 
@@ -71,10 +72,20 @@ def run(folder: Path, source: Path, **mining: object) -> tuple[Path, Measurement
     return folder / str(operators["save"]["path"]), measurement
 
 
-def site_rows(folder: Path, site: str) -> Iterator[list[str]]:
-    pages, _ = run(folder, sites_folder() / site)
-    truth = Truth.of(pl.read_parquet(pages)["text"])
-    tables = [pl.read_parquet(run(folder, pages, mode=mode, fold=False)[0]) for mode in MODES]
+def mixes(folder: Path) -> Iterator[tuple[str, pl.DataFrame]]:
+    for site in ("postgres", "linux"):
+        yield site, pl.read_parquet(run(folder, sites_folder() / site)[0])
+    web = pl.read_parquet(pages_file(), columns=["url", "text"])
+    hosts = web["url"].str.extract(r"//([^/]+)")
+    yield "the four smallest sites", web.filter(hosts.is_in(hosts.value_counts(sort=True)["url"].tail(4).to_list()))
+    yield "a shuffled third of all eight", web.sample(fraction=1 / 3, shuffle=True, seed=0)
+    yield "all eight", web
+
+
+def site_rows(folder: Path, site: str, rows: pl.DataFrame) -> Iterator[list[str]]:
+    rows.write_parquet(pages := folder / "pages.parquet", row_group_size=500)
+    truth = Truth.of(rows["text"])
+    tables = [pl.read_parquet(run(folder, pages, mode=mode, fold=False, laps=LAPS)[0]) for mode in MODES]
     is_top = (pl.col("size") == 2) & (pl.col("interest") >= truth.last_top_pair() - 1e-9)
     yield [f"{site}: pairs as interesting as the true 1,000th", *(f"{len(t.filter(is_top)) / TOP:.1%}" for t in tables)]
     exact = [sum(truth.agrees(*row) for row in t.select("words", "count", "interest").rows()) for t in tables]
@@ -104,8 +115,8 @@ def scaling_rows(folder: Path, name: str, small: pl.DataFrame, large: pl.DataFra
 
 
 def all_rows(folder: Path) -> Iterator[list[str]]:
-    for site in ("postgres", "linux"):
-        yield from site_rows(folder, site)
+    for name, rows in mixes(folder):
+        yield from site_rows(folder, name, rows)
     yield planted_row(folder)
     web = pl.read_parquet(pages_file(), columns=["url", "text"])
     yield from scaling_rows(folder, "All eight sites", web.gather_every(10), web)

@@ -17,13 +17,21 @@ class Backlog:
     def __len__(self) -> int:
         return len(self._rows) - self._done
 
+    @property
+    def bytes(self) -> int:
+        """About the size of the rows appended since it was last empty."""
+        return self._rows.bytes
+
+    def scan(self) -> pl.LazyFrame:
+        return self._rows.scan().slice(self._done)
+
     def append(self, batch: pl.DataFrame) -> None:
-        if batch.height and not self._rows:
-            self._next = batch
+        if batch.height:
+            self._next = pl.DataFrame() if self._rows else batch
         self._rows.append(batch)
 
     def peek(self) -> pl.DataFrame:
-        """The rows that come next. A batch that was appended to an empty backlog comes in one piece."""
+        """The rows that come next. A batch that waits alone comes in one piece, however large."""
         if self._next.is_empty():
             self._next = self._rows.batch_at(self._done)
         return self._next

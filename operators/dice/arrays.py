@@ -5,14 +5,34 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from operators.arrays import Ints, ranges
+from operators.text.word_hashes import mix
+
 Ids = NDArray[np.uint64]
 """Word ids. A table of word sets has a row for each set, filled up at its end with zeros."""
 Bits = NDArray[np.uint64]
 """Bitmaps, a row each, with a bit for each page of a block."""
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 Random = np.random.Generator
+
+
+class HashDirectory:
+    """Finds hashes in an ascending array of them. They are evenly spread, so their first bits nearly give the place."""
+
+    def __init__(self, hashes: Ids) -> None:
+        bits = len(hashes).bit_length() + 1
+        self._shift = np.uint64(64 - bits)
+        self._first = starts_of(np.bincount((hashes >> self._shift).view(np.int64), minlength=1 << bits))
+        self._hashes = np.append(hashes, np.iinfo(np.uint64).max)
+
+    def find(self, hashes: Ids) -> Ints:
+        """The place of each, or -1."""
+        wanted = hashes.ravel()
+        places = self._first[(wanted >> self._shift).view(np.int64)]
+        behind = np.flatnonzero(self._hashes[places] < wanted)
+        while len(behind):
+            places[behind] += 1
+            behind = behind[self._hashes[places[behind]] < wanted[behind]]
+        return np.where(self._hashes[places] == wanted, places, -1).reshape(hashes.shape)
 
 
 def sizes_of(sets: Ids) -> Ints:
@@ -29,12 +49,6 @@ def starts_of(lengths: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths)])
 
 
-def spans(starts: Ints, lengths: Ints) -> Ints:
-    """The positions of all these runs, laid end to end."""
-    packed = starts_of(lengths)
-    return np.repeat(starts - packed[:-1], lengths) + np.arange(packed[-1])
-
-
 def transposed(starts: Ints, values: Ints, width: int) -> tuple[Ints, Ints]:
     """From runs of values under `width`, the starts and the contents of a run for each value: the runs that hold it."""
     turned = csr_array((np.ones(len(values), bool), values, starts), shape=(len(starts) - 1, width)).tocsc()
@@ -45,15 +59,8 @@ def ids_of(texts: pl.Series) -> Ids:
     """A hash of each text, none being empty. Ids are stored, and Polars' own hashes differ between releases."""
     lengths = texts.str.len_bytes().to_numpy().astype(np.int64)
     text = np.frombuffer(texts.str.join("").item().encode(), np.uint8)
-    positions = spans(np.zeros_like(lengths), lengths)
-    return _mixed(np.add.reduceat(_mixed((positions << 8 | text).view(np.uint64)), starts_of(lengths)[:-1]))
-
-
-def _mixed(values: Ids) -> Ids:
-    """The finaliser of SplitMix64."""
-    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return values ^ values >> np.uint64(31)
+    positions = ranges(np.zeros_like(lengths), lengths)
+    return mix(np.add.reduceat(mix((positions << 8 | text).view(np.uint64)), starts_of(lengths)[:-1]))
 
 
 def ranks_in_runs(ordered: Ints | Ids) -> Ints:

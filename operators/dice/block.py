@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.sparse import coo_array
 
-from operators.dice.arrays import Bits, Ids, Ints, Mask, sizes_of, spans, starts_of
+from operators.arrays import Ints, Mask, chunks, ranges
+from operators.dice.arrays import Bits, HashDirectory, Ids, sizes_of, starts_of
 
 _CHUNK_CELLS = 250_000
 
@@ -18,11 +19,22 @@ class Block:
     """Ascending. A word's position here is its row."""
     starts: Ints
     """Where each row's run of `places` starts."""
-    places: NDArray[np.uint32]
+    places: Ints
     """A page's place is its position in the block."""
     width: int
     """The number of places, some of which may be vacant."""
     pages: int
+
+    @classmethod
+    def joined(cls, blocks: list["Block"]) -> tuple["Block", Ints]:
+        """One block of all their places, and where each of its words first comes among all their rows."""
+        rows_of_all = np.concatenate([block.words for block in blocks])
+        words, first, rows = np.unique(rows_of_all, return_index=True, return_inverse=True)
+        *offsets, width = starts_of(np.array([block.width for block in blocks])).tolist()
+        places = np.concatenate([b.places.astype(np.int32) + offset for b, offset in zip(blocks, offsets, strict=True)])
+        owners = np.repeat(rows.astype(np.int32), np.concatenate([block.counts for block in blocks]))
+        matrix = coo_array((np.ones(len(places), bool), (owners, places)), shape=(len(words), width)).tocsr()
+        return cls(words, matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), width, width), first
 
     @cached_property
     def counts(self) -> Ints:
@@ -38,29 +50,24 @@ class Block:
         return Block(self.words, starts, self.places[kept], self.width, int(present.sum()))
 
     def find(self, ids: Ids) -> Ints:
-        """The row of each word, or -1. Ids are evenly spread, so their first bits nearly give the row."""
-        shift, first, words = self._directory
-        wanted = ids.ravel()
-        rows = first[(wanted >> shift).astype(np.int64)]
-        behind = np.flatnonzero(words[rows] < wanted)
-        while len(behind):
-            rows[behind] += 1
-            behind = behind[words[rows[behind]] < wanted[behind]]
-        return np.where(words[rows] == wanted, rows, -1).reshape(ids.shape)
+        """The row of each word, or -1."""
+        return self._directory.find(ids)
 
     def counts_at(self, rows: Ints) -> Ints:
         return np.append(self.counts, 0)[rows]
 
     def places_of(self, rows: Ints) -> Ints:
         """The places that hold each of these rows' words, laid end to end."""
-        return self.places[spans(self.starts[rows], self.counts[rows])].astype(np.int64)
+        return self.places[ranges(self.starts[rows], self.counts[rows])].astype(np.int64)
 
     def bitmaps(self, rows: Ints) -> Bits:
         cells = -(-self.width // 64)
-        bits = np.repeat(np.arange(len(rows)) * cells * 64, self.counts[rows]) + self.places_of(rows)
-        bitmaps = np.zeros(len(rows) * cells, np.uint64)
-        np.add.at(bitmaps, bits >> 6, np.uint64(1) << (bits & 63).view(np.uint64))
-        return bitmaps.reshape(len(rows), cells)
+        bitmaps = np.zeros((len(rows), cells), np.uint64)
+        for part in chunks(self.counts[rows], _CHUNK_CELLS):
+            some = rows[part]
+            bits = np.repeat(np.arange(len(some)) * cells * 64, self.counts[some]) + self.places_of(some)
+            np.add.at(bitmaps[part].ravel(), bits >> 6, np.uint64(1) << (bits & 63).view(np.uint64))
+        return bitmaps
 
     def holders(self, sets: Ids, rows: Ints) -> Iterator[tuple[Ints, Bits]]:
         """Some sets' positions and the bitmaps of their pages, in chunks. Those with an absent word are left out."""
@@ -82,11 +89,8 @@ class Block:
                 yield chunk, held
 
     @cached_property
-    def _directory(self) -> tuple[np.uint64, Ints, Ids]:
-        bits = len(self.words).bit_length() + 1
-        shift = np.uint64(64 - bits)
-        first = starts_of(np.bincount((self.words >> shift).astype(np.int64), minlength=1 << bits))
-        return shift, first, np.append(self.words, np.iinfo(np.uint64).max)
+    def _directory(self) -> HashDirectory:
+        return HashDirectory(self.words)
 
 
 def tally(bits: Bits) -> Ints:

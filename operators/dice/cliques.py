@@ -3,15 +3,16 @@
 import numpy as np
 import polars as pl
 
-from operators.dice.arrays import Ints, transposed
+from operators.arrays import Ints
+from operators.dice.arrays import transposed
 from operators.dice.fold import SAME_PAGES
 from operators.dice.pool import Pool
-from operators.dice.ring import View
+from operators.dice.ring import RingView
 
 MAX_WORDS = 100
 
 
-def companions(pool: Pool, ring: View) -> pl.Series:
+def companions(pool: Pool, ring: RingView) -> pl.Series:
     """For each set, the other words of its example page that are on nearly the same pages as the set."""
     blocks = np.unique(pool.example >> 32).tolist()
     none = pl.DataFrame(schema={"set": pl.Int64, "id": pl.UInt64, "word": pl.String})
@@ -25,7 +26,7 @@ def companions(pool: Pool, ring: View) -> pl.Series:
     return sets.join(found.group_by("set").agg("word"), "set", "left", maintain_order="left")["word"].fill_null([])
 
 
-def _candidates(pool: Pool, ring: View, number: int) -> pl.DataFrame:
+def _candidates(pool: Pool, ring: RingView, number: int) -> pl.DataFrame:
     """The words of the examples in one block that are about as frequent as their sets."""
     block = ring.block(number)
     starts, rows = transposed(block.starts, block.places.astype(np.int64), block.width)
@@ -40,5 +41,5 @@ def _candidates(pool: Pool, ring: View, number: int) -> pl.DataFrame:
         chosen.append(own[np.argsort(frequencies[own], kind="stable")[:MAX_WORDS]])
         owners.append(np.full(len(chosen[-1]), owner))
     at = np.concatenate(chosen)
-    words = ring.shelves[number].spellings().gather(at)
+    words = ring.blocks[number].spellings().gather(at)
     return pl.DataFrame({"set": np.concatenate(owners), "id": block.words[at], "word": words})

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from operators.dice.arrays import Ids, Ints, Mask, ranks_in_runs, sizes_of, spans, starts_of
+from operators.arrays import Ints, Mask, ranges
+from operators.dice.arrays import Ids, ranks_in_runs, sizes_of, starts_of
 from operators.dice.pool import Pool
 
 SAMPLE = 64
@@ -12,10 +13,10 @@ SAMPLE = 64
 SAME_PAGES = 0.7
 """Two sets are of one clique if they share this much of the pages of each."""
 _SAME_PAGES_WITH_A_SHARED_WORD = 0.5
-_SETS_A_WORD = 12
+SETS_A_WORD = 12
 
 
-def varied(ranked: Pool) -> Mask:
+def varied(ranked: Pool, sets_a_word: int) -> Mask:
     """Which of these sets, best first, the pool should keep so that no clique floods it.
 
     Of a size it keeps one set for the same pages, and a word's best few sets.
@@ -25,8 +26,16 @@ def varied(ranked: Pool) -> Mask:
     owner, column = np.nonzero(ranked.sets * keep[:, None])
     uses = pl.DataFrame({"word": ranked.sets[owner, column] + sizes[owner]})
     earlier = uses.select(pl.int_range(pl.len()).over("word")).to_series().to_numpy()
-    keep[owner[earlier >= _SETS_A_WORD]] = False
+    keep[owner[earlier >= sets_a_word]] = False
     return keep
+
+
+def best_of(pool: Pool, most: int, folds: bool, sets_a_word: int = SETS_A_WORD) -> Pool:
+    """The sets that are worth keeping: `most` of each size at most, by size and then best first."""
+    pool = pool.ranked()
+    if folds:
+        pool = pool[varied(pool, sets_a_word)]
+    return pool[pool.best(most)]
 
 
 def sampled(samples: Ids) -> Ids:
@@ -49,7 +58,7 @@ def leaders(sets: Ids, samples: Ids, order: Ints, most: int) -> Ints:
         chosen.append(leader)
         room[sizes[leader]] -= 1
         own = pages[own_starts[leader] : own_starts[leader + 1]]
-        shared = np.bincount(by_page[spans(page_starts[own], crowds[own])])
+        shared = np.bincount(by_page[ranges(page_starts[own], crowds[own])])
         near = np.flatnonzero(shared >= _SAME_PAGES_WITH_A_SHARED_WORD * len(own))
         overlap = shared[near] / np.maximum(lengths[near], len(own))
         has_word = (sets[near, :, None] == sets[leader, : sizes[leader]]).any(axis=(1, 2))
@@ -57,17 +66,9 @@ def leaders(sets: Ids, samples: Ids, order: Ints, most: int) -> Ints:
     return np.array(chosen, np.int64)
 
 
-def rough_leaders(pool: Pool, most: int) -> Ints:
-    """Like `leaders`, from what the pool knows: a set folds into one with the same pages or with half of its words."""
-    order = pool.best(3 * most)
-    order = order[np.argsort(-pool.interest[order], kind="stable")]
-    signatures: set[int] = set()
-    shown: set[int] = set()
-    chosen = []
-    for position, ids, signature in zip(order, pool.sets[order].tolist(), pool.signature[order].tolist(), strict=True):
-        words = set(ids) - {0}
-        if signature not in signatures and 2 * len(words & shown) < len(words):
-            chosen.append(position)
-            shown |= words
-        signatures.add(signature)
-    return np.array(chosen, np.int64)
+def rough_leaders(pool: Pool) -> Pool:
+    """Like `leaders`, from what the pool knows: a set folds if better ones have the same pages or half of its words."""
+    pool = pool.ranked()
+    pool = pool[pl.Series(pool.signature).is_first_distinct().to_numpy()]
+    is_new = pl.Series(pool.sets.ravel()).is_first_distinct().to_numpy().reshape(pool.sets.shape) & (pool.sets != 0)
+    return pool[2 * is_new.sum(axis=1) > sizes_of(pool.sets)]

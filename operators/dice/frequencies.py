@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from operators.dice.arrays import Ids, Ints
+from operators.arrays import Ints
+from operators.dice.arrays import Ids
 
 _BITS = 21
 
@@ -12,6 +13,14 @@ class Frequencies:
 
     def __init__(self) -> None:
         self._cells = np.zeros((2, 1 << _BITS), np.int32)
+
+    @classmethod
+    def knowing(cls, words: Ids, counts: Ints) -> "Frequencies":
+        """A sketch that gives the same counts for these words as the one that they came from."""
+        sketch = cls()
+        for cells, at in zip(sketch._cells, _positions(words), strict=True):
+            np.maximum.at(cells, at, counts.astype(np.int32))
+        return sketch
 
     def add(self, words: Ids, counts: Ints) -> None:
         for cells, at in zip(self._cells, _positions(words), strict=True):

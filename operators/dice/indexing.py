@@ -1,16 +1,16 @@
-"""Making blocks: from pages' words, a few hundred pages at a time, and from other blocks."""
+"""Making blocks: from the text of some pages, and from other blocks."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
 
-from operators.dice.arrays import Mask, ids_of, starts_of, transposed
+from operators.arrays import Mask, ranges
+from operators.dice.arrays import HashDirectory, ids_of, starts_of, transposed
 from operators.dice.block import Block
-
-_PAGES_AT_ONCE = 500
+from operators.text.shingles import sort_each
+from operators.text.word_hashes import WordSpans
 
 
 @dataclass(frozen=True)
@@ -32,30 +32,28 @@ class Indexed:
         return Indexed(closed, self.spellings.filter(used), self.pages.filter(present))
 
 
-def indexed(batches: Iterable[pl.DataFrame]) -> Indexed:
-    """One block for some batches of `key`, `url` and `words`."""
-    return joined([_piece(pages) for batch in batches for pages in batch.iter_slices(_PAGES_AT_ONCE)])
+def indexed(pages: pl.DataFrame, stop_words: Sequence[str] = ()) -> Indexed:
+    """A block for rows of `key`, `url` and `text`."""
+    spans = WordSpans.of(pages["text"])
+    hashes = spans.hashes()
+    firsts = pl.Series(hashes).arg_unique().to_numpy()
+    firsts = firsts[np.argsort(hashes[firsts])]
+    directory, spellings = HashDirectory(hashes[firsts]), spans.spellings(firsts)
+    lengths, is_distinct = sort_each(spans.counts, hashes)
+    starts, places = transposed(starts_of(lengths), directory.find(hashes[is_distinct]), len(firsts))
+
+    ids, counts = ids_of(spellings), np.diff(starts)
+    rows = np.argsort(ids)
+    rows = rows[~spellings.is_in(stop_words).to_numpy()[rows]] if stop_words else rows
+    places = places[ranges(starts[rows], counts[rows])]
+    block = Block(ids[rows], starts_of(counts[rows]), places.astype(np.uint32), pages.height, pages.height)
+    length = pl.Series(np.bincount(places, minlength=pages.height), dtype=pl.UInt32)
+    return Indexed(block, spellings.gather(rows), pages.select("key", "url", length=length))
 
 
 def joined(pieces: list[Indexed]) -> Indexed:
-    blocks = [piece.block for piece in pieces]
-    words, first, rows = np.unique(np.concatenate([b.words for b in blocks]), return_index=True, return_inverse=True)
-    *offsets, width = starts_of(np.array([block.width for block in blocks])).tolist()
-    places = np.concatenate([b.places.astype(np.int32) + offset for b, offset in zip(blocks, offsets, strict=True)])
-    owners = np.repeat(rows.astype(np.int32), np.concatenate([block.counts for block in blocks]))
-    matrix = coo_array((np.ones(len(places), bool), (owners, places)), shape=(len(words), width)).tocsr()
-    block = Block(words, matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), width, width)
+    if len(pieces) == 1:
+        return pieces[0]
+    block, first = Block.joined([piece.block for piece in pieces])
     spellings = pl.concat([piece.spellings for piece in pieces]).gather(first)
     return Indexed(block, spellings, pl.concat([piece.pages for piece in pieces]))
-
-
-def _piece(pages: pl.DataFrame) -> Indexed:
-    flat, lengths = pages["words"].explode().drop_nulls(), pages["words"].list.len()
-    spellings = flat.unique().rename("word")
-    ids = ids_of(spellings)
-    order = np.argsort(ids)
-    spellings = spellings.gather(order)
-    rows = flat.replace_strict(spellings, pl.int_range(len(ids), eager=True), return_dtype=pl.Int64).to_numpy()
-    starts, places = transposed(starts_of(lengths.to_numpy().astype(np.int64)), rows, len(ids))
-    block = Block(ids[order], starts, places.astype(np.uint32), pages.height, pages.height)
-    return Indexed(block, spellings, pages.select("key", "url", length=lengths))

@@ -1,163 +1,183 @@
 """The loop: pages join the ring and are counted as they come. After the last, the ring is frozen for its laps."""
 
 from collections import Counter
-from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import asdict, dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 import flow
-from operators.dice import intake
+from operators.dice.intake import Intake, WordSource
+from operators.dice.laps import Laps, list_provisionally, visit
+from operators.dice.offload import Offload
 from operators.dice.options import DiceOptions
 from operators.dice.pool import Pool
-from operators.dice.report import exact_table, provisional_table
-from operators.dice.ring import Ring, View
-from operators.dice.search import Search
+from operators.dice.ring import Ring, RingView
+from operators.dice.search import SetSearch
 from operators.dice.shares import Yield
 
 _EXPORT_LAPS = 3
 
 
 @dataclass
-class Cursor:
-    phase: Literal["growing", "sealed", "tidying", "lapping", "resting"] = "growing"
-    rows: int = 0
+class RoundPosition(flow.Record):
+    phase: str = flow.stored_as("phase", "growing")
+    """ "growing", with "sealed" before each redraw; then "tidying", "lapping" and "resting"."""
+    rows: int = flow.stored_as("rows", 0)
     """Of this round's input."""
-    admitted: int = 0
-    """Of the rows that wait in the spool."""
-    visits: int = 0
-    """Since the ring was frozen."""
+    has_all_rows: bool = flow.stored_as("ended", False)
+
+
+@dataclass
+class Unsearched(flow.Record):
+    """What has changed since the ring was last searched. It outlasts a round."""
+
+    pages: int = flow.stored_as("pages", 0)
+    """That came, changed or left since the last laps."""
+    is_listed: bool = flow.stored_as("listed", False)
+    """Nothing has changed since a round's end."""
+    listed_pages: int = flow.stored_as("listed_pages", 0)
+    """The size of the ring at the last listing."""
+    limits: list[int] = flow.stored_as("limits", [])
+    """The options `laps` and `top` at the last round's end."""
+
+    def add(self, pages: int) -> None:
+        self.pages += pages
+        self.is_listed &= not pages
 
 
 @dataclass(frozen=True)
-class Step:
+class Slice:
     """What a slice of work did."""
 
-    pages: Counter[str] | None = None
+    pages: Counter[str] = field(default_factory=Counter)
     has_news: bool = False
 
 
 class Miner:
-    def __init__(self, state: flow.State, options: DiceOptions, read: Callable[[pl.DataFrame], pl.Series]) -> None:
-        """`read` gives the words of some pages."""
+    def __init__(self, state: flow.State, options: DiceOptions, source: WordSource, offload: Offload) -> None:
         self._state = state
         self._options = options
-        self._read = read
-        self._arrived = state.spool("arrived")
-        self.ring = Ring(state, options.window)
-        self.cursor = Cursor(**state.get("cursor", {}))
-        self.search = Search.begin(options)
+        self._offload = offload
+        self.ring = Ring(state, options.window, offload)
+        self._intake = Intake(state, options, self.ring, source, offload)
+        self._position = RoundPosition.load(state.get("cursor"))
+        self._unsearched = Unsearched.load(state.get("unsearched"))
+        self.laps = Laps.load(state.get("laps"))
+        self.search = SetSearch.begin(options)
         if saved := state.get("search"):
-            yields = {int(number): Yield(**record) for number, record in saved["yields"].items()}
-            self.search = Search(options, Pool.decode(state.segment("pool").read()), yields, saved["redraws"])
-        self._saved_pool = self.search.pool
-
-    @property
-    def lap(self) -> float:
-        return min(self._options.laps, self.cursor.visits / max(1, len(self.ring.view.shelves)))
+            yields = {int(number): Yield.load(record) for number, record in saved["yields"].items()}
+            self.search = SetSearch(options, Pool.decode(state.segment("pool").read()), yields, saved["redraws"])
+            self.search.prints = np.frombuffer(state.get("prints", b""), "<u8")
+        self._saved_pool, self._saved_prints = self.search.pool, self.search.prints
 
     def save(self) -> None:
         self.ring.save()
-        self._state.put("cursor", asdict(self.cursor))
+        self._state.put("cursor", self._position.dump())
+        self._state.put("unsearched", self._unsearched.dump())
+        self._state.put("laps", self.laps.dump())
         if (search := self.search).pool is not self._saved_pool:
             self._state.drop_segment("pool")
             self._state.segment("pool").append(search.pool.encode())
-            yields = {number: asdict(record) for number, record in search.yields.items()}
+            yields = {number: record.dump() for number, record in search.yields.items()}
             self._state.put("search", {"yields": yields, "redraws": search.redraws})
             self._saved_pool = search.pool
+        if search.prints is not self._saved_prints:
+            self._state.put("prints", search.prints.astype("<u8").tobytes())
+            self._saved_prints = search.prints
 
     def start_round(self) -> None:
-        self._arrived.clear()
+        self._intake.start_round()
         self.ring.start_round()
-        self.cursor = Cursor()
+        self._position, self.laps = RoundPosition(), Laps()
 
     def take(self, batch: pl.DataFrame) -> None:
-        self._arrived.append(intake.as_pages(batch, self.cursor.rows, self._options))
-        self.cursor.rows += batch.height
+        self._intake.take(batch, self._position.rows)
+        self._position.rows += batch.height
 
     def end_round(self) -> None:
-        self.ring.end_round()
-        self.search.pool = self.search.pool.reset()
-        self.cursor.phase = "tidying"
+        self._position.has_all_rows = True
 
     @property
     def has_work(self) -> bool:
-        if self.cursor.phase == "growing":
-            return bool(self._arrived) or intake.room(self.ring, self._options.window) <= 0
-        return self.cursor.phase != "resting"
+        if self._position.phase == "growing":
+            return self._position.has_all_rows or self._intake.is_due or self._intake.room <= 0
+        return self._position.phase != "resting"
 
-    def step(self) -> Step:
-        match self.cursor.phase:
+    def step(self) -> Slice:
+        match self._position.phase:
             case "growing":
-                room = intake.room(self.ring, self._options.window)
-                return self._admit(room) if room > 0 else self._seal()
+                return self._grow()
             case "sealed":
                 return self._redraw()
             case "tidying":
                 return self._tidy()
         return self._go_round()
 
-    def provisional(self, top: int) -> pl.DataFrame:
-        return provisional_table(self.search.pool, self.ring.view, self._options, top)
+    def searched(self) -> tuple[Pool, RingView]:
+        """The pool and its pages. Before the laps it has not met the latest pages, so a copy of it runs a few laps."""
+        if self._position.phase == "resting" or self.laps.done(self.ring.view) >= _EXPORT_LAPS:
+            return self.search.pool, self.ring.view
+        ring, search = self.ring.with_latest(self._intake.waiting()), deepcopy(self.search)
+        laps = Laps.begin(_EXPORT_LAPS, search, ring, self._offload)
+        while laps.advance(search, ring, self._offload):
+            pass
+        return search.pool, ring
 
-    def results(self, with_cliques: bool) -> pl.DataFrame:
-        """Before the laps the pool may not have met the latest pages, so a copy of it runs a few laps first."""
-        if self.cursor.phase == "resting" or self.lap >= _EXPORT_LAPS:
-            return exact_table(self.search.pool, self.ring.view, self._options, with_cliques)
-        ring, search = self.ring.with_tail(), deepcopy(self.search)
-        search.pool = search.pool.reset()
-        visits = 0
-        while _visit(search, ring, visits, min(_EXPORT_LAPS, self._options.laps)):
-            visits += 1
-        return exact_table(search.pool, ring, self._options, with_cliques)
+    def _grow(self) -> Slice:
+        if self._intake.room <= 0:
+            self.ring.seal()
+            self._position.phase = "sealed"
+        elif self._intake:
+            waiting = self.ring.waiting
+            kinds = self._intake.admit()
+            self._unsearched.add(self.ring.waiting - waiting)
+            return Slice(kinds)
+        elif self._position.has_all_rows:
+            self._unsearched.add(self.ring.end_round())
+            self._position.phase = "tidying"
+        return Slice()
 
-    def _admit(self, room: int) -> Step:
-        kinds = intake.admit(self.ring, self._arrived.batch_at(self.cursor.admitted), room, self._read)
-        self.cursor.admitted += kinds.total()
-        if self.cursor.admitted == len(self._arrived):
-            self._arrived.clear()
-            self.cursor.admitted = 0
-        return Step(pages=kinds)
-
-    def _seal(self) -> Step:
-        self.ring.seal()
-        self.cursor.phase = "sealed"
-        return Step()
-
-    def _redraw(self) -> Step:
+    def _redraw(self) -> Slice:
         """A ring smaller than a window is kept as one block, so that each of its redraws is a whole lap."""
         ring = self.ring.view
         if ring.width <= self._options.window:
             self.search.pool = self.search.pool.reset()
             if self.ring.tidy():
-                return Step()
-        if ring.shelves:
-            self.search.visit(ring, max(ring.shelves), growing=True)
-        self.cursor.phase = "growing"
-        return Step(has_news=True)
+                return Slice()
+        if ring.blocks:
+            lists = self._options.mode == "default" and ring.pages >= 2 * self._unsearched.listed_pages
+            visit(self.search, ring, max(ring.blocks), self._offload, growing=True, draws=not lists)
+            if lists:
+                list_provisionally(self.search, ring, self._offload)
+                self._unsearched.listed_pages = ring.pages
+        self._position.phase = "growing"
+        return Slice(has_news=True)
 
-    def _tidy(self) -> Step:
+    def _tidy(self) -> Slice:
         if self.ring.waiting:
             self.ring.seal()
         elif not self.ring.tidy():
-            self.cursor.phase = "lapping"
-        return Step()
+            if (planned := self._laps_due()) or not self._unsearched.is_listed:
+                self.laps = Laps.begin(planned, self.search, self.ring.view, self._offload)
+                self._position.phase = "lapping"
+            else:
+                self._position.phase = "resting"
+        return Slice()
 
-    def _go_round(self) -> Step:
-        ring, cursor = self.ring.view, self.cursor
-        if not _visit(self.search, ring, cursor.visits, self._options.laps):
-            cursor.phase = "resting"
-            return Step()
-        cursor.visits += 1
-        return Step(has_news=cursor.visits % len(ring.shelves) == 0)
+    def _laps_due(self) -> int:
+        """In the default mode, a later round runs laps in proportion to the pages that have changed."""
+        laps = self._options.laps
+        if self._options.mode == "classic" or self._unsearched.limits != [laps, self._options.top]:
+            return laps
+        return min(laps, laps * self._unsearched.pages // max(1, self.ring.pages))
 
-
-def _visit(search: Search, ring: View, visits: int, laps: int) -> bool:
-    """Make the next visit, if one is left. After the last lap no more is drawn, and the last draws finish theirs."""
-    blocks = list(ring.shelves)
-    if not blocks or visits >= (laps + 1) * len(blocks) - 1:
-        return False
-    search.visit(ring, blocks[visits % len(blocks)], draw=visits < laps * len(blocks))
-    return True
+    def _go_round(self) -> Slice:
+        ring = self.ring.view
+        if self.laps.advance(self.search, ring, self._offload):
+            return Slice(has_news=not self.laps.visits % len(ring.blocks))
+        pages = 0 if self.laps.planned else self._unsearched.pages
+        self._unsearched = Unsearched(pages, True, ring.pages, [self._options.laps, self._options.top])
+        self._position.phase = "resting"
+        return Slice()

@@ -1,4 +1,6 @@
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -7,8 +9,10 @@ from flow import read_text
 from operators.dice.options import COLUMNS, DiceOptions
 from operators.text.tokens import words
 
-_SHOWN = 50
-_SHOWN_COLUMNS = pl.Schema({**COLUMNS, "words": pl.String()})
+_SECONDS_TO_READ = 120
+_PHRASES = {"phrase": pl.String(), "snippet": pl.String()}
+_ON_REQUEST = {"clique": COLUMNS["words"], **_PHRASES}
+_SHOWN_TYPES = {**COLUMNS, **_PHRASES, "words": pl.String()}
 
 
 class Dice(flow.Operator):
@@ -16,12 +20,14 @@ class Dice(flow.Operator):
 
     A set's `interest` is log2(P(S) / the product of P(w)) / |S|, where P is the share of pages that hold the word, or
     all the words. `main` has the best sets of each size with exact counts and an example page, at the end of each
-    round; on request its `clique` lists all the words that share a set's pages. `updates` has provisional tables while
-    the round runs.
+    round. On request, `phrase` is the words as pages most often write them together, `snippet` shows them on the
+    example page, and `clique` lists all the words that share the set's pages. `pages` has a row for each set and page
+    that holds it. `updates` has provisional tables while the round runs.
     """
 
     Options = DiceOptions
     options: DiceOptions
+    state_version = 2
     counters = (
         flow.Counter("pages", "Pages in the ring", "level"),
         flow.Counter("lap", "Laps run since the round's last page", "level"),
@@ -29,7 +35,7 @@ class Dice(flow.Operator):
         flow.Counter("redraws", "Times that new sets were drawn"),
         flow.Counter("taken", "Pages taken: new, changed, unchanged, or repeated within a round", by="kind"),
     )
-    tables = (flow.Table("sets", "Best sets"), flow.Table("rules", "Yield by rule"))
+    tables = (flow.Table("sets", "Best sets", detail="pages"), flow.Table("rules", "Yield by rule"))
 
     def plan(self, plan: flow.Plan) -> None:
         options = self.options
@@ -41,24 +47,36 @@ class Dice(flow.Operator):
             plan.problem(f'column "{options.column}" holds {type}, not text; join it with a derive', "column")
         self._stop_words = _stop_words(plan, options.stop_words)
         plan.watch("stop_words", self._stop_words)
-        plan.output("main", flow.Shape({**COLUMNS, "clique": COLUMNS["words"]}, on_request=frozenset({"clique"})))
+        plan.output("main", flow.Shape({**COLUMNS, **_ON_REQUEST}, on_request=frozenset(_ON_REQUEST)))
+        plan.output("pages", {"words": COLUMNS["words"], "url": pl.String})
         plan.output("updates", COLUMNS)
 
-    def restore(self) -> None:
-        from operators.dice.miner import Miner
+    def migrate(self, version: int) -> None:
+        from operators.dice.migrations import to_version_2
 
-        self._miner = Miner(self.state, self.options, self._words)
-        self._shown = self._saved_shown = self.state.get("shown", [])
+        to_version_2(self.state, self.options.laps)
+
+    def restore(self) -> None:
+        from operators.dice.intake import WordSource
+        from operators.dice.miner import Miner
+        from operators.dice.offload import Offload
+
+        self._has_phrases = bool(_PHRASES.keys() & set(self.wanted()))
+        self._offload = Offload(self.map)
+        source = WordSource(self._texts, self._stop_words, self._has_phrases)
+        self._miner = Miner(self.state, self.options, source, self._offload)
+        saved = self.state.get("table", {name: [] for name in COLUMNS})
+        self._shown = self._saved_shown = pl.DataFrame(saved, {name: _SHOWN_TYPES[name] for name in saved})
 
     def save(self) -> None:
         self._miner.save()
         if (shown := self._shown) is not self._saved_shown:
-            self.state.put("shown", shown)
+            self.state.put("table", shown.to_dict(as_series=False))
             self._saved_shown = shown
 
     def start_round(self) -> None:
         self._miner.start_round()
-        self.progress = None
+        self.note = None
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
         self._miner.take(batch)
@@ -68,33 +86,47 @@ class Dice(flow.Operator):
         if miner.has_work:
             redraws = miner.search.redraws
             step = miner.step()
-            for kind, pages in (step.pages or {}).items():
+            for kind, pages in step.pages.items():
                 self._count(kind, pages)
             if step.has_news:
                 self._publish()
+            lap = int(miner.laps.done(miner.ring.view))
             self.counts["redraws"] += miner.search.redraws - redraws
-            self.counts.update(pages=miner.ring.pages, lap=int(miner.lap), pool=len(miner.search.pool))
-            self.progress = (miner.lap, self.options.laps) if miner.lap else None
+            self.counts.update(pages=miner.ring.pages, lap=lap, pool=len(miner.search.pool))
+            self.note = f"lap {lap + 1} of at most {miner.laps.planned}" if lap < miner.laps.planned else None
         return miner.has_work
 
     def end_round(self) -> None:
         self._miner.end_round()
 
     def answer(self) -> None:
-        table = self._miner.results(with_cliques="clique" in self.wanted())
+        from operators.dice.phrases import with_phrases
+        from operators.dice.report import exact_table
+        from operators.dice.set_pages import pages_of
+
+        pool, ring = self._miner.searched()
+        table = exact_table(pool, ring, self.options, self._offload, with_cliques="clique" in self.wanted())
         if table.is_empty():
             self.log.warning(
                 "no two words are together on min_support = %d of the %d pages; lower it, or give more pages",
                 self.options.min_support,
-                self._miner.ring.pages,
+                ring.pages,
             )
+        if self._has_phrases:
+            table = with_phrases(table, ring, self._miner.ring, self._offload)
         self._show(table)
         self.emit(table)
+        for pages in pages_of(table, ring) if self.wanted("pages") else ():
+            self.emit(pages.select(table["words"].gather(pages["set"]), "url"), "pages")
 
     def table(self, name: str) -> pl.DataFrame:
-        if name == "sets":
-            return pl.DataFrame(self._shown, schema=_SHOWN_COLUMNS, orient="row")
-        return self._miner.search.yield_table()
+        return self._shown if name == "sets" else self._miner.search.yield_table()
+
+    def detail(self, name: str, row: Mapping[str, Any]) -> pl.DataFrame:
+        from operators.dice.set_pages import pages_of
+
+        [pages] = pages_of(pl.DataFrame({"words": [row["words"].split()], "count": [1]}), self._miner.ring.view)
+        return pages.select(url=pl.coalesce("url", "key"))
 
     def _count(self, kind: str, pages: int) -> None:
         if kind == "repeated" and not self.counts.get("taken.repeated"):
@@ -102,32 +134,36 @@ class Dice(flow.Operator):
         self.counts[f"taken.{kind}"] += pages
 
     def _publish(self) -> None:
-        table = self._miner.provisional(self.options.top if self.wanted("updates") else min(_SHOWN, self.options.top))
+        from operators.dice.report import provisional_table
+
+        table = provisional_table(self._miner.search.pool, self._miner.ring.view, self.options)
         self._show(table)
         if self.wanted("updates"):
             self.emit(table, "updates")
 
     def _show(self, table: pl.DataFrame) -> None:
         """The sizes take turns, so that the first screen has the best of each."""
-        rank = pl.int_range(pl.len()).over("size")
-        best = table.select(*COLUMNS).filter(rank < _SHOWN).sort(rank, "size")
-        self._shown = best.with_columns(pl.col("words").list.join(" ")).rows()
+        ordered = table.sort(pl.int_range(pl.len()).over("size"), "size").drop("clique", strict=False)
+        self._shown = ordered.with_columns(pl.col("words").list.join(" "))
 
-    def _words(self, pages: pl.DataFrame) -> pl.Series:
-        from operators.dice.intake import word_sets
-
-        return word_sets(self._contents(pages) if self.options.content_only else pages["content"], self._stop_words)
-
-    def _contents(self, pages: pl.DataFrame) -> pl.Series:
-        from operators.dice.content import contents
-
+    def _texts(self, pages: pl.DataFrame) -> pl.Series:
         text, is_html = pages["content"].clone(), pages["is_html"]
-        html = text.filter(is_html)
-        chunks = [html.slice(start, 25).to_list() for start in range(0, len(html), 25)]
-        found = pl.Series([text for chunk in self.map(contents, chunks) for text in chunk], dtype=pl.String)
-        for key in pages["key"].filter(is_html).filter(found.is_null()):
-            self.reject(key, "its tags are nested too deeply, so it counts as a page without words")
-        return text.scatter(is_html.arg_true(), found.fill_null(""))
+        if not is_html.any():
+            return text
+        found = self.map_each(_main_text, text.filter(is_html).to_list(), _SECONDS_TO_READ)
+        for key, result in zip(pages["key"].filter(is_html), found, strict=True):
+            if not isinstance(result, str):
+                self.reject(key, f"it counts as a page without words: {result}")
+        return text.scatter(is_html.arg_true(), [result if isinstance(result, str) else "" for result in found])
+
+
+def _main_text(html: str) -> str | ValueError:
+    from operators.pages.content.quick import quick_text
+
+    try:
+        return quick_text(html)
+    except ValueError as error:
+        return ValueError(str(error))
 
 
 def _stop_words(plan: flow.Plan, given: list[str] | Path) -> list[str]:

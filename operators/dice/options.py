@@ -31,7 +31,7 @@ class DiceOptions(flow.Options):
     window: int = Field(5000, ge=1, le=1_000_000)
     """How many pages are counted between two redraws, and held in memory together."""
     laps: Annotated[int, flow.Tuning] = Field(20, ge=1)
-    """How many times to go round all the pages after a round's last one."""
+    """The most times to go round the pages after a round's last one. The default mode stops once laps gain little."""
     stop_words: list[str] | flow.SpecPath = Field(default_factory=list)
     """Words to leave out: a list, or the path of a text file of them, in which `#` starts a comment."""
     seed: int = 0

@@ -1,13 +1,17 @@
 """The pool: the word sets that are being counted, and those that have been judged worth keeping."""
 
 import io
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from operators.dice.arrays import Bits, Floats, Ids, Ints, Mask, keys_of, sizes_of
+from operators.arrays import Floats, Ints, Mask
+from operators.dice.arrays import Bits, Ids, keys_of, sizes_of
 from operators.dice.block import Block, lowest_bit, tally
+
+_STORED = ("sets", "rule", "interest", "visits", "pages", "count", "word_counts", "signature", "example")
+"""The stored name of each array, in their order."""
 
 
 @dataclass
@@ -41,11 +45,11 @@ class Pool:
     @classmethod
     def decode(cls, data: bytes) -> "Pool":
         rows = pl.read_ipc(data)
-        return cls(*(rows[field.name].to_numpy(writable=True) for field in fields(cls)))
+        return cls(*(rows[name].to_numpy(writable=True) for name in _STORED))
 
     def encode(self) -> memoryview:
         buffer = io.BytesIO()
-        pl.DataFrame(vars(self)).write_ipc(buffer, compression="lz4")
+        pl.DataFrame(dict(zip(_STORED, vars(self).values(), strict=True))).write_ipc(buffer, compression="lz4")
         return buffer.getbuffer()
 
     def __len__(self) -> int:
@@ -57,6 +61,10 @@ class Pool:
 
     def __add__(self, other: "Pool") -> "Pool":
         return Pool(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def distinct(self) -> "Pool":
+        """Without the sets that repeat an earlier one."""
+        return self[pl.Series(keys_of(self.sets)).is_first_distinct().to_numpy()]
 
     def reset(self) -> "Pool":
         """The same sets with nothing counted. They keep their interest until they are judged again."""
@@ -87,6 +95,11 @@ class Pool:
         rows = np.flatnonzero(self.interest > -np.inf)
         rows = rows[np.argsort(keys_of(self.sets)[rows])]
         return self[rows[np.argsort(-self.interest[rows], kind="stable")]]
+
+    def bar(self, size: int, rank: int) -> float:
+        """The interest that it takes to reach this rank among the sets of a size."""
+        scores = self.interest[sizes_of(self.sets) == size]
+        return float(np.partition(scores, -rank)[-rank]) if len(scores) >= rank else -np.inf
 
     def best(self, most: int) -> Ints:
         """The positions of the most interesting sets of each size, by size and then best first."""

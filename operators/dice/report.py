@@ -1,22 +1,22 @@
 """From the pool to a table."""
 
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from operators.dice.arrays import Ids, Ints, ids_of, sizes_of
-from operators.dice.block import Block, listed
+from operators.arrays import Ints
+from operators.dice.arrays import Ids, ids_of, sizes_of
 from operators.dice.cliques import companions
 from operators.dice.fold import leaders, rough_leaders, sampled
+from operators.dice.offload import Offload
 from operators.dice.options import COLUMNS, DiceOptions
 from operators.dice.pool import Pool
-from operators.dice.ring import View
+from operators.dice.ring import RingView
+from operators.dice.set_pages import holding
 
-_LISTED = 256
 
-
-def exact_table(pool: Pool, ring: View, options: DiceOptions, with_cliques: bool) -> pl.DataFrame:
+def exact_table(pool: Pool, ring: RingView, options: DiceOptions, offload: Offload, with_cliques: bool) -> pl.DataFrame:
     """The best sets, each counted afresh over the whole ring."""
     pool = pool[pool.interest > -np.inf].reset()
     for number, block in ring:
@@ -27,32 +27,32 @@ def exact_table(pool: Pool, ring: View, options: DiceOptions, with_cliques: bool
     samples = _survey(pool, ring)
     if options.folds:
         order = np.lexsort((-sizes_of(pool.sets), -pool.interest))
-        pool = pool[leaders(pool.sets, samples, order, options.top)]
+        pool = pool[offload.one(partial(leaders, pool.sets, samples, order), options.top, ring.postings)]
     table = _table(pool, ring)
     if with_cliques:
         table = table.with_columns(clique=pl.col("words").list.concat(companions(pool, ring)).list.sort())
     return _best_first(table)
 
 
-def provisional_table(pool: Pool, ring: View, options: DiceOptions, top: int) -> pl.DataFrame:
+def provisional_table(pool: Pool, ring: RingView, options: DiceOptions) -> pl.DataFrame:
     """The best sets by the pages that each has met so far."""
     pool = pool[(pool.interest > -np.inf) & (pool.count >= options.min_support)]
     pool.interest = pool.measured(options.min_support)
     if options.folds:
-        pool = pool[rough_leaders(pool, top)]
-    return _best_first(_table(pool[pool.best(top)], ring))
+        pool = rough_leaders(pool)
+    return _best_first(_table(pool[pool.best(options.top)], ring))
 
 
-def _survey(pool: Pool, ring: View) -> Ids:
+def _survey(pool: Pool, ring: RingView) -> Ids:
     """A sample of each set's pages. Its example becomes the shortest page: an index holds all and shows nothing."""
     samples = np.zeros(0, np.uint64)
     shortest = np.full(len(pool), np.iinfo(np.int64).max)
     for number, block in ring:
-        pages = ring.shelves[number].pages()
+        pages = ring.blocks[number].pages()
         hashes = ids_of(pages["key"]) >> np.uint64(32)
         ranks = pages["length"].to_numpy().astype(np.int64) << 32 | hashes.astype(np.int64)
         found = [samples]
-        for owners, places in _holding(pool.sets, block):
+        for owners, places in holding(pool.sets, block):
             np.minimum.at(shortest, owners, ranks[places])
             is_shortest = ranks[places] == shortest[owners]
             pool.example[owners[is_shortest]] = number << 32 | places[is_shortest]
@@ -61,15 +61,7 @@ def _survey(pool: Pool, ring: View) -> Ids:
     return samples
 
 
-def _holding(sets: Ids, block: Block) -> Iterator[tuple[Ints, Ints]]:
-    """Each set's position beside each place that holds it, a few sets at a time."""
-    for chunk, held in block.holders(sets, block.find(sets)):
-        for start in range(0, len(chunk), _LISTED):
-            owners, places = listed(held[start : start + _LISTED])
-            yield chunk[start + owners], places
-
-
-def _table(pool: Pool, ring: View) -> pl.DataFrame:
+def _table(pool: Pool, ring: RingView) -> pl.DataFrame:
     blocks: Ints = pool.example >> 32
     parts = [_spelled(pool[blocks == number], ring, number) for number in np.unique(blocks).tolist()]
     return pl.concat([pl.DataFrame(schema=COLUMNS), *parts])[np.argsort(np.argsort(blocks, kind="stable"))]
@@ -81,10 +73,10 @@ def _best_first(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _spelled(pool: Pool, ring: View, number: int) -> pl.DataFrame:
+def _spelled(pool: Pool, ring: RingView, number: int) -> pl.DataFrame:
     """A set's example page holds all its words, so that page's block can spell them."""
-    shelved = ring.shelves[number]
-    spellings, rows = shelved.spellings(), np.searchsorted(shelved.vocabulary()[0], pool.sets)
+    stored = ring.blocks[number]
+    spellings, rows = stored.spellings(), np.searchsorted(stored.vocabulary()[0], pool.sets)
     words = [
         pl.when(pl.Series(ids != 0)).then(spellings.gather(at)) for ids, at in zip(pool.sets.T, rows.T, strict=True)
     ]
@@ -94,5 +86,5 @@ def _spelled(pool: Pool, ring: View, number: int) -> pl.DataFrame:
         count=pl.Series(pool.count),
         pages=pl.Series(pool.pages),
         interest=pl.Series(pool.interest),
-        url=shelved.pages()["url"].gather(pool.example & 0xFFFFFFFF),
+        url=stored.pages()["url"].gather(pool.example & 0xFFFFFFFF),
     )

@@ -2,22 +2,20 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 import flow
-from operators.dice.arrays import Mask
+from operators.arrays import Mask
 from operators.dice.block import Block
 from operators.dice.frequencies import Frequencies
-from operators.dice.indexing import Indexed, indexed, joined
-from operators.dice.shelf import Shelved
+from operators.dice.offload import Offload
+from operators.dice.stored import StoredBlock, merged
 
 MAX_POSTINGS = 3_000_000
 """A block of very long pages is closed before it has a window of them, once they have this many words between them."""
-
-_TAIL = pl.Schema({"key": pl.String(), "url": pl.String(), "words": pl.List(pl.String)})
 
 
 @dataclass
@@ -33,7 +31,7 @@ class Marks:
 
 
 @dataclass(frozen=True)
-class Entry:
+class PagePlace:
     """Where a page's last version is."""
 
     digest: str
@@ -42,39 +40,43 @@ class Entry:
 
 
 @dataclass
-class View:
+class RingView:
     """The blocks by their numbers, in the order of a lap, as a search or a report reads them."""
 
-    shelves: dict[int, Shelved]
+    blocks: dict[int, StoredBlock]
     marks: dict[int, Marks]
     frequencies: Frequencies
     _loaded: tuple[int, Block] | None = None
 
     @property
     def pages(self) -> int:
-        return sum(int(self.marks[number].present.sum()) for number in self.shelves)
+        return sum(int(self.marks[number].present.sum()) for number in self.blocks)
 
     @property
     def width(self) -> int:
         """The places, vacant or not."""
-        return sum(shelved.width for shelved in self.shelves.values())
+        return sum(stored.width for stored in self.blocks.values())
+
+    @property
+    def postings(self) -> int:
+        return sum(stored.postings for stored in self.blocks.values())
 
     def block(self, number: int) -> Block:
         loaded = self._loaded
         if loaded is None or loaded[0] != number:
-            loaded = self._loaded = number, self.shelves[number].block()
+            loaded = self._loaded = number, self.blocks[number].block()
         return loaded[1].only(self.marks[number].present)
 
     def __iter__(self) -> Iterator[tuple[int, Block]]:
-        return ((number, self.block(number)) for number in self.shelves)
+        return ((number, self.block(number)) for number in self.blocks)
 
-    def add(self, number: int, shelved: Shelved) -> None:
-        self.shelves[number] = shelved
-        words, starts = shelved.vocabulary()
+    def add(self, number: int, stored: StoredBlock) -> None:
+        self.blocks[number] = stored
+        words, starts = stored.vocabulary()
         self.frequencies.add(words, np.diff(starts))
 
     def remove(self, number: int) -> None:
-        words, starts = self.shelves.pop(number).vocabulary()
+        words, starts = self.blocks.pop(number).vocabulary()
         self.frequencies.add(words, -np.diff(starts))
         del self.marks[number]
 
@@ -82,25 +84,28 @@ class View:
 class Ring:
     """A page that changes or leaves only vacates its place. `tidy` rewrites the blocks that have many such places."""
 
-    def __init__(self, state: flow.State, window: int) -> None:
+    def __init__(self, state: flow.State, window: int, offload: Offload) -> None:
+        self._offload = offload
         self._state = state
         self._window = window
         state.sql("CREATE TABLE IF NOT EXISTS @pages (key TEXT PRIMARY KEY, digest, block, place) WITHOUT ROWID")
         state.sql("CREATE TABLE IF NOT EXISTS @blocks (number INTEGER PRIMARY KEY, offsets, width, marks)")
-        self._tail = state.spool("tail", _TAIL)
+        state.sql("CREATE TABLE IF NOT EXISTS @texts (key TEXT PRIMARY KEY, text BLOB)")
+        # The tail is a row of small blocks, one after another in a segment.
+        state.sql("CREATE TABLE IF NOT EXISTS @pieces (number INTEGER PRIMARY KEY, offsets, width)")
         self._tail_number, self.tail_postings = state.get("tail", (0, 0))
-        self.view = View({}, {self._tail_number: Marks.full(0)}, Frequencies())
+        self.view = RingView({}, {self._tail_number: Marks.full(0)}, Frequencies())
         self._changed: set[int] = set()
         for number, offsets, width, marks in state.sql("SELECT * FROM @blocks ORDER BY number"):
             flags = np.unpackbits(np.frombuffer(marks, np.uint8), count=2 * width).view(bool)
             self.view.marks[number] = Marks(flags[:width], flags[width:])
             if offsets:
-                self.view.add(number, Shelved(state.segment(f"block-{number}"), json.loads(offsets), width))
+                self.view.add(number, StoredBlock(state.segment(f"block-{number}"), json.loads(offsets), width))
 
     @property
     def waiting(self) -> int:
         """The places in the tail."""
-        return len(self._tail)
+        return len(self.view.marks[self._tail_number].present)
 
     @property
     def pages(self) -> int:
@@ -108,9 +113,9 @@ class Ring:
 
     def save(self) -> None:
         for number in self._changed & self.view.marks.keys():
-            marks, shelved = self.view.marks[number], self.view.shelves.get(number)
+            marks, stored = self.view.marks[number], self.view.blocks.get(number)
             flags = np.packbits(np.concatenate([marks.present, marks.seen])).tobytes()
-            row = (number, shelved and json.dumps(shelved.offsets), len(marks.present), flags)
+            row = (number, stored and json.dumps(stored.offsets), len(marks.present), flags)
             self._state.sql("INSERT OR REPLACE INTO @blocks VALUES (?, ?, ?, ?)", row)
         if self._changed:
             self._state.put("tail", (self._tail_number, self.tail_postings))
@@ -121,104 +126,122 @@ class Ring:
             marks.seen[:] = False
             self._changed.add(number)
 
-    def end_round(self) -> None:
-        """The pages that this round did not bring leave."""
+    def end_round(self) -> int:
+        """The pages that this round did not bring leave. Returns how many they are."""
+        before = self.pages
         for number, marks in self.view.marks.items():
             marks.present &= marks.seen
             self._changed.add(number)
+        return before - self.pages
 
-    def find(self, keys: Sequence[str]) -> dict[str, Entry]:
-        [(found,)] = self._state.sql(
-            "SELECT json_group_array(json_array(p.key, digest, block, place)) "
-            "FROM json_each(?) AS wanted JOIN @pages AS p ON p.key = wanted.value",
-            (json.dumps(keys),),
-        )
-        entries = {key: Entry(*where) for key, *where in json.loads(found)}
+    def find(self, keys: list[str]) -> dict[str, PagePlace]:
+        rows = self._state.select("key, digest, block, place", "FROM @pages WHERE key IN @each", [keys])
+        entries = {key: PagePlace(*where) for key, *where in rows}
         return {key: entry for key, entry in entries.items() if self.view.marks[entry.block].present[entry.place]}
 
-    def see(self, entry: Entry) -> None:
+    def see(self, entry: PagePlace) -> None:
         self.view.marks[entry.block].seen[entry.place] = True
         self._changed.add(entry.block)
 
-    def was_seen(self, entry: Entry) -> bool:
+    def was_seen(self, entry: PagePlace) -> bool:
         return bool(self.view.marks[entry.block].seen[entry.place])
 
-    def vacate(self, entry: Entry) -> None:
+    def vacate(self, entry: PagePlace) -> None:
         self.view.marks[entry.block].present[entry.place] = False
         self._changed.add(entry.block)
 
-    def append(self, pages: pl.DataFrame) -> None:
-        """Add rows of `key`, `digest`, `url` and `words` to the tail. Their keys are distinct."""
-        self._state.sql(
-            "INSERT OR REPLACE INTO @pages SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), ?, ? + key "
-            "FROM json_each(?)",
-            (self._tail_number, self.waiting, json.dumps(pages.select("key", "digest").rows())),
-        )
-        self._tail.append(pages.select(*_TAIL))
-        self.tail_postings += int(pages["words"].list.len().sum())
-        marks, more = self.view.marks[self._tail_number], np.ones(pages.height, bool)
+    def append(self, piece: StoredBlock, keys: Sequence[str], digests: Sequence[str]) -> None:
+        """Add a small block to the tail, with its pages' keys, which are distinct, and their digests."""
+        rows = list(zip(keys, digests, range(self.waiting, self.waiting + piece.width), strict=True))
+        self._state.sql_bulk("INSERT OR REPLACE INTO @pages SELECT c0, c1, ?, c2 FROM given", rows, [self._tail_number])
+        offsets = json.dumps(piece.appended_to(self._state.segment("pieces")).offsets)
+        self._state.sql("INSERT INTO @pieces (offsets, width) VALUES (?, ?)", (offsets, piece.width))
+        self.tail_postings += piece.postings
+        marks, more = self.view.marks[self._tail_number], np.ones(piece.width, bool)
         marks.present, marks.seen = np.append(marks.present, more), np.append(marks.seen, more)
         self._changed.add(self._tail_number)
 
+    def keep_texts(self, keys: Sequence[str], texts: Sequence[bytes]) -> None:
+        self._state.sql_many("INSERT OR REPLACE INTO @texts VALUES (?, ?)", zip(keys, texts, strict=True))
+
+    def texts(self, keys: list[str]) -> dict[str, bytes]:
+        return dict(self._state.sql("SELECT key, text FROM @texts WHERE key IN @each", [keys]))
+
+    def drop_texts(self) -> None:
+        self._state.sql("DELETE FROM @texts")
+
     def seal(self) -> None:
         """Make the tail a block."""
-        self._shelve(indexed(self._tail))
-        self._tail.clear()
+        self._store(self._tail())
+        self._state.sql("DELETE FROM @pieces")
+        self._state.drop_segment("pieces")
 
     def tidy(self) -> bool:
         """Rewrite one block that is a quarter vacant, or join two that fit into one. Returns whether it did."""
-        present = {number: int(self.view.marks[number].present.sum()) for number in self.view.shelves}
-        for number, shelved in self.view.shelves.items():
-            if present[number] <= 0.75 * shelved.width:
+        present = {number: int(self.view.marks[number].present.sum()) for number in self.view.blocks}
+        for number, stored in self.view.blocks.items():
+            if present[number] <= 0.75 * stored.width:
                 self._rewrite([number])
                 return True
         smallest = sorted(present, key=present.__getitem__)[:2]
         pages = sum(present[number] for number in smallest)
-        postings = sum(self.view.shelves[number].postings for number in smallest)
+        postings = sum(self.view.blocks[number].postings for number in smallest)
         if fit := len(smallest) == 2 and pages <= self._window and postings <= MAX_POSTINGS:
             self._rewrite(sorted(smallest))
         return fit
 
-    def with_tail(self) -> View:
-        """All the pages, the tail's too, without writing anything."""
-        view = View({}, self.view.marks, Frequencies())
-        for number, shelved in self.view.shelves.items():
-            view.add(number, shelved)
+    def with_latest(self, pieces: list[StoredBlock]) -> RingView:
+        """All the pages, with the tail and with some that are not in the ring yet, without writing anything."""
+        view = RingView({}, deepcopy(self.view.marks), Frequencies())
+        for number, stored in self.view.blocks.items():
+            view.add(number, stored)
         if self.waiting:
-            view.add(self._tail_number, Shelved.of(indexed(self._tail)))
+            view.add(self._tail_number, self._tail())
+        if pieces:
+            latest = merged([(piece, None) for piece in pieces])
+            for replaced in self.find(latest.pages()["key"].to_list()).values():
+                view.marks[replaced.block].present[replaced.place] = False
+            view.marks[self._tail_number + 1] = Marks.full(latest.width)
+            view.add(self._tail_number + 1, latest)
         return view
 
-    def _shelve(self, block: Indexed) -> None:
+    def _tail(self) -> StoredBlock:
+        data = self._state.segment("pieces").read()
+        rows = self._state.select("json(offsets), width", "FROM @pieces ORDER BY number")
+        return self._merged([(StoredBlock(data, offsets, width), None) for offsets, width in rows])
+
+    def _merged(self, blocks: list[tuple[StoredBlock, Mask | None]]) -> StoredBlock:
+        return self._offload.one(merged, blocks, postings=sum(stored.postings for stored, _ in blocks))
+
+    def _store(self, block: StoredBlock) -> None:
         number = self._tail_number
-        self.view.add(number, Shelved.of(block, self._state.segment(f"block-{number}")))
+        self.view.add(number, block.appended_to(self._state.segment(f"block-{number}")))
         self._tail_number, self.tail_postings = number + 1, 0
         self.view.marks[number + 1] = Marks.full(0)
         self._changed |= {number, number + 1}
 
     def _rewrite(self, numbers: list[int]) -> None:
         """The tail is empty, so the new block can take its number."""
-        kept, seen, vacated = [], [], {}
+        kept: list[tuple[StoredBlock, Mask | None]] = []
+        seen, vacated = [], {}
         for number in numbers:
-            shelved, marks = self.view.shelves[number], self.view.marks[number]
-            vacated[number] = shelved.pages()["key"].filter(~marks.present).to_list()
+            stored, marks = self.view.blocks[number], self.view.marks[number]
+            vacated[number] = stored.pages()["key"].filter(~marks.present).to_list()
             if marks.present.any():
-                kept.append(shelved.whole().only(marks.present))
+                kept.append((stored.in_memory(), marks.present))
                 seen.append(marks.seen[marks.present])
             self.view.remove(number)
             self._state.sql("DELETE FROM @blocks WHERE number = ?", (number,))
             self._state.drop_segment(f"block-{number}")
         if kept:
-            self._move(joined(kept), np.concatenate(seen))
+            self._move(self._merged(kept), np.concatenate(seen))
         for number, keys in vacated.items():
-            self._state.sql(
-                "DELETE FROM @pages WHERE key IN (SELECT value FROM json_each(?)) AND block = ?",
-                (json.dumps(keys), number),
-            )
+            self._state.sql("DELETE FROM @pages WHERE key IN @each AND block = ?", (keys, number))
+            self._state.sql("DELETE FROM @texts WHERE key IN @each AND key NOT IN (SELECT key FROM @pages)", [keys])
 
-    def _move(self, block: Indexed, seen: Mask) -> None:
-        self._state.sql(
-            "UPDATE @pages SET block = ?, place = moved.key FROM json_each(?) AS moved WHERE @pages.key = moved.value",
-            (self._tail_number, json.dumps(block.pages["key"].to_list())),
-        )
+    def _move(self, block: StoredBlock, seen: Mask) -> None:
+        places = list(enumerate(block.pages()["key"].to_list()))
+        statement = "UPDATE @pages SET block = ?, place = c0 FROM given WHERE key = c1"
+        self._state.sql_bulk(statement, places, [self._tail_number])
         self.view.marks[self._tail_number] = Marks(np.ones(len(seen), bool), seen)
-        self._shelve(block)
+        self._store(block)

@@ -2,19 +2,23 @@
 
 import math
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from operators.dice.arrays import Floats, Ids, Mask, keys_of, sizes_of
+from operators.arrays import Floats, Ints, Mask
+from operators.dice.arrays import Ids, keys_of, sizes_of
 from operators.dice.block import Block
-from operators.dice.fold import varied
-from operators.dice.material import Material
+from operators.dice.fold import best_of
+from operators.dice.frequencies import Frequencies
 from operators.dice.options import DiceOptions
 from operators.dice.pool import Pool, interest
-from operators.dice.ring import View
+from operators.dice.ring import RingView
 from operators.dice.shares import CLASSIC_RULES, RULES, Yield, adaptive_shares
+from operators.dice.sources import Sources
+from operators.dice.stored import StoredBlock
 
 _POOLS_A_LAP = 1.5
 """Most draws are dropped long before their lap is over, so a lap can draw more than the pool holds."""
@@ -23,17 +27,47 @@ _DRAWS_A_POSTING = 10
 """A few short pages do not need a whole pool of draws."""
 
 
+@dataclass(frozen=True)
+class Visit:
+    """All that a search needs of the ring to visit one block, in a form that can go to a worker."""
+
+    number: int
+    stored: StoredBlock
+    present: Mask
+    blocks: int
+    pages: int
+    """Of the whole ring, like `blocks`."""
+    words: Ids
+    counts: Ints
+    """The pages of the ring that hold each of the `words`, which are those of the block and of the pool."""
+    growing: bool
+    draws: bool
+
+    @classmethod
+    def to(cls, ring: RingView, number: int, pool: Pool, *, growing: bool, draws: bool) -> "Visit":
+        stored = ring.blocks[number].in_memory(whole=False)
+        words = np.concatenate([stored.vocabulary()[0], pl.Series(pool.sets.ravel()).unique().to_numpy()])
+        counts, present = ring.frequencies.of(words), ring.marks[number].present
+        return cls(number, stored, present, len(ring.blocks), ring.pages, words, counts, growing, draws)
+
+    @cached_property
+    def frequencies(self) -> Frequencies:
+        return Frequencies.knowing(self.words, self.counts)
+
+
 @dataclass
-class Search:
+class SetSearch:
     """It depends only on the options, the ring and its own fields, so a restored one goes on as it would have."""
 
     options: DiceOptions
     pool: Pool
     yields: dict[int, Yield]
     redraws: int = 0
+    prints: Ids = field(default_factory=lambda: np.zeros(0, np.uint64))
+    """Of the rare words, at the last listing."""
 
     @classmethod
-    def begin(cls, options: DiceOptions) -> "Search":
+    def begin(cls, options: DiceOptions) -> "SetSearch":
         rules = CLASSIC_RULES if options.mode == "classic" else RULES
         pool = Pool.empty(options.max_size)
         return cls(options, pool, {rule.number: Yield() for rule in rules if rule.smallest <= options.max_size})
@@ -50,53 +84,56 @@ class Search:
         ]
         return pl.DataFrame(rows, schema=["rule", "draws", "share", "drawn", "reached the top"], orient="row")
 
-    def visit(self, ring: View, number: int, *, growing: bool = False, draw: bool = True) -> None:
+    def visit(self, visit: Visit) -> "SetSearch":
         """On a frozen ring a set is judged after a whole lap. While the ring grows it is judged by what it has met."""
-        block, pool, max_size = ring.block(number), self.pool, self.options.max_size
-        is_judged = np.zeros(len(pool), bool) if growing else pool.visits >= len(ring.shelves)
-        bars = self._bars(pool if growing else pool[is_judged])
+        block, number, growing = visit.stored.block().only(visit.present), visit.number, visit.growing
+        pool, max_size = self.pool, self.options.max_size
+        is_judged = np.zeros(len(pool), bool) if growing else pool.visits >= visit.blocks
+        bars = self.bars(pool if growing else pool[is_judged])
         with ThreadPoolExecutor(_THREADS) as threads:
             old = threads.submit(self._counted, pool[~is_judged], number, block)
-            drawn, asked = self._draw(ring, block, growing, threads) if draw else (Pool.empty(max_size), {})
+            drawn, asked = self._draw(visit, block, threads) if visit.draws else (Pool.empty(max_size), {})
             shares = [drawn[rows] for rows in np.array_split(np.arange(len(drawn)), _THREADS)]
             new = threads.map(
-                lambda sets: self._counted(sets[~self._is_losing(sets, ring, bars)], number, block), shares
+                lambda sets: self._counted(sets[~self._is_losing(sets, visit, bars)], number, block), shares
             )
             counting = sum(new, old.result())
-        is_due = np.full(len(counting), growing) | (counting.visits >= len(ring.shelves))
+        is_due = np.full(len(counting), growing) | (counting.visits >= visit.blocks)
         counting.interest[is_due] = counting.measured(self.options.min_support)[is_due]
         # A set that lacks support stays open while there are pages that it has not met.
-        is_open = ~is_due | ((counting.interest == -np.inf) & (counting.pages < ring.pages))
-        winners = self._winners(pool[is_judged] + counting[~is_open])
+        is_open = ~is_due | ((counting.interest == -np.inf) & (counting.pages < visit.pages))
+        winners = best_of(pool[is_judged] + counting[~is_open], self.options.kept, self.options.folds)
         self._pay(winners, asked)
-        self.pool = winners + self._hopeful(counting[is_open], ring, bars, growing)
+        self.pool = winners + self._hopeful(counting[is_open], visit, bars)
         self.redraws += 1
+        return self
+
+    def standing(self) -> float:
+        """How good the table is: the total interest of the sets that it is made from."""
+        most = self.options.kept if self.options.folds else self.options.top
+        return float(self.pool.interest[self.pool.best(most)].clip(min=0).sum())
 
     def _counted(self, pool: Pool, number: int, block: Block) -> Pool:
         pool.count_in(number, block, signed=self.options.folds)
         return pool
 
-    def _bars(self, judged: Pool) -> Floats:
+    def bars(self, judged: Pool) -> Floats:
         """By size, the interest to beat."""
-        bars, sizes = np.full(self.options.max_size + 1, -np.inf), sizes_of(judged.sets)
-        for size in range(2, len(bars)):
-            if len(scores := judged.interest[sizes == size]) >= self.options.kept:
-                bars[size] = np.partition(scores, -self.options.kept)[-self.options.kept]
-        return bars
+        return np.array([judged.bar(size, self.options.kept) for size in range(self.options.max_size + 1)])
 
-    def _draw(self, ring: View, block: Block, growing: bool, threads: Executor) -> tuple[Pool, dict[int, int]]:
+    def _draw(self, visit: Visit, block: Block, threads: Executor) -> tuple[Pool, dict[int, int]]:
         """New sets, and how many each rule was asked for. Every block of a lap gets its part of the free room."""
         options, pool = self.options, self.pool
-        room = min(options.pool - len(pool), math.ceil(_POOLS_A_LAP * options.pool / len(ring.shelves)))
+        room = min(options.pool - len(pool), math.ceil(_POOLS_A_LAP * options.pool / visit.blocks))
         room = min(room, _DRAWS_A_POSTING * len(block.places))
         random = np.random.default_rng([options.seed % 2**64, self.redraws])
-        frequencies, interesting = ring.frequencies.of(block.words), pool[pool.best(options.kept)]
-        material = Material(options, random, block, frequencies, ring.pages, interesting, growing, room)
-        if room <= 0 or len(material.usable) < 2:
+        frequencies, interesting = visit.frequencies.of(block.words), pool[pool.best(options.kept)]
+        sources = Sources(options, random, block, frequencies, visit.pages, interesting, visit.growing, room)
+        if room <= 0 or len(sources.usable) < 2:
             return Pool.empty(self.options.max_size), {}
         asked = dict(zip(self.yields, random.multinomial(room, self.shares()).tolist(), strict=True))
         own = {
-            number: replace(material, random=one) for number, one in zip(asked, random.spawn(len(asked)), strict=True)
+            number: replace(sources, random=one) for number, one in zip(asked, random.spawn(len(asked)), strict=True)
         }
 
         def by_rule(number: int) -> Ids:
@@ -107,26 +144,22 @@ class Search:
         is_new = pl.Series(keys_of(np.vstack([pool.sets, sets]))).is_first_distinct().to_numpy()[len(pool) :]
         return Pool.of(sets[is_new], rule[is_new]), asked
 
-    def _ceiling(self, pool: Pool, ring: View) -> Floats:
+    def _ceiling(self, pool: Pool, visit: Visit) -> Floats:
         """The interest that each set would end with if it were on every page to come that its rarest word is on."""
-        frequencies = ring.frequencies.of(pool.sets)
-        to_come = np.minimum.reduce(np.where(pool.sets != 0, frequencies - pool.word_counts, ring.pages).T)
+        frequencies = visit.frequencies.of(pool.sets)
+        to_come = np.minimum.reduce(np.where(pool.sets != 0, frequencies - pool.word_counts, visit.pages).T)
         count = pool.count + np.maximum(to_come, 0)
-        return interest(pool.sets, np.where(count >= self.options.min_support, count, 0), frequencies, ring.pages)
+        return interest(pool.sets, np.where(count >= self.options.min_support, count, 0), frequencies, visit.pages)
 
-    def _is_losing(self, pool: Pool, ring: View, bars: Floats) -> Mask:
-        return np.asarray(self._ceiling(pool, ring) <= bars[sizes_of(pool.sets)])
+    def _is_losing(self, pool: Pool, visit: Visit, bars: Floats) -> Mask:
+        return np.asarray(self._ceiling(pool, visit) <= bars[sizes_of(pool.sets)])
 
-    def _winners(self, judged: Pool) -> Pool:
-        judged = judged.ranked()
-        if self.options.folds:
-            judged = judged[varied(judged)]
-        return judged[judged.best(self.options.kept)]
-
-    def _hopeful(self, unjudged: Pool, ring: View, bars: Floats, growing: bool) -> Pool:
+    def _hopeful(self, unjudged: Pool, visit: Visit, bars: Floats) -> Pool:
         """A growing ring gives no set its whole lap, so there the ones that have been seen most stay."""
-        hopeful = unjudged[(unjudged.interest > -np.inf) | ~self._is_losing(unjudged, ring, bars)]
-        return hopeful[np.argsort(-hopeful.count, kind="stable")[: self.options.pool // 5]] if growing else hopeful
+        hopeful = unjudged[(unjudged.interest > -np.inf) | ~self._is_losing(unjudged, visit, bars)]
+        return (
+            hopeful[np.argsort(-hopeful.count, kind="stable")[: self.options.pool // 5]] if visit.growing else hopeful
+        )
 
     def _pay(self, winners: Pool, asked: dict[int, int]) -> None:
         top = winners[winners.best(self.options.top)]

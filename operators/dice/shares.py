@@ -1,11 +1,12 @@
 """Which rules draw, and how each redraw is shared among them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
+import flow
+from operators.arrays import Floats, Ints
 from operators.dice import page_rules, rules
-from operators.dice.arrays import Floats, Ints
 
 _MEMORY = 0.8
 """What is left, after each redraw, of the weight of earlier ones."""
@@ -34,13 +35,13 @@ CLASSIC_RULES = RULES[:5]
 
 
 @dataclass
-class Yield:
+class Yield(flow.Record):
     """A rule's record. It is paid for each of its sets that is among the `top` of its size when first judged."""
 
-    drawn: int = 0
-    paid: int = 0
-    lately_drawn: float = 0
-    lately_paid: list[float] = field(default_factory=list)
+    drawn: int = flow.stored_as("drawn", 0)
+    paid: int = flow.stored_as("paid", 0)
+    lately_drawn: float = flow.stored_as("lately_drawn", 0)
+    lately_paid: list[float] = flow.stored_as("lately_paid", [])
     """By size."""
 
     def record(self, drawn: int, paid: Ints) -> None:

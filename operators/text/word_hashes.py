@@ -1,10 +1,12 @@
 """The tokenizer's words as 64-bit hashes. These are stored, so they depend on no process or library version."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from operators.arrays import ranges
+from operators.arrays import Ints, ranges
 from operators.text.tokens import spaced
 
 Hashes = NDArray[np.uint64]
@@ -13,28 +15,49 @@ ODD = np.uint64(0x9E3779B97F4A7C15)
 _LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 
 
-def hash_words(texts: pl.Series) -> tuple[NDArray[np.int64], Hashes]:
-    """How many words each text has, and the hash of each word in turn.
+@dataclass(frozen=True)
+class WordSpans:
+    """The words of some texts, as places in one run of bytes. No string is made for a word."""
 
-    No string is made for a word. Its bytes are read eight at a time, for all words at once, from where they lie.
-    """
-    plain = spaced(texts.cast(pl.String).fill_null(""))
-    joined = b" ".join([b"", *plain, b" " * 8])
-    in_word = np.frombuffer(joined, np.uint8) != ord(" ")
-    edges = np.flatnonzero(in_word[1:] != in_word[:-1])
-    starts, lengths = edges[::2] + 1, edges[1::2] - edges[::2]
-    eights = np.ndarray(len(joined) - 7, "<u8", joined, strides=1)
-    values = eights[starts] & _LOW_BYTES.take(lengths, mode="clip")
+    text: bytes
+    starts: Ints
+    lengths: Ints
+    counts: Ints
+    """How many words each text has."""
 
-    long = np.flatnonzero(lengths > 8)
-    parts = (lengths[long] - 1) >> 3
-    firsts, word = np.cumsum(parts) - parts, long.repeat(parts)
-    offsets = 8 * ranges(np.ones_like(parts), parts)
-    rests = eights[starts[word] + offsets] & _LOW_BYTES.take(lengths[word] - offsets, mode="clip")
-    values[long] += np.add.reduceat(mix(rests + offsets.view(np.uint64) * ODD), firsts)
+    @classmethod
+    def of(cls, texts: pl.Series) -> "WordSpans":
+        plain = spaced(texts.cast(pl.String).fill_null(""))
+        joined = b" ".join([b"", *plain, b" " * 8])
+        in_word = np.frombuffer(joined, np.uint8) != ord(" ")
+        edges = np.flatnonzero(in_word[1:] != in_word[:-1])
+        starts, lengths = edges[::2] + 1, edges[1::2] - edges[::2]
+        counts = np.diff(np.searchsorted(starts, np.cumsum([0, *(len(one) + 1 for one in plain)])))
+        return cls(joined, starts, lengths, counts)
 
-    counts = np.diff(np.searchsorted(starts, np.cumsum([0, *(len(one) + 1 for one in plain)])))
-    return counts, mix(values)
+    def hashes(self) -> Hashes:
+        """The bytes are read eight at a time, for all words at once, from where they lie."""
+        starts, lengths = self.starts, self.lengths
+        eights = np.ndarray(len(self.text) - 7, "<u8", self.text, strides=1)
+        values = eights[starts] & _LOW_BYTES.take(lengths, mode="clip")
+
+        long = np.flatnonzero(lengths > 8)
+        parts = (lengths[long] - 1) >> 3
+        firsts, word = np.cumsum(parts) - parts, long.repeat(parts)
+        offsets = 8 * ranges(np.ones_like(parts), parts)
+        rests = eights[starts[word] + offsets] & _LOW_BYTES.take(lengths[word] - offsets, mode="clip")
+        values[long] += np.add.reduceat(mix(rests + offsets.view(np.uint64) * ODD), firsts)
+        return mix(values)
+
+    def spellings(self, chosen: Ints) -> pl.Series:
+        letters = np.frombuffer(self.text, np.uint8)[ranges(self.starts[chosen], self.lengths[chosen] + 1)]
+        return pl.Series("word", [letters.tobytes().decode()]).str.split(" ").explode().head(len(chosen))
+
+
+def hash_words(texts: pl.Series) -> tuple[Ints, Hashes]:
+    """How many words each text has, and the hash of each word in turn."""
+    spans = WordSpans.of(texts)
+    return spans.counts, spans.hashes()
 
 
 def mix(values: Hashes) -> Hashes:

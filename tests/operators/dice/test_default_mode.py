@@ -10,9 +10,9 @@ from flow import run_operator
 from flow.memory import Feed
 from flow.spec.spec import Spec
 from flow.testing import run_spec
-from operators.dice.content import contents
+from operators.dice.operator import Dice
 from operators.dice.shares import Yield, adaptive_shares
-from tests.operators.dice.corpus import assert_exact, frame, holders, topical
+from tests.operators.dice.corpus import assert_exact, best_interests, frame, holders, topical
 
 
 def test_a_triple_whose_pairs_are_dull():
@@ -34,7 +34,7 @@ def test_rare_pairs_in_a_large_vocabulary():
     pages = frame([" ".join(words) for words in texts])
     options = {"min_support": 5, "max_size": 2, "pool": 5000, "laps": 6}
     found = {mode: run_operator("dice", {**options, "mode": mode}, pages)["main"] for mode in ("classic", "default")}
-    assert found["default"].height >= 45
+    assert found["default"].height == 50
     assert found["classic"].height < 10
 
 
@@ -74,25 +74,52 @@ def test_a_word_of_every_page_does_not_displace_a_pair_and_the_example_is_no_ind
     assert url != "site/0"
 
 
+def zipfian(pages, seed):
+    draw = random.Random(seed)
+    return frame([" ".join({f"w{int(draw.paretovariate(0.3))}" for _ in range(60)}) for _ in range(pages)])
+
+
+@pytest.mark.parametrize("window", [5000, 90])
+def test_the_best_pairs_are_all_found_in_one_lap_with_a_small_pool(window):
+    pages = zipfian(400, seed=0)
+    options = {"min_support": 3, "max_size": 2, "top": 100, "pool": 200, "laps": 1, "fold": False, "window": window}
+    table = run_operator("dice", options, pages)["main"]
+    assert table["interest"].to_list() == pytest.approx(best_interests(pages, 2, 3, 100))
+
+
+def test_mirrored_pages_with_many_words_of_their_own():
+    """Their 200 million pairs all tie."""
+    mirror = " ".join(f"m{number}" for number in range(20_000))
+    pages = frame([mirror] * 10 + topical(80)["text"].to_list())
+    table = run_operator("dice", {"fold": False, "top": 50, "pool": 2000, "laps": 1}, pages)["main"]
+    assert table["interest"].to_list() == pytest.approx([(size - 1) / size * np.log2(9) for size in table["size"]])
+    assert table.height == 150
+
+
+def test_a_later_round_searches_in_proportion_to_its_changes():
+    laps = []
+
+    class Watched(Dice):
+        def commit_round(self):
+            laps.append(self.counts["redraws"])
+
+    first = zipfian(400, seed=1)
+    is_edited = pl.col("url").is_in(["site/3", "site/50", "site/399"])
+    second = first.with_columns(text=pl.when(is_edited).then(pl.lit("new phrase w1")).otherwise("text"))
+    options = {"min_support": 3, "max_size": 2, "top": 100, "pool": 2000, "fold": False}
+    tables = run_operator(Watched, options, [first, first, second]).rounds["main"]
+    assert np.diff(laps).tolist() == [0, 1]
+    assert tables[0].equals(tables[1])
+    assert ["new", "phrase"] in tables[2]["words"].to_list()
+    assert tables[2]["interest"].to_list() == pytest.approx(best_interests(second, 2, 3, 100))
+
+
 def test_shares_follow_pay_and_starve_no_rule_and_no_size():
     yields = [Yield() for _ in range(4)]
     for record, paid in zip(yields, ([0, 0], [1, 0], [0, 900], [0, 100]), strict=True):
         record.record(1000, np.array(paid))
     idle, only_pairs, good, poor = adaptive_shares(yields)
     assert 0 < idle < poor < good < only_pairs
-
-
-@pytest.mark.parametrize(
-    "html",
-    [
-        "<header>Site</header><nav>Menu</nav><p>What the page says</p><aside>Ads</aside><footer>Legal</footer>",
-        "<p>Site</p><div role=main><nav>On this page</nav>What the page says</div>",
-        '<div class="has-sidebar"><ul id=main-menu><li>Home</ul>What the page says</div><div class=navfooter>Up</div>',
-        '<div id=header>Site</div><article><header>What the</header><p class="unavailable">page says</article>',
-    ],
-)
-def test_content_without_its_surroundings(html):
-    assert contents([html])[0].split() == ["What", "the", "page", "says"]
 
 
 def test_content_only():

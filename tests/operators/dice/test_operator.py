@@ -3,10 +3,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from flow import SpecError, run_operator
-from operators.dice import intake, ring
+from operators.dice import intake, offload, ring
 from operators.dice.operator import Dice
 from tests.conformance import check_conformance
-from tests.operators.dice.corpus import assert_exact, best_interests, frame, topical
+from tests.operators.dice.corpus import assert_exact, best_interests, frame, holders, topical
 
 SMALL = {"min_support": 5, "top": 20, "pool": 3000, "laps": 3}
 
@@ -36,14 +36,14 @@ def test_it_finds_the_true_best_sets(mode, window):
         assert table.filter(size=size)["interest"].to_list() == pytest.approx(best_interests(pages, size, 5, 8))
 
 
-@pytest.mark.parametrize("postings", [ring.MAX_POSTINGS, 700])
-def test_batching_and_restarts_change_nothing(monkeypatch, postings):
+@pytest.mark.parametrize(("postings", "mode"), [(ring.MAX_POSTINGS, "classic"), (700, "default")])
+def test_batching_and_restarts_change_nothing(monkeypatch, postings, mode):
     """The pool is too small to find everything, so any difference in the draws would show."""
     for module in (ring, intake):
         monkeypatch.setattr(module, "MAX_POSTINGS", postings)
     first = topical(330, vocabulary=60)
     rounds = [first, pl.concat([first.slice(60), topical(170, seed=1)])]
-    options = {**SMALL, "window": 150, "pool": 200, "laps": 1}
+    options = {**SMALL, "window": 150, "pool": 200, "laps": 1, "mode": mode}
 
     def run(options, **how):
         return run_operator("dice", options, rounds, outputs=["main", "updates"], **how).rounds
@@ -53,7 +53,28 @@ def test_batching_and_restarts_change_nothing(monkeypatch, postings):
         for one, other in zip(plain[output], broken[output], strict=True):
             assert_frame_equal(one, other)
     assert_exact(plain["main"][1], rounds[1].unique("url", keep="last"))
-    assert not run({**options, "seed": -1})["main"][0].equals(plain["main"][0])
+
+
+def test_the_seed_steers_the_draws():
+    options = {**SMALL, "mode": "classic", "pool": 1000, "laps": 1}
+    one, other = (run_operator("dice", {**options, "seed": seed}, topical(150))["main"] for seed in (0, -1))
+    assert not one.equals(other)
+
+
+def test_the_workers_give_what_the_driver_gives(monkeypatch):
+    pages, options = topical(330), {**SMALL, "window": 150, "pool": 200, "laps": 2}
+    alone = run_operator("dice", options, pages)
+    monkeypatch.setattr(offload, "FEW_POSTINGS", 0)
+    sent = set()
+
+    class Watched(Dice):
+        def map(self, function, items):
+            sent.add(getattr(function, "func", function).__name__)
+            return super().map(function, items)
+
+    shared = run_operator(Watched, options, pages)
+    assert_frame_equal(shared["main"], alone["main"])
+    assert sent == {"_piece", "merged", "sets", "_visited", "leaders"}
 
 
 def test_updates_follow_page_counts():
@@ -131,9 +152,15 @@ def test_the_dashboard_gets_the_best_sets_and_the_yields():
     class Watched(Dice):
         def commit_round(self):
             seen.update({table.name: self.table(table.name) for table in self.tables}, counts=dict(self.counts))
+            seen["opened"] = self.detail("pages", seen["sets"].row(-1, named=True))
 
-    table = run_operator(Watched, SMALL, topical(300))["main"]
+    pages = topical(300)
+    table = run_operator(Watched, {**SMALL, "top": 70, "fold": False}, pages)["main"]
+    held = holders(pages)
+    together = set.intersection(*(held[word] for word in seen["sets"]["words"][-1].split()))
+    assert sorted(seen["opened"]["url"]) == sorted(f"site/{page}" for page in together)
+    assert table.filter(size=2).height == 70
     assert sorted(seen["sets"]["words"]) == sorted(table["words"].list.join(" "))
     assert seen["rules"]["rule"].to_list() == [1, 2, 3, 4, 5, 6, 7]
     assert seen["rules"]["share"].sum() == pytest.approx(1)
-    assert seen["counts"].items() >= {"pages": 300, "lap": 3, "redraws": 5, "taken.new": 300}.items()
+    assert seen["counts"].items() >= {"pages": 300, "taken.new": 300}.items()

@@ -62,7 +62,7 @@ def test_kills_and_an_export(flows):
 def test_an_export_in_mid_round_covers_every_page_so_far_and_changes_nothing():
     class Exporting(Dice):
         def take(self, port, batch):
-            if self.counts["pages"]:
+            if batch["url"][0] != "site/0":
                 self.export()
             super().take(port, batch)
 

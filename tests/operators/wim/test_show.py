@@ -11,7 +11,7 @@ import pytest
 import typer
 
 import flow
-from operators.wim.kernels.text import stored
+from operators.wim.catalog import word_index
 from operators.wim.show.commands import search, show
 from tests.operators.wim.flows import Algebra
 from tests.operators.wim.naive_text import nodes, random_texts
@@ -111,8 +111,8 @@ def test_mistakes_are_explained(folder, command, message):
 
 
 def test_a_stored_index_is_built_once_for_each_version_and_changes_no_result(tmp_path, monkeypatch):
-    builds, build = [], stored._build
-    monkeypatch.setattr(stored, "_build", lambda *given: builds.append(given) or build(*given))
+    builds, build = [], word_index._build
+    monkeypatch.setattr(word_index, "_build", lambda *given: builds.append(given) or build(*given))
     queries = nodes(random_texts(0, 20))
     for version in (1, 2):
         store(tmp_path, texts := random_texts(version, 40))

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from operators.dice.arrays import Bits, Ids, Ints, Random, below, sizes_of, starts_of, transposed
+from operators.arrays import Ints
+from operators.dice.arrays import Bits, Ids, Random, below, sizes_of, starts_of, transposed
 from operators.dice.block import Block
 from operators.dice.options import DiceOptions
 from operators.dice.pool import Pool
@@ -42,7 +43,7 @@ class PageWords:
 
 
 @dataclass(frozen=True)
-class Material:
+class Sources:
     options: DiceOptions
     random: Random
     block: Block
@@ -66,8 +67,7 @@ class Material:
 
     def bar(self, size: int, rank: int) -> float:
         """The interest that it takes to reach this rank."""
-        scores, rank = self.interesting.interest[self.sizes == size], min(rank, self.options.kept)
-        return float(scores[rank - 1]) if len(scores) >= rank else -np.inf
+        return self.interesting.bar(size, min(rank, self.options.kept))
 
     def rare_words(self, rank: int) -> PageWords:
         """The words that can be in a pair of this rank, rarest first. On n pages, one gets log2(pages / n) / 2."""

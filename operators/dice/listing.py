@@ -1,0 +1,162 @@
+"""The best sets of rare words, listed outright: every pair that can win, then the best extensions of the best sets.
+
+A sparse product of some sets' pages with the pages' words counts each of those sets with every further word at once.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from operators.arrays import Floats, Ints, chunks
+from operators.dice.arrays import Ids, ranks_in_runs
+from operators.dice.fold import SETS_A_WORD, best_of
+from operators.dice.options import DiceOptions
+from operators.dice.pool import Pool, interest
+from operators.dice.rare_words import RareWords
+
+_COUNT_BITS = 24
+"""A cell has 1 in these low bits and a hash of its page above, so a sum gives both a count and a signature."""
+_STEPS_AT_ONCE = 2_000_000
+_SETS_AT_ONCE = 1000
+_PARENTS_A_WORD = 4
+_SPREAD_SHARE = 0.8
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Listing:
+    rare: RareWords
+    options: DiceOptions
+    most: int
+    """How many sets of each size to give."""
+    steps: int
+    """The most multiplications for each size. The most promising sets are extended first."""
+    known: Ids
+    """The prints of an earlier listing. If there are any, only the sets with a changed word are listed."""
+    bars: Floats
+    """By size, an interest that is too low to be listed."""
+
+    def sets(self) -> tuple[Pool, Ids]:
+        """The sets with their exact counts, and a print of each word, which changes when its pages do."""
+        index = _WordMatrix(self.rare, self.options, self.most)
+        found = Pool.empty(self.options.max_size)
+        parents: Ints = np.flatnonzero(~np.isin(index.prints, self.known))[:, None]
+        for size in range(2, self.options.max_size + 1):
+            best, spread = self._extended(index, parents)
+            parents = index.rows_of(spread.sets[:, :size])
+            held = index.pages_of(index.rows_of(best.sets[:, :size]))
+            best.example = self.rare.examples(held.indices[held.indptr[:-1]])
+            found += best
+        return found, index.prints
+
+    def _extended(self, index: "_WordMatrix", rows: Ints) -> tuple[Pool, Pool]:
+        """The best sets that have one word more than one of these, and those among all that are to be extended next.
+
+        For a folded table the second list takes fewer sets of each clique, and so reaches more cliques.
+        """
+        size, best, steps = rows.shape[1] + 1, Pool.empty(self.options.max_size), 0
+        spread, spreads = best, self.options.folds and size < self.options.max_size
+        ceilings = (size - 1) * math.log2(max(self.rare.pages, 1)) - np.log2(index.counts[rows]).sum(axis=1)
+
+        def bar() -> float:
+            return float(
+                size * max(min(best.bar(size, self.most), spread.bar(size, self._most_spread)), self.bars[size])
+                + _ROUNDING
+            )
+
+        for start in range(0, len(rows), _SETS_AT_ONCE):
+            chosen = start + np.flatnonzero(ceilings[start : start + _SETS_AT_ONCE] > bar())
+            if not len(chosen):
+                continue
+            held = index.pages_of(rows[chosen])
+            commonest = (np.diff(held.indptr) * 2 ** (ceilings[chosen] - bar()).clip(max=64)).max()
+            # If every word is a parent, a pair is sure to be found from its commoner word.
+            is_every_word = size == 2 and len(rows) == len(index.ids)
+            words = index.by_page(chosen[-1] if is_every_word else np.searchsorted(index.counts, commonest, "right"))
+            costs = (held @ np.diff(words.indptr).astype(np.uint64)).astype(np.int64)
+            for part in chunks(costs, _STEPS_AT_ONCE):
+                if steps >= self.steps:
+                    return best, spread
+                steps += int(costs[part].sum())
+                some = chosen[part]
+                if (ceilings[some] > bar()).any():
+                    grown = self._winners(index, rows[some], ceilings[some], bar(), held[part] @ words)
+                    best = best_of((best + grown).distinct(), self.most, self.options.folds)
+                    if spreads:
+                        spread = best_of((spread + grown).distinct(), self._most_spread, True, _PARENTS_A_WORD)
+                    else:
+                        spread = best
+        return best, spread
+
+    @property
+    def _most_spread(self) -> int:
+        return max(1, int(self.most * _SPREAD_SHARE))
+
+    def _winners(self, index: "_WordMatrix", parents: Ints, ceilings: Floats, bar: float, sums: csr_array) -> Pool:
+        """The cells of a product that meet `min_support` and pass the bar, as sets.
+
+        A set's size times its interest is its parent's ceiling, less the log of how many times as many pages hold the
+        new word as hold the set.
+        """
+        counts = sums.data.view(np.int64) & (1 << _COUNT_BITS) - 1
+        cells = np.flatnonzero(counts >= self.options.min_support)
+        parent, word = np.searchsorted(sums.indptr, cells, "right") - 1, sums.indices[cells]
+        scores = ceilings[parent] - np.log2(index.counts[word] / counts[cells])
+        kept = np.flatnonzero(scores > bar)
+        kept = kept[(parents[parent[kept]] != word[kept, None]).all(axis=1)]
+        kept = kept[np.argsort(-scores[kept], kind="stable")]
+        if self.options.folds:
+            kept = kept[pl.Series(sums.data[cells[kept]]).is_first_distinct().to_numpy()]
+            by_parent = np.argsort(parent[kept], kind="stable")
+            kept = kept[np.sort(by_parent[ranks_in_runs(parent[kept][by_parent]) < SETS_A_WORD])]
+        else:
+            kept = kept[: self.most * (parents.shape[1] + 1)]  # a set can come once from each of its parents
+
+        rows = np.column_stack([parents[parent[kept]], word[kept]])
+        padding = ((0, 0), (0, self.options.max_size - rows.shape[1]))
+        pool = Pool.of(np.pad(index.ids[rows], padding), np.zeros(len(rows), np.int64))
+        pool.count, pool.word_counts = counts[cells[kept]], np.pad(index.counts[rows], padding)
+        pool.pages[:], pool.signature = self.rare.pages, sums.data[cells[kept]]
+        pool.interest = interest(pool.sets, pool.count, pool.word_counts, pool.pages)
+        return pool
+
+
+class _WordMatrix:
+    """A row for each word that meets `min_support`, rarest first, and a column for each page."""
+
+    def __init__(self, rare: RareWords, options: DiceOptions, most: int) -> None:
+        self._block = block = rare.block()
+        self._marks = rare.page_hashes << np.uint64(_COUNT_BITS) | np.uint64(1)
+        cells = np.ones(len(block.places), np.uint64), block.places.astype(np.int32), block.starts.astype(np.int32)
+        matrix = csr_array(cells, shape=(len(block.words), block.width))
+
+        # Of the words that have the very same pages, a few already make as many sets as can be kept.
+        twins = options.max_size + (0 if options.folds else math.isqrt(2 * most))
+        rows = np.flatnonzero(block.counts >= options.min_support)
+        signatures = matrix @ self._marks
+        rows = rows[np.argsort(signatures[rows], kind="stable")]
+        rows = np.sort(rows[ranks_in_runs(signatures[rows]) < twins])
+        rows = rows[np.argsort(block.counts[rows], kind="stable")]
+
+        self.ids, self.counts, self._matrix = block.words[rows], block.counts[rows], matrix[rows]
+        self.prints = self.ids + signatures[rows]
+        self._row_of = np.zeros(len(block.words), np.int64)
+        self._row_of[rows] = np.arange(len(rows))
+        self._by_page = csr_array((block.width, 0), dtype=np.uint64)
+
+    def rows_of(self, ids: Ids) -> Ints:
+        return self._row_of[self._block.find(ids)]
+
+    def pages_of(self, sets: Ints) -> csr_array:
+        return reduce(csr_array.multiply, (self._matrix[column] for column in sets.T))
+
+    def by_page(self, words: int) -> csr_array:
+        """A row for each page, over at least this many of the rarest words. It is made anew only if far off."""
+        if not words <= self._by_page.shape[1] <= 1.6 * words:
+            self._by_page = self._matrix[: math.ceil(1.25 * words)].T.tocsr()
+            self._by_page.data = np.repeat(self._marks, np.diff(self._by_page.indptr))
+        return self._by_page

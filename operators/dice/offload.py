@@ -1,0 +1,26 @@
+"""Where DICE's heavy steps run: in the workers, unless a step is so small that the trip would cost more."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+FEW_POSTINGS = 30_000
+"""A posting is a word of a page."""
+_BYTES_A_POSTING = 4
+
+
+@dataclass(frozen=True)
+class Offload:
+    """A step is a function of what it is sent, so the workers need no access to the state."""
+
+    map: Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+
+    def one(self, function: Callable[[T], R], item: T, postings: int) -> R:
+        return self.each(function, [item], postings * _BYTES_A_POSTING)[0]
+
+    def each(self, function: Callable[[T], R], items: Sequence[T], text_bytes: int) -> list[R]:
+        is_small = text_bytes < FEW_POSTINGS * _BYTES_A_POSTING
+        return [function(item) for item in items] if is_small else self.map(function, items)
