@@ -8,7 +8,7 @@ import { Pages } from "./pages.js";
 import { openRow } from "./row.js";
 
 const ROWS = 7;
-const [LETTER, PADDING, WRAPS_AT] = [7, 22, 24]; // pixels, pixels and letters
+const [LETTER, PADDING, WRAPS_AT] = [7, 22, 19]; // pixels, pixels and letters
 
 export function findings(flow) {
   const cards = sources(flow).map(card);

@@ -14,14 +14,15 @@ export function vitals(flow) {
 }
 
 function tile(name, read, flow) {
-  const [figure, beside, below, chart] = [html("strong", {}), html("div", {}), html("p", {}), new Chart()];
-  const element = html("div", { class: "card vital" }, html("h2", {}, name), figure, beside, below);
+  const [figure, beside, below, chart] = [html("strong", {}), html("div", {}), html("a", { "data-title": name }), new Chart()];
+  const element = html("div", { class: "card vital" }, html("h2", {}, name), figure, beside, html("p", {}, below));
 
   function update() {
-    const { value, note, share, trend, tone } = read(flow.status);
+    const { value, note, share, trend, tone, link } = read(flow.status);
     write(figure, value);
     write(below, note);
-    set(element, { "data-tone": tone, title: note });
+    set(below, { href: link && `#${encodeURIComponent(link)}` });
+    set(element, { "data-tone": tone });
     if (!trend || !flow.history.length) return beside.replaceChildren(share == null ? "" : meter(share));
     const describe = (time, bytes) => `${size(bytes)} at ${clock(time, flow.status.time)}`;
     chart.line(
@@ -53,13 +54,17 @@ function round(status) {
   };
 }
 
+/** Those of the latest round, as a total over all rounds would go on showing an outage that is long over. */
 function errors(status) {
-  const failing = Object.entries(status.operators).filter(([, operator]) => operator.errors);
-  const note = failing.length ? `in ${failing.map(([name]) => name).join(", ")}` : "in any operator";
+  const operators = Object.entries(status.operators);
+  const failing = operators.filter(([, operator]) => operator.round_errors).map(([name]) => name);
+  const [now, ever] = ["round_errors", "errors"].map((key) => sum(operators.map(([, operator]) => operator[key])));
+  const where = now ? `in ${failing.join(", ")}` : ever ? "in this round" : "in any operator";
   return {
-    value: number(sum(failing.map(([, operator]) => operator.errors))),
-    note,
-    tone: failing.length ? "warn" : null,
+    value: number(now),
+    note: ever > now ? `${where}; ${number(ever)} in all rounds` : where,
+    tone: now ? "warn" : null,
+    link: failing[0] ?? operators.find(([, operator]) => operator.errors)?.[0],
   };
 }
 

@@ -1,5 +1,6 @@
 """The one judgement of a flow's health, which the page, the commands, the metrics and the log all give."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +14,7 @@ log = logger("flow")
 
 SECONDS_OF_STILLNESS = 120.0
 _FAULTS_FOR_EACH_OPERATOR = 5
+_SECONDS_TO_BE_OVER = 10.0
 
 
 @dataclass(frozen=True)
@@ -58,15 +60,17 @@ def late_checkpoint(age: float, interval: float) -> str | None:
 
 
 class HealthLog:
-    """Says each fault when it begins, and says when the last has ended."""
+    """Says each fault when it begins, and says when the last has ended. One that comes and goes is said once."""
 
     def __init__(self) -> None:
-        self._known: set[str] = set()
+        self._last_seen: dict[str, float] = {}
 
     def update(self, faults: Mapping[str, str]) -> None:
+        now, known = time.monotonic(), self._last_seen
         for key, text in faults.items():
-            if key not in self._known:
+            if key not in known:
                 log.warning("%s", text)
-        if self._known and not faults:
+            known[key] = now
+        self._last_seen = {key: seen for key, seen in known.items() if now - seen < _SECONDS_TO_BE_OVER}
+        if known and not self._last_seen:
             log.info("the warnings are over")
-        self._known = set(faults)

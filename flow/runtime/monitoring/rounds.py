@@ -38,7 +38,7 @@ class RoundHistory:
         outcome = "unfinished" if record.is_open else "withheld" if record.withheld else "done"
         notes = [record.withheld, *(actor.operator.note for actor in section.actors)]
         figures = {column: value for actor in section.actors for column, value in _figures(actor).items()}
-        figures["errors"] = sum(actor.meter.totals.errors - errors_before(actor) for actor in section.actors)
+        figures["errors"] = sum(map(errors_in_round, section.actors))
         took, note = max(0.0, time.time() - record.started), hide_secrets("; ".join(filter(None, notes))) or None
         ended_unseen = not record.is_open and record.started < self._opened
         self._state.sql(
@@ -72,8 +72,8 @@ class RoundHistory:
         return frame.with_columns(*figures, note=pl.Series([row[6] for row in stored], dtype=pl.String))
 
 
-def errors_before(actor: Actor) -> int:
-    return int(actor.position.totals_before.get("errors", 0))
+def errors_in_round(actor: Actor) -> int:
+    return actor.meter.totals.errors - int(actor.position.totals_before.get("errors", 0))
 
 
 def _figures(actor: Actor) -> dict[str, float]:

@@ -16,6 +16,7 @@ from flow.runtime.channels.meter import Recent
 from flow.runtime.monitoring.bottleneck import Load, find_bottleneck
 from flow.runtime.monitoring.disk import DiskWatch
 from flow.runtime.monitoring.health import Health, judge
+from flow.runtime.monitoring.rounds import errors_in_round
 from flow.runtime.monitoring.watch import OperatorWatch
 from flow.runtime.workers.interface import Workers
 from flow.secrets import hide_secrets
@@ -72,10 +73,11 @@ def stored_status(store: Store) -> Status:
     saved: Status | None = store.state(FLOW_OWNER).get("status")
     if saved is None:
         raise StateError(f"there is no checkpoint in {store.folder.path} yet")
-    # The release before health was judged saved none of these.
+    # Version 0.1 saved none of these.
     saved.setdefault("health", asdict(judge(saved["state"], saved["reason"], {})))
     for operator in saved["operators"].values():
-        operator |= {"note": None, "backlog": 0, "rows_done": operator["rows_in"]} | operator
+        added = {"note": None, "backlog": 0, "rows_done": operator["rows_in"], "round_errors": operator["errors"]}
+        operator |= added | operator
     if store.folder.holder() is not None:
         reason = "the flow does not answer, so this is its last checkpoint"
         return _with_reason(saved, "warning", reason) | {"time": time.time()}
@@ -104,6 +106,7 @@ def _operator_status(watch: OperatorWatch, recent: Recent) -> Status:
         **asdict(recent),
         "rows_done": watch.rows_done,
         "backlog": watch.backlog,
+        "round_errors": errors_in_round(actor),
         "seconds": dict(actor.meter.seconds),
         "inbox": {"bytes": actor.inbox.bytes, "capacity": actor.inbox.capacity, "loop_rows": len(actor.loop)},
         "progress": list(progress) if progress and all(map(math.isfinite, progress)) else None,

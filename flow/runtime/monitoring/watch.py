@@ -10,7 +10,7 @@ from flow.runtime.actors.actor import Actor
 from flow.runtime.actors.position import Phase
 from flow.runtime.monitoring.errors import ErrorLog
 from flow.runtime.monitoring.recent import recent_rows, save_rows
-from flow.runtime.monitoring.rounds import errors_before
+from flow.runtime.monitoring.rounds import errors_in_round
 from flow.spec.graph import Edge
 from flow.units import format_duration
 
@@ -124,7 +124,7 @@ class OperatorWatch:
 
     def _tally(self, now: float) -> _Tally:
         totals, before = self.actor.meter.totals, self.actor.position.totals_before
-        errors = totals.errors - errors_before(self.actor)
+        errors = errors_in_round(self.actor)
         taken, given = self.rows_done - before.get("rows_in", 0), totals.rows_out - before.get("rows_out", 0)
         return _Tally(now, max(taken, given + errors), errors)
 

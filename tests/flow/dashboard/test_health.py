@@ -35,6 +35,9 @@ def test_one_verdict_follows_each_round_and_the_history_keeps_them_all(page, tmp
 
         may_start[3].set()
         expect(page.locator("#headline")).to_have_text("Healthy")
+        expect(page.locator(".vital").nth(1)).to_have_text("Errors0in this round; 6 in all rounds")
+        page.get_by_role("link", name="6 in all rounds").click()
+        expect(page.locator("#panel [aria-selected=true]")).to_have_text("Errors (6)")
         assert (site.health("ok"), site.metrics()["flow_health", "warning"]) == ([], 0)
         site.ask("/api/finish", "POST")
         may_start[4].set()

@@ -3,10 +3,12 @@
 import hashlib
 import signal
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.flow.dashboard.looking import column, open_table
 from tests.flow.dashboard.running import numbers_spec, served, site_of, with_plugins
+from tests.upgrades.make import unpack
 
 SPEC = """
     [flow]
@@ -69,3 +71,20 @@ def test_a_page_that_outlives_its_run_has_the_last_tables_and_says_where_the_res
     expect(page.locator("#verdict")).to_contain_text("The process has exited")
     page.get_by_role("tab", name="tally").click()
     expect(page.locator("#panel .grid")).to_contain_text("`flow show SPEC` opens its results")
+
+
+@pytest.mark.parametrize("history", ["finished", "killed-in-round-2"])
+def test_every_table_opens_on_a_state_that_the_first_release_left(flows, history):
+    unpack(f"1-{history}", flows.folder)
+    showing = flows.start("show", "spec.toml", "--set", "flow.dashboard=127.0.0.1:0", env={"SHOP": "http://127.0.0.1:1"})
+    site = site_of(showing)
+    assert (site.status()["health"]["state"], site.rows("rounds")) == ("ok" if history == "finished" else "failed", [])
+    filled = set()
+    for operator, panel in site.ask("/api/layout").json().items():
+        assert site.rows(f"operator={operator}&output=errors") == []
+        for table in panel["tables"]:
+            shown = site.ask(f"/api/table?operator={operator}&table={table['name']}").json()
+            if shown["total"]:
+                filled.add(table["name"])
+                assert not table["detail"] or site.ask(f"/api/detail?page={shown['page']}&row=0").json()
+    assert {"hosts", "tuples", "sets"} <= filled
