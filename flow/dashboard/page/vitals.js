@@ -14,7 +14,12 @@ export function vitals(flow) {
 }
 
 function tile(name, read, flow) {
-  const [figure, beside, below, chart] = [html("strong", {}), html("div", {}), html("a", { "data-title": name }), new Chart()];
+  const [figure, beside, below, chart] = [
+    html("strong", {}),
+    html("div", {}),
+    html("a", { "data-title": name }),
+    new Chart(),
+  ];
   const element = html("div", { class: "card vital" }, html("h2", {}, name), figure, beside, html("p", {}, below));
 
   function update() {

@@ -76,7 +76,9 @@ def test_a_page_that_outlives_its_run_has_the_last_tables_and_says_where_the_res
 @pytest.mark.parametrize("history", ["finished", "killed-in-round-2"])
 def test_every_table_opens_on_a_state_that_the_first_release_left(flows, history):
     unpack(f"1-{history}", flows.folder)
-    showing = flows.start("show", "spec.toml", "--set", "flow.dashboard=127.0.0.1:0", env={"SHOP": "http://127.0.0.1:1"})
+    showing = flows.start(
+        "show", "spec.toml", "--set", "flow.dashboard=127.0.0.1:0", env={"SHOP": "http://127.0.0.1:1"}
+    )
     site = site_of(showing)
     assert (site.status()["health"]["state"], site.rows("rounds")) == ("ok" if history == "finished" else "failed", [])
     filled = set()
