@@ -114,6 +114,7 @@ class ErrorLog:
 
     def _counted(self, batch: pl.DataFrame, round: int, now: float) -> pl.DataFrame:
         batch = batch.with_columns(pl.col(pl.String).str.slice(0, _LONGEST_TEXT))
+        batch = batch.drop(pl.selectors.nested() | pl.selectors.by_dtype(pl.Binary, pl.Object))
         given = batch.get_column("reason", default=None)
         reasons = pl.Series("reason", [""] * batch.height) if given is None else given.cast(pl.String).fill_null("")
         keys = reasons.str.replace_all(_PARTICULARS, "…") + reasons.str.extract_all(_TELLING).list.join("")

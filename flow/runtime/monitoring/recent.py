@@ -13,16 +13,18 @@ _LONGEST_TEXT = 2000
 def recent_rows(outlet: Outlet, output: str) -> pl.DataFrame:
     """The newest first."""
     batches = outlet.recent(output)
-    return concatenate(batches).tail(RECENT_ROWS).reverse() if batches else pl.DataFrame()
+    try:
+        return concatenate(batches).tail(RECENT_ROWS).reverse() if batches else pl.DataFrame()
+    except pl.exceptions.PolarsError:  # an open output's columns may change their types from batch to batch
+        return batches[-1].reverse()
 
 
 def save_rows(state: State, output: str, rows: pl.DataFrame) -> None:
     """Long text is cut, so a checkpoint stays small."""
-    texts = (column for column in rows if column.dtype == pl.String)
+    rows = rows.drop(pl.selectors.by_dtype(pl.Binary, pl.Object))
+    texts = (column.str.slice(0, 2 * _LONGEST_TEXT) for column in rows if column.dtype == pl.String)
     cut = (pl.Series(column.name, [text and _cut(text) for text in column], pl.String) for column in texts)
-    state.put(
-        f"recent {output}", bytes(encode(rows.with_columns(cut).drop(pl.selectors.by_dtype(pl.Binary, pl.Object))))
-    )
+    state.put(f"recent {output}", bytes(encode(rows.with_columns(cut))))
 
 
 def saved_rows(state: State, output: str) -> pl.DataFrame:
@@ -30,5 +32,5 @@ def saved_rows(state: State, output: str) -> pl.DataFrame:
 
 
 def _cut(text: str) -> str:
-    text = hide_secrets(text[: 2 * _LONGEST_TEXT])
+    text = hide_secrets(text)
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"

@@ -3,6 +3,7 @@ import io
 import json
 import socket
 
+import polars as pl
 import pytest
 
 from tests.flow.dashboard.plugins import MARKUP
@@ -61,6 +62,17 @@ def test_a_row_opens_to_its_detail(site):
 def test_recent_rows_come_newest_first(site):
     assert site.ask("/api/table?operator=tally&output=main").json()["rows"] == [[n] for n in range(249, 229, -1)]
     assert site.ask("/api/table?operator=tally&output=errors").json()["rows"][0][:3] == ["13", "unlucky", 1]
+
+
+def test_rows_whose_types_change_never_fail_a_checkpoint(tmp_path):
+    def vary(batch):
+        return pl.DataFrame({"value": [{"key": 1}] if batch["n"][0] else [[1.5]]})
+
+    spec = numbers_spec(tmp_path, {"until": 2, "step": 1, "pause": "500ms"})
+    spec.add("varied", "python", input="source", function=vary, batch=True)
+    with served(spec) as site:
+        site.until("finished")
+        assert len(site.rows("operator=varied&output=main")) == 1
 
 
 def test_downloads_hold_every_row(site):
