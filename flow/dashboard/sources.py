@@ -47,15 +47,19 @@ class Source:
         try:
             return function()
         except (Exception, pl.exceptions.PanicException) as error:
-            raise PanelFailed(f'"{self.operator}" cannot give "{self.name}": {explain(error)}') from None
+            raise self._failure(error) from None
 
     async def ask(self, subject: Subject, question: Callable[[Operator], T]) -> T:
+        """A `FlowError` is meant for the viewer as it is."""
         try:
             return await subject.ask(self.operator, question)
         except FlowError:
             raise
         except (Exception, pl.exceptions.PanicException) as error:
-            raise PanelFailed(f'"{self.operator}" cannot give "{self.name}": {explain(error)}') from None
+            raise self._failure(error) from None
+
+    def _failure(self, error: BaseException) -> PanelFailed:
+        return PanelFailed(f'"{self.operator}" cannot give "{self.name}": {explain(error)}')
 
 
 @dataclass(frozen=True)
