@@ -14,9 +14,7 @@ _BACKSLASHES = "put text that has backslashes in 'single quotes'"
 class Options(BaseModel):
     """The base of every operator's options. The docstring under a field is its entry in the reference."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, validate_default=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True, defer_build=True)
 
 
 class Tuning:

@@ -3,11 +3,10 @@
 import logging
 import os
 import sys
-from collections.abc import Callable
+from importlib import import_module
 
 import typer
 
-from flow.cli import check, demo, graph, init, operators, run, schema, status, stop, tap, top
 from flow.errors import FlowError, SpecError, format_traceback
 from flow.registry import registered
 from flow.runtime.workers.tuning import tune_process
@@ -21,25 +20,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-COMMANDS: list[Callable[..., None]] = [
-    run.run,
-    demo.demo,
-    init.init,
-    check.check,
-    operators.operators,
-    schema.schema,
-    graph.graph,
-    status.status,
-    top.top,
-    tap.tap,
-    stop.stop,
-]
+COMMANDS = ("run", "demo", "init", "check", "operators", "schema", "graph", "status", "top", "tap", "stop")
+"""Each is the function of that name, in the module of that name."""
 
 
 def main() -> None:
     tune_process()
-    for command in [*COMMANDS, *(point.load() for point in registered("commands").values())]:
-        app.command()(command)
+    _add_commands(sys.argv[1:2])
     code = _call()
     logging.shutdown()
     for stream in (sys.stdout, sys.stderr):
@@ -49,6 +36,16 @@ def main() -> None:
             break
     # A stopped operator's thread may still be computing, and the interpreter cannot safely wind down around it.
     os._exit(code)
+
+
+def _add_commands(asked: list[str]) -> None:
+    """Only the one that is asked for, if there is such a one, as loading them all would slow every start."""
+    app.callback()(lambda: None)  # or Typer would take a lone command for the whole program
+    plug_ins = registered("commands")
+    names = [*COMMANDS, *plug_ins]
+    for name in [name for name in names if name in asked] or names:
+        command = getattr(import_module(f"flow.cli.{name}"), name) if name in COMMANDS else plug_ins[name].load()
+        app.command()(command)
 
 
 def _call() -> int:

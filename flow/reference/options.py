@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from flow.options import Tuning
+from flow.reference.docstrings import WithDocstrings
 
 Schema = dict[str, Any]
 
@@ -29,7 +30,7 @@ class Entry:
 
 def options_schema(model: type[BaseModel]) -> Schema:
     """Without references, titles or nulls: editors follow the first badly, and TOML has none of the last."""
-    whole = model.model_json_schema()
+    whole = model.model_json_schema(schema_generator=WithDocstrings)
 
     def plain(schema: Schema) -> Schema:
         if "$ref" in schema:
