@@ -22,7 +22,7 @@ def tap(
     assignments: Assignments = None,
 ) -> None:
     """Print an operator's last few rows, then a sample of those that follow, as JSON Lines. The flow never waits."""
-    from flow.dashboard.client import Refused
+    from flow.dashboard.client import NoSuchOutput
     from flow.spec.settings import state_folder
 
     chosen = [column.strip() for column in columns.split(",")] if columns else None
@@ -30,7 +30,7 @@ def tap(
         with suppress(KeyboardInterrupt, BrokenPipeError):
             for row in islice(_rows(state_folder(load(spec, assignments)), name, rate), limit):
                 print(_line(_only(chosen, row) if chosen else row), flush=True)
-    except Refused as refusal:
+    except NoSuchOutput as refusal:
         raise typer.BadParameter(str(refusal), param_hint="NAME") from None
 
 

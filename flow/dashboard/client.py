@@ -19,7 +19,7 @@ class Unreachable(FlowError):
     """No flow is answering on this state."""
 
 
-class Refused(FlowError):
+class NoSuchOutput(FlowError):
     """The flow has no such operator or output."""
 
 
@@ -46,5 +46,5 @@ def _ask(connection: HTTPConnection, state: Path, target: str) -> HTTPResponse:
     except (FileNotFoundError, ConnectionError, HTTPException):
         raise Unreachable("this flow is not running; start it with `flow run`") from None
     if response.status != 200:
-        raise Refused(response.read().decode())
+        raise NoSuchOutput(response.read().decode())
     return response

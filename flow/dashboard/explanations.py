@@ -11,7 +11,7 @@ import polars as pl
 from flow.dashboard import cells
 from flow.dashboard.bridge import Bridge
 from flow.dashboard.differences import differences
-from flow.dashboard.sources import FixedRows, Source
+from flow.dashboard.sources import FixedRows, TableSource
 from flow.dashboard.subjects import Subject
 from flow.dashboard.tables import keep
 from flow.panel import Action, Difference, Explanation, MarkedPage, Part
@@ -28,12 +28,12 @@ class Explanations:
         """The long tables in recent explanations, which viewers page through."""
         self._subject = subject
         self._bridge = bridge
-        self._offers: dict[str, tuple[Source, Mapping[str, Any], Action]] = {}
+        self._offers: dict[str, tuple[TableSource, Mapping[str, Any], Action]] = {}
 
-    async def of_row(self, source: Source, row: Mapping[str, Any]) -> list[dict[str, object]]:
+    async def of_row(self, source: TableSource, row: Mapping[str, Any]) -> list[dict[str, object]]:
         return await self._for_page(source, row, await self._bridge.run(lambda: source.explain(self._subject, row)))
 
-    async def of_question(self, source: Source, text: str) -> list[dict[str, object]]:
+    async def of_question(self, source: TableSource, text: str) -> list[dict[str, object]]:
         async def ask() -> Explanation:
             return await source.ask(self._subject, lambda operator: operator.reply(source.name, text))
 
@@ -51,12 +51,14 @@ class Explanations:
 
         return source.operator, await self._bridge.run(do)
 
-    async def _for_page(self, source: Source, row: Mapping[str, Any], found: Explanation) -> list[dict[str, object]]:
+    async def _for_page(
+        self, source: TableSource, row: Mapping[str, Any], found: Explanation
+    ) -> list[dict[str, object]]:
         parts = [found] if isinstance(found, Part) else found
         shown = (part for part in parts if not (isinstance(part, Action) and self._subject.is_read_only))
         return await asyncio.to_thread(source.blamed, lambda: [self._part(source, row, part) for part in shown])
 
-    def _part(self, source: Source, row: Mapping[str, Any], part: Part) -> dict[str, object]:
+    def _part(self, source: TableSource, row: Mapping[str, Any], part: Part) -> dict[str, object]:
         id = secrets.token_hex(8)
         match part:
             case str():

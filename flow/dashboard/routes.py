@@ -111,7 +111,7 @@ class Routes:
         operator = _choice(request, "operator", self._panels)
         name = _choice(request, "question", [question.name for question in self._panels[operator].questions])
         text = request.query.get("text", "").strip()
-        return web.json_response(await self._explanations.of_question(sources.Source(operator, name), text))
+        return web.json_response(await self._explanations.of_question(sources.TableSource(operator, name), text))
 
     async def _act(self, request: web.Request) -> web.Response:
         self._check_may_change(request)
@@ -153,7 +153,7 @@ class Routes:
         if request.query.get("dashboard", self._dashboard.id) != self._dashboard.id:
             raise web.HTTPConflict(text="that was meant for a run that has ended, so nothing was done")
 
-    def _source(self, request: web.Request) -> sources.Source:
+    def _source(self, request: web.Request) -> sources.TableSource:
         query = request.query
         if "rounds" in query:
             return sources.Rounds("flow", "rounds")

@@ -21,7 +21,7 @@ class PanelFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Source:
+class TableSource:
     operator: str
     name: str
 
@@ -63,7 +63,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class OperatorTable(Source):
+class OperatorTable(TableSource):
     table: Table
 
     @property
@@ -93,17 +93,17 @@ class OperatorTable(Source):
         return await self.ask(subject, lambda operator: operator.detail(self.table.detail or "", row))
 
 
-class RecentRows(Source):
+class RecentRows(TableSource):
     async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
         return self.blamed(lambda: subject.recent(self.operator, self.name)), 0.0
 
 
-class Errors(Source):
+class Errors(TableSource):
     async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
         return await trio.to_thread.run_sync(lambda: subject.errors(self.operator).rows()), 0.0
 
 
-class ErrorReasons(Source):
+class ErrorReasons(TableSource):
     @property
     def has_detail(self) -> bool:
         return True
@@ -116,7 +116,7 @@ class ErrorReasons(Source):
         return await trio.to_thread.run_sync(lambda: subject.errors(self.operator).rows(row["reason"]))
 
 
-class Rounds(Source):
+class Rounds(TableSource):
     def version(self, subject: Subject) -> Hashable:
         status = subject.status()
         return status["checkpoint"], status["round"], status["state"], status["ended"]
@@ -126,7 +126,7 @@ class Rounds(Source):
 
 
 @dataclass(frozen=True)
-class FixedRows(Source):
+class FixedRows(TableSource):
     """A frame that was part of an explanation."""
 
     id: str

@@ -12,7 +12,7 @@ import polars as pl
 
 from flow.dashboard import cells
 from flow.dashboard.bridge import Bridge
-from flow.dashboard.sources import Source
+from flow.dashboard.sources import TableSource
 from flow.dashboard.subjects import Subject
 from flow.dashboard.view import Rows, View, chart_rows
 
@@ -45,12 +45,12 @@ class Tables:
     def __init__(self, subject: Subject, bridge: Bridge) -> None:
         self._subject = subject
         self._bridge = bridge
-        self._snapshots: dict[Source, _Snapshot] = {}
-        self._refreshes: dict[Source, asyncio.Task[_Snapshot]] = {}
-        self._shown: dict[str, tuple[Source, list[dict[str, Any]]]] = {}
+        self._snapshots: dict[TableSource, _Snapshot] = {}
+        self._refreshes: dict[TableSource, asyncio.Task[_Snapshot]] = {}
+        self._shown: dict[str, tuple[TableSource, list[dict[str, Any]]]] = {}
         """Pages as viewers see them, so that a row opens to its own detail though the table has changed."""
 
-    async def page(self, source: Source, view: View) -> str:
+    async def page(self, source: TableSource, view: View) -> str:
         snapshot = await self._snapshot(source)
         known = snapshot.pages.get(view)
         if known and (known[0] in self._shown or not source.has_detail):
@@ -63,14 +63,14 @@ class Tables:
         keep(snapshot.pages, view, (id, text), _VIEWS_KEPT)
         return text
 
-    async def whole(self, source: Source, view: View) -> pl.DataFrame:
+    async def whole(self, source: TableSource, view: View) -> pl.DataFrame:
         """Every row as it stands now."""
         snapshot = self._snapshots.get(source)
         if snapshot is None or await self._has_changed(source, snapshot):
             snapshot = await asyncio.shield(self._refresh(source))
         return await asyncio.to_thread(source.blamed, lambda: snapshot.rows.frame[snapshot.rows.chosen(view)])
 
-    def shown_row(self, page: str, index: int) -> tuple[Source, dict[str, Any]] | None:
+    def shown_row(self, page: str, index: int) -> tuple[TableSource, dict[str, Any]] | None:
         source, rows = self._shown.get(page, (None, []))
         return (source, rows[index]) if source and index < len(rows) else None
 
@@ -78,7 +78,7 @@ class Tables:
         """A viewer has changed what an operator shows."""
         self._snapshots = {source: kept for source, kept in self._snapshots.items() if source.operator != operator}
 
-    async def _snapshot(self, source: Source) -> _Snapshot:
+    async def _snapshot(self, source: TableSource) -> _Snapshot:
         """While an operator is in a long call, viewers get its last table."""
         now = time.monotonic()
         if (snapshot := self._snapshots.get(source)) is None:
@@ -98,10 +98,10 @@ class Tables:
     def _is_busy(self) -> bool:
         return self._subject.state in ("running", "finishing")
 
-    async def _has_changed(self, source: Source, snapshot: _Snapshot) -> bool:
+    async def _has_changed(self, source: TableSource, snapshot: _Snapshot) -> bool:
         return snapshot.version != await self._bridge.call(source.version, self._subject)
 
-    def _refresh(self, source: Source) -> asyncio.Task[_Snapshot]:
+    def _refresh(self, source: TableSource) -> asyncio.Task[_Snapshot]:
         async def take() -> _Snapshot:
             version = source.version(self._subject)
             frame, cost = await source.take(self._subject)
@@ -121,7 +121,7 @@ class Tables:
         return self._refreshes[source]
 
 
-def _page(id: str, source: Source, rows: Rows, view: View) -> tuple[pl.DataFrame, str]:
+def _page(id: str, source: TableSource, rows: Rows, view: View) -> tuple[pl.DataFrame, str]:
     chosen = rows.chosen(view)
     offset = min(view.offset, max(0, len(chosen) - 1) // max(1, view.limit) * view.limit)
     shown = rows.frame[chosen.slice(offset, view.limit)]

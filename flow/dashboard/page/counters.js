@@ -4,20 +4,22 @@ import { html, meter, write } from "./dom.js";
 import { figure, number, percent, title } from "./format.js";
 
 const MOST_BARS = 50;
-const COMMON = [
+const INTAKE = [
   ["Rows in", (status) => number(status.rows_in)],
   ["Rows waiting", (status) => number(status.backlog)],
+];
+const COMMON = [
   ["Rows out", (status) => number(status.rows_out)],
   ["Busy", (status) => percent(status.busy)],
   ["Blocked", (status) => percent(status.blocked)],
 ];
 
-export function counters(declared) {
+export function counters(declared, hasInput) {
   const own = ({ name, description }) =>
     single(title(name), (status) => figure(name, status.counts[name] ?? 0), description);
   const singles = [
     ...declared.filter((counter) => !counter.by).map(own),
-    ...COMMON.map(([name, read]) => single(name, read)),
+    ...[...(hasInput ? INTAKE : []), ...COMMON].map(([name, read]) => single(name, read)),
   ];
   const families = declared.filter((counter) => counter.by).map(family);
   const elementsOf = (parts) => parts.map((part) => part.element);

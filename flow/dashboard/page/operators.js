@@ -45,7 +45,8 @@ function panel(flow, operator) {
     title: { main: "Recent rows", errors: "Errors" }[output] ?? `Recent ${label(output)}`,
   });
   const sources = [...declared.tables.map(table), ...declared.outputs.map(recent)];
-  const [figures, holder] = [counters(declared.counters), html("div", { role: "tabpanel" })];
+  const hasInput = flow.status.channels.some((channel) => channel.target === operator);
+  const [figures, holder] = [counters(declared.counters, hasInput), html("div", { role: "tabpanel" })];
   let shown;
   const bar = tabs(
     sources.map((source) => source.title),

@@ -23,7 +23,7 @@ _GROUP = "~group"
 
 
 @dataclass
-class _Group:
+class _ErrorGroup:
     reason: str
     """As its errors give it, with "…" where they differ."""
     errors: int
@@ -41,7 +41,7 @@ class ErrorLog:
     def __init__(self, state: State) -> None:
         self._state = state
         self._lock = threading.Lock()
-        self._groups = {key: _Group(*values) for key, *values in state.get("error groups", [])}
+        self._groups = {key: _ErrorGroup(*values) for key, *values in state.get("error groups", [])}
         self._rows = decode(saved) if (saved := state.get("error rows")) else pl.DataFrame()
         self._new: list[tuple[pl.DataFrame, int, float]] = []
         self._new_rows = 0
@@ -130,7 +130,7 @@ class ErrorLog:
         key, reasons = hide_secrets(key), [hide_secrets(reason) for reason in reasons]
         if key not in self._groups and len(self._groups) >= _MOST_REASONS:
             key, reasons = _OTHER_REASONS, [_OTHER_REASONS]
-        group = self._groups.setdefault(key, _Group(reasons[0], 0, round, 0, now))
+        group = self._groups.setdefault(key, _ErrorGroup(reasons[0], 0, round, 0, now))
         if any(reason != group.reason for reason in reasons):
             group.reason = re.sub(f"({_TELLING})|{_PARTICULARS}", lambda found: found[1] or "…", reasons[0])
         group.in_last_round = errors + (group.in_last_round if group.last_round == round else 0)

@@ -18,16 +18,16 @@ _SECONDS_TO_BE_OVER = 10.0
 
 
 @dataclass(frozen=True)
-class Health:
+class FlowHealth:
     state: Literal["ok", "warning", "failed"]
     reasons: list[str]
 
 
-def judge(state: str, reason: str | None, faults: Mapping[str, str]) -> Health:
+def judge(state: str, reason: str | None, faults: Mapping[str, str]) -> FlowHealth:
     """`reason` is why the run has failed, is held back by its disk, or has withheld a round."""
     others = [text for text in faults.values() if text not in (reason or "")]
     reasons = [hide_secrets(text) for text in (reason, *others) if text]
-    return Health("failed" if state == "failed" else "warning" if reasons else "ok", reasons)
+    return FlowHealth("failed" if state == "failed" else "warning" if reasons else "ok", reasons)
 
 
 def operator_faults(watches: Sequence[OperatorWatch]) -> dict[str, str]:

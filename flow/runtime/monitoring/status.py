@@ -15,7 +15,7 @@ from flow.runtime.actors.position import FLOW_OWNER, Phase
 from flow.runtime.channels.meter import Recent
 from flow.runtime.monitoring.bottleneck import Load, find_bottleneck
 from flow.runtime.monitoring.disk import DiskWatch
-from flow.runtime.monitoring.health import Health, judge
+from flow.runtime.monitoring.health import FlowHealth, judge
 from flow.runtime.monitoring.rounds import errors_in_round
 from flow.runtime.monitoring.watch import OperatorWatch
 from flow.runtime.workers.interface import Workers
@@ -42,7 +42,12 @@ class RunState:
 
 
 def flow_status(
-    graph: Graph, run: RunState, health: Health, watches: Mapping[str, OperatorWatch], pool: Workers, disk: DiskWatch
+    graph: Graph,
+    run: RunState,
+    health: FlowHealth,
+    watches: Mapping[str, OperatorWatch],
+    pool: Workers,
+    disk: DiskWatch,
 ) -> Status:
     """Call this on the trio thread. The result is JSON, and shares nothing with the flow."""
     actors = [watch.actor for watch in watches.values()]
