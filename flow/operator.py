@@ -255,6 +255,10 @@ class Live(Protocol):
     def finishing(self) -> bool:
         """The user has asked for the round to end now, with what there is."""
 
+    @property
+    def worker_names(self) -> list[str]:
+        """At least one. On a cluster they come and go."""
+
     async def step(self, function: Callable[[*Args], T], *args: *Args) -> T:
         """Make a synchronous call that may change state and emit. Waits while the flow is paused or downstream full."""
 
@@ -266,7 +270,8 @@ class Live(Protocol):
     ) -> Any:
         """Call a module-level function, plain or asyncio, in a worker. Raises `WorkerLost` if the worker goes.
 
-        Calls with one `affinity` prefer one worker. A call that outlasts `timeout` has its worker killed.
+        Calls with one `affinity` prefer one worker, and keep to it if it is that worker's name. A call that
+        outlasts `timeout` has its worker killed.
         """
 
 

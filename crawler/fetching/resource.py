@@ -71,7 +71,7 @@ class Resource:
     follow: str | None = None
     obeyed: bool = True
     agent: str = "flow"
-    rules: int = RULES
+    rules: int = field(default_factory=lambda: RULES)
     """With the three above, how it was read."""
 
     digest: str = ""

@@ -1,68 +1,110 @@
 """The crawl's one asynchronous part: it carries leases to the workers and back, between the runner's steps."""
 
+import itertools
+import uuid
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass, field
+from zlib import crc32
 
 import trio
 
 import flow
 from crawler import clock
+from crawler.fetching.exchange import GATHERING, Order, exchange
 from crawler.fetching.lease import CrawlSettings
 from crawler.rounds.runner import NextMove
 from crawler.scheduling.leasing import OpenLease
 
-_GATHERING = 0.05
-"""While leases are out, steps are this far apart at least, so that each settles many pages at once."""
 _LONGEST_NAP = 5.0
+
+Step = Callable[[list[OpenLease], bool], NextMove]
+
+
+@dataclass
+class _Line:
+    """The leases that one worker has, or is about to get."""
+
+    unsent: list[OpenLease] = field(default_factory=list)
+    sent: dict[int, OpenLease] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.unsent) + len(self.sent)
 
 
 class Transport:
     def __init__(self, live: flow.Live, settings: CrawlSettings) -> None:
         self._live = live
         self._settings = settings
+        self._lines: dict[str, _Line] = {}
         self._returned: list[OpenLease] = []
-        self._out = 0
+        self._numbers = itertools.count()
         self._nap = trio.CancelScope()
         self._gathering = trio.CancelScope()
 
-    async def run(self, step: Callable[[list[OpenLease], bool], NextMove]) -> None:
+    async def run(self, step: Step) -> None:
         async with trio.open_nursery() as nursery:
-            # The leases are taken when the step begins, which a full channel or a pause can put off for long.
+            # The returned leases are taken when the step begins, which a full channel or a pause can put off for long.
             while not (move := await self._live.step(self._take_step, step)).is_over:
-                self._out += len(move.leases)
-                for lease in move.leases:
-                    nursery.start_soon(self._carry, lease)
+                if move.leases:
+                    self._send(move.leases, nursery)
                 if move.wake_at:
                     await self._wait(move.wake_at)
             nursery.cancel_scope.cancel()
 
-    def _take_step(self, step: Callable[[list[OpenLease], bool], NextMove]) -> NextMove:
+    def _take_step(self, step: Step) -> NextMove:
         """Runs in the operator's thread, while `_carry` may append."""
         returned = self._returned[:]
         del self._returned[: len(returned)]
         return step(returned, self._live.finishing)
 
     async def _wait(self, wake_at: float) -> None:
-        gathered = trio.current_time() + _GATHERING
+        """While leases are out, steps keep some distance, so that each settles many pages at once."""
+        gathered = trio.current_time() + GATHERING
         if not self._returned and not self._live.finishing:
             with trio.CancelScope() as self._nap:
                 await self._live.rest(min(wake_at - clock.now(), _LONGEST_NAP))
-        if self._out > len(self._returned):
+        if sum(map(len, self._lines.values())) > len(self._returned):
             with trio.CancelScope() as self._gathering:
                 await trio.sleep_until(gathered)
 
-    async def _carry(self, lease: OpenLease) -> None:
-        from crawler.fetching.visits import visit
+    def _send(self, leases: list[OpenLease], nursery: trio.Nursery) -> None:
+        """A host keeps to one worker, which reuses its connections, unless that one is clearly overloaded."""
+        workers = self._live.worker_names
+        loads = {worker: len(self._lines.get(worker, ())) for worker in workers}
+        for lease in leases:
+            worker = workers[crc32(lease.host.name.encode()) % len(workers)]
+            if loads[worker] > 1.25 * min(loads.values()) + 1:
+                worker = min(loads, key=loads.__getitem__)
+            if worker not in self._lines:
+                self._lines[worker] = _Line()
+                nursery.start_soon(self._carry, worker)
+            self._lines[worker].unsent.append(lease)
+            loads[worker] += 1
 
-        # After this long the worker counts as hung. A robots.txt can take six requests, and one URL eight.
-        patience = 8 * (self._settings.fetching.timeout + lease.lease.gap) + 120
-        with suppress(flow.WorkerLost):
-            lease.report = await self._live.run(
-                visit, self._settings, lease.lease, affinity=lease.host.name, timeout=patience
-            )
-        lease.returned = clock.now()
-        self._returned.append(lease)
-        self._out -= 1
-        self._nap.cancel()
-        if self._out <= len(self._returned):
-            self._gathering.cancel()
+    async def _carry(self, worker: str) -> None:
+        line, name = self._lines[worker], uuid.uuid4().hex
+        while line:
+            is_owed, now = bool(line.sent), clock.now()
+            new = {next(self._numbers): lease for lease in line.unsent}
+            orders = [Order(number, lease.lease, lease.due - now) for number, lease in new.items()]
+            line.unsent, line.sent = [], line.sent | new
+            try:
+                finished = await self._live.run(exchange, self._settings, name, orders, is_owed, affinity=worker)
+            except flow.WorkerLost:
+                finished = None
+            now = clock.now()
+            if finished is None:
+                back, line.sent, name = list(line.sent.values()), {}, uuid.uuid4().hex
+            else:
+                back = [line.sent.pop(one.number) for one in finished]
+                for lease, (_, report, ago) in zip(back, finished, strict=True):
+                    lease.report, lease.answered = report, now - ago
+            self._give_back(back)
+        del self._lines[worker]
+
+    def _give_back(self, leases: list[OpenLease]) -> None:
+        if leases:
+            self._returned += leases
+            self._nap.cancel()
+            if sum(map(len, self._lines.values())) <= len(self._returned):
+                self._gathering.cancel()

@@ -2,7 +2,7 @@
 
 from crawler.fetching.fetcher import Failure, Fault
 from crawler.fetching.lease import Role
-from crawler.fetching.resource import Kind, Resource
+from crawler.fetching.resource import WITH_BODY, Kind, Resource
 from crawler.options import CrawlOptions
 from crawler.outputs import MAX_REDIRECTS
 from crawler.scheduling.admission import Admission
@@ -41,7 +41,7 @@ class Following:
 
     def follow(self, entry: Entry, resource: Resource, is_barren: bool = False) -> None:
         admission, way = self._admission, way_from(entry, resource)
-        if resource.kind in (Kind.PAGE, Kind.UNINDEXED):
+        if resource.kind in WITH_BODY:
             admission.offer_links(resource.urls if resource.followed is None else resource.followed, way, is_barren)
         elif way.hops > MAX_REDIRECTS:
             reason = f"it is past the limit of {MAX_REDIRECTS} redirects or indexes in a row"

@@ -104,10 +104,9 @@ class Hosts:
     def available(self, host: Host) -> int:
         return min(host.queued - len(host.out), self._options.max_pages_per_host - host.pages - host.in_flight)
 
-    def due(self, strict: bool) -> Iterator[Host]:
+    def due(self, moment: float, strict: bool) -> Iterator[Host]:
         """Most urgent first, then longest due. If `strict`, they also wait for more urgent hosts that are not due."""
-        moment = clock.now()
-        self._release_retries(moment)
+        self._release_retries(clock.now())
         self._refile()
         while self._waiting and self._waiting[0][0] <= moment:
             due, _, name = self._waiting.pop(0)
@@ -121,10 +120,11 @@ class Hosts:
             self.touch(self._hosts[name])
             yield self._hosts[name]
 
-    def next_due(self) -> float:
-        """When a host that is resting or a URL that awaits a retry comes due."""
+    def next_due(self, ahead: float) -> float:
+        """When a URL that awaits a retry comes due, or a resting host is `ahead` seconds from it."""
         self._refile()
-        return min(times[0][0] if times else math.inf for times in (self._waiting, self._retries))
+        hosts, retries = (times[0][0] if times else math.inf for times in (self._waiting, self._retries))
+        return min(hosts - ahead, retries)
 
     @property
     def is_empty(self) -> bool:

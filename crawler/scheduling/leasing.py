@@ -32,6 +32,8 @@ _STORED_BYTES_IN_A_LEASE = 2_000_000
 _SECONDS_IF_PACED, _SECONDS_IF_NOT = 0.1, 1.0
 _SETTLED_AT_ONCE = 200
 _HOSTS_AT_ONCE = 256
+_AHEAD = 0.15
+"""A lease leaves this many seconds before its host is due, so that its way to the worker costs no time."""
 _TRAPPED = Failure(Fault.GONE, "it is one of an endless family of URLs whose pages bring nothing new", "trap")
 _OUT_OF_SCOPE = Failure(Fault.GONE, "it is outside the folder to which its seed redirects", "scope")
 
@@ -46,11 +48,14 @@ class OpenLease:
     """Empty if it only probes the network."""
     stored: dict[int, Versions]
     sent: float
+    due: float
+    """The worker waits until then."""
     is_alone: bool = False
     """Nothing else is in flight, which shows whether its URL is what kills workers."""
     report: Report | None = None
     """Still None on its return if the worker was lost."""
-    returned: float = 0.0
+    answered: float = 0.0
+    """When its last answer came."""
 
     @property
     def size(self) -> int:
@@ -84,11 +89,11 @@ class Leasing:
         """Leases for the hosts that are due. `room` is how many more pages the round can take."""
         self._room, self._workers = room, workers
         if self._is_isolating:
-            if self.open or not self._suspect or self._suspect.due > clock.now():
+            if self.open or not self._suspect or self._suspect.due > clock.now() + _AHEAD:
                 return []
             host, self._suspect = self._suspect, None
             return self._serve([host] if self.hosts.available(host) > 0 else [])
-        granted, due = self._grant_probes(), self.hosts.due(self.is_strict)
+        granted, due = self._grant_probes(), self.hosts.due(clock.now() + _AHEAD, self.is_strict)
         while self._may_grant and (hosts := list(islice(due, int(min(_HOSTS_AT_ONCE, self._room_left))))):
             granted += self._serve(hosts)
         return granted
@@ -101,13 +106,13 @@ class Leasing:
         host.leases -= 1
         host.awaits_rules &= bool(host.leases)
         if lease.report is None or any(visit.requests for visit in lease.report.visits):
-            host.answered = max(host.answered, lease.returned or clock.now())
+            host.answered = max(host.answered, lease.answered or clock.now())
         self.hosts.touch(host)
 
     def next_due(self) -> float:
         if self._is_isolating:
             return self._suspect.due if self._suspect and not self.open else math.inf
-        return min(self.hosts.next_due(), self.outage.next_probe)
+        return min(self.hosts.next_due(_AHEAD), self.outage.next_probe)
 
     @property
     def _is_isolating(self) -> bool:
@@ -238,7 +243,9 @@ class Leasing:
         self, host: Host, targets: list[Target], robots: bytes | None, entries: list[Entry], stored: dict[int, Versions]
     ) -> OpenLease:
         access = self.credentials.access(origin_of(targets[0].url))
-        lease = OpenLease(host, Lease(access, targets, robots, host.gap, _seconds(host)), entries, stored, clock.now())
+        lease = OpenLease(
+            host, Lease(access, targets, robots, host.gap, _seconds(host)), entries, stored, clock.now(), host.due
+        )
         self.open.add(lease)
         self._in_flight += len(entries)
         host.in_flight += len(entries)

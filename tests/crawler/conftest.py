@@ -2,6 +2,7 @@ import pytest
 
 from tests.crawler.crawls import Crawls, ThreadWorkers
 from tests.crawler.sites import Site
+from tests.crawler.virtual_time import VirtualTime
 
 
 @pytest.fixture
@@ -23,3 +24,9 @@ def crawl(tmp_path, monkeypatch):
     """Runs a crawl on the real runtime, again on the same state each time it is called."""
     monkeypatch.setattr("flow.runtime.run.LocalWorkers", ThreadWorkers)
     return Crawls(tmp_path)
+
+
+@pytest.fixture
+def time(monkeypatch):
+    """Puts the crawl and the servers' logs on a virtual clock."""
+    return VirtualTime(monkeypatch)

@@ -11,6 +11,7 @@ import trio
 
 from crawler.crawl import Crawl
 from flow import FlowError
+from flow.inspection import opened
 from flow.memory import Collect
 from flow.runtime.run import open_run
 from flow.spec.compile import compile_spec
@@ -23,7 +24,7 @@ class ThreadWorkers:
     """One worker in a thread, which spares each test the start of a process. Calls are still pickled."""
 
     def __init__(self, count):
-        self.count = 1
+        self.count, self.names = 1, ["thread"]
 
     async def serve(self, task_status):
         runner, ended = asyncio.Runner(loop_factory=asyncio.new_event_loop), asyncio.Event()
@@ -64,6 +65,10 @@ class Result:
         return self.rounds[output][max(self.rounds[output])]
 
     @property
+    def web(self):
+        return self.run.actors["web"].operator
+
+    @property
     def paths(self):
         return sorted(map(path_of, self["main"]["url"]))
 
@@ -95,7 +100,18 @@ class Crawls:
         self.folder = folder
         self.state = folder / "state"
 
-    def __call__(self, *seeds, outputs=(), columns=None, offline=False, during=None, more=None, fails=False, **options):
+    def __call__(
+        self,
+        *seeds,
+        outputs=(),
+        columns=None,
+        offline=False,
+        accept=False,
+        during=None,
+        more=None,
+        fails=False,
+        **options,
+    ):
         """A seed is a URL or a site. `during` is an async function of the run, and `more` adds to the spec."""
         result, spec = Result(), self.spec(*seeds, **options)
         for output in ("main", "errors", *outputs):
@@ -104,7 +120,7 @@ class Crawls:
             spec.add(f"keep-{output}", Collect, input=f"web.{output}", receive=rounds.__setitem__, **wanted)
         if more:
             more(spec)
-        with open_run(compile_spec(spec), offline=offline) as run:
+        with open_run(compile_spec(spec), offline=offline, accept=accept) as run:
             try:
                 trio.run(partial(_execute, run, during))
             except FlowError as error:
@@ -114,6 +130,10 @@ class Crawls:
         assert bool(result.failure) == fails
         result.run, result.counts = run, run.actors["web"].operator.counts
         return result
+
+    def opened(self, *seeds, **options):
+        """The crawl as its last checkpoint left it."""
+        return opened(compile_spec(self.spec(*seeds, **options)), "web")
 
     def spec(self, *seeds, **options):
         spec = Spec.empty("test", self.folder, state=str(self.state), min_free="0B", **options.pop("flow", {}))

@@ -4,11 +4,12 @@ import hashlib
 import socket
 import struct
 import threading
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from crawler import clock
 
 
 @dataclass
@@ -100,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         site = self.server.site
-        site.hits.append(hit := Hit(self.path, self.headers, time.monotonic()))
+        site.hits.append(hit := Hit(self.path, self.headers, clock.now()))
         answer = site.pages.get(self.path, 404 if self.path == "/robots.txt" else site.pages.get("*", 404))
         while callable(answer):
             answer = answer(self)

@@ -6,10 +6,12 @@ import shutil
 import ssl
 import subprocess
 
+import polars as pl
 import pytest
 
 from crawler.fetching.resource import decompress
 from crawler.web.cookies import cookie_header, parse_set_cookie
+from flow.memory import Feed
 from tests.crawler.sites import Reply, moved, page
 
 SECRET = "hunter2-s3cret"
@@ -141,3 +143,60 @@ def test_a_cookies_txt_saved_anew_ends_the_pause(serve, crawl):
 )
 def test_a_cookie_is_sent_where_and_while_it_applies(header, url, is_sent):
     assert cookie_header([parse_set_cookie(header, "http://h/shop/cart")], url) == ("a=1" if is_sent else "")
+
+
+@pytest.mark.parametrize("source", ["seeds", "input"])
+def test_a_login_goes_over_plain_http_only_to_a_host_that_the_user_named_so(serve, crawl, authority, source):
+    plain = serve({"*": page()})
+    secure = serve({"/": page(plain.url)}, tls=authority[1])
+    options = {
+        "scope": "domain",
+        "allow_private": True,
+        "ca_file": str(authority[0]),
+        "hosts": {"127.0.0.1": {"login": "me:pw"}},
+    }
+    for site, is_sent in ((secure, False), (plain, True)):
+        rows = [pl.DataFrame({"url": [site.url]})]
+        fed = {"input": "urls", "more": lambda spec, rows=rows: spec.add("urls", Feed, rounds=rows)}
+        crawl.state = crawl.folder / str(is_sent)
+        crawl(**options, **(fed if source == "input" else {"seeds": [site.url]}))
+        assert ("Authorization" in plain.hits[-1].headers) == is_sent
+    assert "Authorization" in secure.hits[-1].headers
+
+
+@pytest.mark.parametrize("start", ["/list?api_key={}", "/{}/list"])
+def test_a_key_in_a_seed_reaches_its_server_and_nothing_else(serve, flows, monkeypatch, start):
+    key = "k3y-s3cret-0123"
+    monkeypatch.setenv("API_KEY", key)
+    first, other = start.format(key), serve({"*": page()})
+    links = (f"/more?api_key={key}", f"/broken?api_key={key}", f"/moved?api_key={key}", f"{other.url}/?k=${{API_KEY}}")
+    site = serve(
+        {
+            first: Reply(page(*links, text=f"Your key is {key}"), headers={"X-Echo": key}),
+            f"/more?api_key={key}": page(text="more"),
+            f"/moved?api_key={key}": moved(f"{other.url}/landing?api_key={key}"),
+        }
+    )
+    outputs = {
+        "web": "pages.warc",
+        "web.errors": "errors.csv",
+        "web.requests": "requests.csv",
+        "web.outlinks": "links.csv",
+    }
+    seeds = [site.url + start.format("${API_KEY}"), other.url]
+    flows.write(
+        f"""
+        flow = {{dashboard = false, workers = 1}}
+        operators.web = {{type = "crawl", seeds = {seeds}, delay = "0s"}}
+        """
+        + "\n".join(
+            f'operators.w{n} = {{type = "write", input = "{o}", path = "{p}"}}'
+            for n, (o, p) in enumerate(outputs.items())
+        )
+    )
+    said = flows.run("run", "spec.toml").stderr + flows.run("why", "spec.toml", site.url + first).stdout
+    assert "is a seed" in said and site.asked(f"/more?api_key={key}")[0].status == 200
+    assert "/broken?api_key=${API_KEY}" in (flows.folder / "errors.csv").read_text()
+    files = [file.read_bytes() for file in flows.folder.rglob("*") if file.is_file()]
+    shown = [said, other.paths, *files, *(frame for data in files for frame in frames_in(data))]
+    assert "Your key is" in str(shown) and key not in str(shown)

@@ -90,6 +90,12 @@ def test_scope_and_limits(serve, crawl, options, paths, skips):
     assert {key[8:]: n for key, n in result.counts.items() if key.startswith("skipped.") and n} == skips
 
 
+def test_a_seed_that_turns_out_to_be_a_folder_is_its_own_prefix(serve, crawl):
+    site = serve({"/robots.txt": "Sitemap: /map", "/v/2.4": moved("/v/2.4/"), "*": page("/v/2.4/a", "/v/1.0/")})
+    site.pages["/map"] = Reply(f"{site.url}/v/0.9/", type="text/plain")
+    assert crawl(f"{site.url}/v/2.4", scope="prefix").paths == ["/v/2.4/", "/v/2.4/a"]
+
+
 def test_max_depth_counts_the_shortest_way_whichever_is_found_first(serve, crawl):
     site = serve({"/": page("/slow", "/1"), "/1": page("/2"), "/2": page("/x"), "/x": page("/y"), "/y": page("/z")})
 
@@ -110,6 +116,11 @@ def test_spellings_of_a_url(serve, crawl):
     assert result.counts["skipped.unparsable"] == 3
 
 
+def test_a_redirect_that_only_adds_noise_is_no_loop(serve, crawl):
+    site = serve({"/": moved("/?utm_term=x"), "/?utm_term=x": page(text="home")})
+    assert crawl(site).texts == {"/": "home"}
+
+
 def test_traps_end_and_long_lists_do_not(serve, crawl, monkeypatch):
     def endless(request):
         kind, _, number = request.path.partition("=")
@@ -118,9 +129,9 @@ def test_traps_end_and_long_lists_do_not(serve, crawl, monkeypatch):
         return page(*[f"{kind}={int(number) + 1}"] * (kind != "/?page" or int(number) < 400))
 
     monkeypatch.setattr(scope, "TRAP_DEPTH", 410)
-    result = crawl(serve({"/": page("/a/", "/?page=1", "/calendar?month=1"), "*": endless}))
+    result = crawl(serve({"/": page("/a/", "/?page=1", "/chain?link=1"), "*": endless}))
     assert "/?page=400" in result.paths
-    assert sum(path.startswith("/calendar") for path in result.paths) == 410
+    assert sum(path.startswith("/chain") for path in result.paths) == 410
     assert sum(path.startswith("/a/") for path in result.paths) < 10
     assert result.counts["skipped.trap"] == 2
 

@@ -1,16 +1,18 @@
-"""Delays, backing off, robots.txt and sitemaps. Only lower bounds on time are checked, so load cannot fail a test."""
+"""Delays, backing off, robots.txt and sitemaps, on a virtual clock."""
 
 import gzip
-import time
+import threading
 from email.utils import formatdate
 
 import pytest
 
 from crawler import clock
 from crawler.fetching import Failure, Fault
-from crawler.scheduling import host, robots
-from tests.crawler.crawls import stop_when, until
+from crawler.scheduling import host
+from tests.crawler.crawls import stop_when
 from tests.crawler.sites import Reply, in_turn, moved, page, reset
+
+pytestmark = pytest.mark.usefixtures("time")
 
 
 def hub(size):
@@ -23,10 +25,16 @@ def sitemap(*urls, root="urlset", entry="url"):
 
 def test_no_request_beats_the_delay_across_connections_rounds_and_restarts(serve, crawl):
     site, own = serve(hub(3) | {"/0": moved("/1"), "/2": in_turn(reset, page())}), serve({"/": page()})
-    options = {"delay": "60ms", "connections": 4, "hosts": {own.host: {"delay": "200ms"}}, "rounds": 2}
+    options = {"delay": "6s", "connections": 4, "hosts": {own.host: {"delay": "20s"}}, "rounds": 2}
     crawl(site, own, during=stop_when(lambda counts: counts["pages"]), **options)
     crawl(site, own, **options)
-    assert min(site.gaps) >= 0.06 and min(own.gaps) >= 0.2
+    assert min(site.gaps) >= 6 - 1e-6 and min(own.gaps) >= 20 - 1e-6
+
+
+def test_a_host_is_asked_as_soon_as_its_delay_allows(serve, crawl):
+    site = serve(hub(5))
+    crawl(site, delay="10s")
+    assert site.gaps == pytest.approx([10] * 6, abs=0.001)
 
 
 def test_a_slow_host_with_a_long_queue_holds_up_no_other(serve, crawl):
@@ -36,22 +44,23 @@ def test_a_slow_host_with_a_long_queue_holds_up_no_other(serve, crawl):
     assert len(slow.asked()) <= 2
 
 
-def test_the_timeout_starts_with_the_request_and_not_in_the_queue(serve, crawl):
-    site = serve(hub(25) | {"*": lambda request: time.sleep(0.1) or page()})
-    result = crawl(site, timeout="2s", retries=0)
-    assert len(result.paths) == 26 and site.hits[-1].at - site.hits[0].at > 2
+def test_the_timeout_starts_with_the_request_and_not_in_the_queue(serve, crawl, time):
+    site = serve(hub(25) | {"*": lambda request: time.advance(4) or page()})
+    result = crawl(site, timeout="30s", retries=0)
+    assert len(result.paths) == 26 and site.hits[-1].at - site.hits[0].at > 90
 
 
-@pytest.mark.parametrize(
-    ("status", "retry_after", "pause"),
-    [(429, lambda: "1", 1), (503, lambda: formatdate(time.time() + 2, usegmt=True), 1), (429, lambda: None, 0.3)],
-)
+@pytest.mark.parametrize(("status", "retry_after", "pause"), [(429, "120", 120), (503, "date", 120), (429, None, 30)])
 def test_a_busy_host_is_paused_and_its_url_is_kept(serve, crawl, status, retry_after, pause):
-    busy = in_turn(lambda request: Reply(status=status, headers={"Retry-After": retry_after()}), page())
-    site = serve(hub(2) | {"/0": busy})
-    result = crawl(site, backoff="300ms", retries=0)
+    def busy(request):
+        now, later = (formatdate(1e9 + seconds, usegmt=True) for seconds in (0, 120))
+        request.date_time_string = lambda: now  # the server's clock is far out
+        return Reply(status=status, headers={"Retry-After": later if retry_after == "date" else retry_after})
+
+    site = serve(hub(2) | {"/0": in_turn(busy, page())})
+    result = crawl(site, backoff="30s", retries=0)
     assert (result.paths, result.errors) == (["/", "/0", "/1"], {})
-    assert site.gaps[2] >= pause
+    assert pause <= site.gaps[2] <= 1.2 * pause + 0.01
 
 
 def test_retry_after_has_a_cap_and_jitter():
@@ -63,29 +72,25 @@ def test_retry_after_has_a_cap_and_jitter():
     assert max(pauses) - min(pauses) > 0.1
 
 
-def test_a_host_that_slows_down_gets_longer_rests_until_it_recovers(serve, crawl):
-    site = serve(hub(2) | {"/": lambda request: time.sleep(0.3) or page("/0")})
-    crawl(site, delay="1ms")
-    assert site.gaps[1] >= 0.6
-    one = host.Host("a", delay=1, latency=8, slowdown=16)
-    for _ in range(20):
-        one.note_latency(0.1)
-        one.recover()
-    assert one.gap == 1
+def test_a_host_that_slows_down_gets_longer_rests_until_it_recovers(serve, crawl, time):
+    site = serve(hub(8) | {"/": lambda request: time.advance(8) or hub(8)["/"]})
+    crawl(site, delay="1s")
+    assert site.gaps[1:6] == pytest.approx([8 + 8, 4, 2, 1, 1], abs=0.001)
 
 
 def test_a_failing_host_is_backed_off_and_recovers(serve, crawl):
     """The first reset is of a connection that had been waiting, which is no fault."""
     site = serve(hub(6) | {"*": in_turn(reset, reset, reset, reset, page())})
-    result = crawl(site, delay="1ms", backoff="50ms")
+    result = crawl(site, delay="1s", backoff="5s")
     assert len(result.paths) == 7 and not result.errors
-    assert all(gap >= least for gap, least in zip(site.gaps[3:6], (0.05, 0.1, 0.2), strict=True))
+    assert all(least <= gap <= 1.21 * least for gap, least in zip(site.gaps[3:6], (5, 10, 20), strict=True))
+    assert site.gaps[6] == pytest.approx(1, abs=0.001)
 
 
 @pytest.mark.parametrize("fault", [reset, 500, 503])
 def test_a_dead_host_is_given_up_and_the_round_ends(serve, crawl, fault):
     site = serve(hub(300) | {"*": fault})
-    result = crawl(site, backoff="2ms")
+    result = crawl(site, backoff="1s")
     assert len(result.errors) == 300 and "given up for this round" in result.errors["/299"]
     assert len(site.hits) < 50
 
@@ -95,24 +100,20 @@ def test_a_few_broken_pages_do_not_cost_a_host_the_rest(serve, crawl):
     assert len(result.paths) == 13 and len(result.errors) == 8
 
 
-def test_when_every_host_falls_silent_the_crawl_waits_and_spends_no_retries(serve, crawl, caplog):
-    sites = [serve({}) for _ in range(3)]
-    network = {"is_up": True}
+def test_when_every_host_falls_silent_the_crawl_waits_and_spends_no_retries(serve, crawl, caplog, time):
+    sites, outage = [serve({}) for _ in range(3)], {}
 
     def first(request):
-        return page() if network.setdefault("has_failed", False) else network.update(is_up=False) or reset
+        return page() if time.now >= outage.setdefault("end", time.now + 300) else reset
 
     for site in sites:
         pages = hub(3) | {"/robots.txt": 404, "/0": first}
-        site.pages = {path: lambda request, up=up: up if network["is_up"] else reset for path, up in pages.items()}
-
-    async def mend(run):
-        await until(lambda: sum(len(site.hits) for site in sites) > 90)
-        network.update(is_up=True, has_failed=True)
-
-    result = crawl(*sites, during=mend, backoff="3ms")
+        site.pages = {
+            p: lambda request, up=up: up if time.now >= outage.get("end", 0) else reset for p, up in pages.items()
+        }
+    result = crawl(*sites, backoff="1s", delay="1s")
     assert len(result.paths) == 12 and not result.errors
-    assert "the network may be down" in caplog.text
+    assert "the network may be down" in caplog.text and not result.web.troubles
 
 
 def test_dead_hosts_are_not_taken_for_an_outage(serve, crawl):
@@ -130,7 +131,7 @@ RULES = "User-agent: *\nDisallow: /0\n"
         {"/robots.txt": f"<html><body><pre>\n{RULES}</pre></body></html>"},
         {"/robots.txt": moved("/r1"), "/r1": moved("/r2"), "/r2": RULES},
         {"/robots.txt": RULES + "# filler\n" * 300_000},
-        {"/robots.txt": lambda request: time.sleep(0.2) or RULES},
+        {"/robots.txt": lambda request: threading.Event().wait(0.2) or RULES},
         {"/robots.txt": in_turn(500, reset, reset, 429, RULES)},
         {"/robots.txt": "User-agent: *\nDisallow: /\n\nUser-agent: Flow\nDisallow: /0"},
     ],
@@ -153,19 +154,15 @@ def test_robots_txt_that_stays_unreachable_holds_the_host(serve, crawl):
     assert not site.asked()
 
 
-def test_robots_txt_is_fetched_again_when_it_is_old(serve, crawl, monkeypatch):
-    def age(request):
-        monkeypatch.setattr(robots, "LIFETIME", 0)
-        site.pages["/robots.txt"] = lambda request: monkeypatch.setattr(robots, "LIFETIME", 1e6) or RULES
-        return page("/0", "/1")
-
-    site = serve({"/": age, "*": page()})
-    assert crawl(site).paths == ["/", "/1"]
+def test_robots_txt_is_fetched_again_when_it_is_a_day_old(serve, crawl):
+    site = serve({"/robots.txt": in_turn(404, RULES), "/": page("/1", "/2", "/0"), "*": page()})
+    assert crawl(site, delay="9h").paths == ["/", "/1", "/2"]
+    assert [hit.path for hit in site.hits] == ["/robots.txt", "/", "/1", "/2", "/robots.txt"]
 
 
 def directives():
     return {
-        "/robots.txt": "User-agent: *\nCrawl-delay: 0.05\nDisallow: /barred",
+        "/robots.txt": "User-agent: *\nCrawl-delay: 5\nDisallow: /barred",
         "/": page("/barred", "/noindex", "/nofollow", "/header", "/theirs") + '<a rel="ugc nofollow" href="/w"></a>',
         "/noindex": '<meta name="robots" content="NOINDEX">' + page("/x"),
         "/nofollow": '<meta name="robots" content="index, nofollow">' + page("/y"),
@@ -179,7 +176,7 @@ def test_crawl_delay_nofollow_and_noindex(serve, crawl):
     site = serve(directives())
     result = crawl(site, connections=4)
     assert result.paths == ["/", "/nofollow", "/theirs", "/x"]
-    assert min(site.gaps) >= 0.05
+    assert min(site.gaps) >= 5 - 1e-6
     assert (result.counts["skipped.noindex"], result.counts["skipped.nofollow"]) == (2, 3)
     site.hits.clear()
     assert len(crawl(site, robots=False).paths) == 10
@@ -207,6 +204,18 @@ def test_sitemaps_from_robots_txt_pass_scope_and_robots(serve, crawl):
     assert crawl(site).paths == ["/", "/1", "/2", "/3"]
     assert not other.hits
     assert crawl(site, sitemaps=False).paths == ["/"]
+
+
+def test_a_sitemap_that_robots_txt_names_may_be_on_another_host(serve, crawl):
+    site, store, third = serve({"*": page()}), serve({"*": page("/more")}), serve({"*": page()})
+    site.pages["/robots.txt"] = f"Sitemap: {store.url}/index\nSitemap: {store.url}/page"
+    store.pages |= {
+        "/robots.txt": f"Sitemap: {store.url}/its-own",
+        "/index": Reply(sitemap(f"{store.url}/map", third.url, root="sitemapindex", entry="sitemap"), type="text/xml"),
+        "/map": Reply(sitemap(f"{site.url}/orphan", f"{store.url}/stray"), type="text/xml"),
+    }
+    assert crawl(site, allow_private=True).paths == ["/", "/orphan"]
+    assert store.paths == ["/index", "/map", "/page"] and not third.hits
 
 
 def test_a_sitemap_or_a_feed_as_a_seed(serve, crawl):

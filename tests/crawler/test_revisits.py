@@ -1,12 +1,15 @@
 """Later rounds, and runs after the spec was edited."""
 
 import os
+from datetime import UTC, datetime
 
 import pytest
 
 from flow.state.folder import Folder
 from tests.crawler.crawls import stop_when, until
 from tests.crawler.sites import Reply, in_turn, moved, page, reset
+
+pytestmark = pytest.mark.usefixtures("time")
 
 
 def family():
@@ -26,7 +29,7 @@ def hanging(site):
 
 def test_an_unchanged_site_gives_only_304s_and_the_same_snapshot(serve, crawl):
     site = serve(family())
-    result = crawl(site, rounds=2, outputs=["links", "changes"])
+    result = crawl(site, rounds=2, delay="1s", outputs=["links", "changes"])
     first, second = (pages.sort("id") for pages in result.rounds["main"].values())
     assert [hit.status for hit in site.asked()] == [200] * 6 + [304] * 6
     assert first.drop("changed", "fetched_at").equals(second.drop("changed", "fetched_at"))
@@ -104,14 +107,16 @@ def test_a_gutted_round_is_withheld_and_leaves_no_trace(serve, crawl, gutted):
     site.pages = family()
     assert not crawl(site, outputs=["changes"]).changes
     site.pages = {"/": "Closed for good"}
-    assert crawl(site, max_loss=1).paths == ["/"]
+    assert "--accept" in crawl(site, fails=True).failure
+    assert crawl(site, accept=True).paths == ["/"]
 
 
-def test_max_time_ends_a_round_drops_nothing_and_the_next_goes_on(serve, crawl):
+def test_max_time_ends_a_round_drops_nothing_and_the_next_goes_on(serve, crawl, time):
     site = serve(family())
     crawl(site)
-    site.pages |= {"/": page("/a", "/c"), "/c": hanging(site)}
-    assert len(crawl(site, max_time="200ms").paths) == 6
+    site.pages |= {"/": page("/a", "/c"), "/c": time.hanging(site)}
+    assert len(crawl(site, max_time="20s").paths) == 6
+    time.release()
     site.pages["/c"] = page()
     result = crawl(site, outputs=["changes"])
     assert result.paths == ["/", "/a", "/a/child", "/c"]
@@ -197,3 +202,51 @@ def test_an_edit_in_mid_round_keeps_the_pages_that_only_a_sitemap_lists(serve, c
     crawl(site, slow, during=stop_when(lambda counts: counts["pages"] == 2))
     assert crawl(site).paths == ["/", "/orphan"]
     assert site.paths == ["/", "/map", "/orphan"]
+
+
+def test_the_headers_of_a_304_replace_the_stored_ones(serve, crawl):
+    def tagged(tag, **headers):
+        return Reply(status=304, type="text/plain", headers={"ETag": tag, **headers})
+
+    first = Reply("<p>kept", headers={"ETag": '"1"', "X-Age": "old"})
+    site = serve(
+        family()
+        | {"/c": in_turn(first, tagged('"2"', **{"X-Age": "new"}), tagged('"2"', **{"X-Robots-Tag": "noindex"}))}
+    )
+    result = crawl(site, rounds=3, columns=["url", "headers", "text"])
+    second = result.rounds["main"][2].filter(url=f"{site.url}/c").row(0, named=True)
+    assert second["text"] == "kept" and "X-Age: new" in second["headers"] and "X-Age: old" not in second["headers"]
+    assert [hit.headers["If-None-Match"] for hit in site.asked("/c")] == [None, '"1"', '"2"']
+    assert "/c" not in result.paths
+
+
+def test_under_max_age_a_page_that_stays_the_same_is_asked_for_less_often(serve, crawl, time):
+    site = serve({"/": page("/still", "/busy"), "/still": page(), "/busy": lambda request: page(text=time.now)})
+    days = []
+    for day in range(16):
+        site.hits.clear()
+        assert len(crawl(site, max_age="3.5d", columns=["url"]).paths) == 3
+        assert {"/", "/busy"} <= set(site.paths)
+        days += [day] * len(site.asked("/still"))
+        time.advance(86_400)
+    assert days == [0, 1, 2, 3, 5, 8, 12]
+
+
+def test_under_max_age_a_sitemaps_dates_decide(serve, crawl, time):
+    def listing(**dates):
+        entries = (f"<url><loc>{site.url}/{name}</loc><lastmod>{iso(at)}</lastmod></url>" for name, at in dates.items())
+        return Reply(f"<urlset>{''.join(entries)}</urlset>", type="text/xml")
+
+    def iso(seconds):
+        return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+    site, long_ago = serve({"/robots.txt": "Sitemap: /map", "/": page("/a", "/b"), "*": page()}), time.now - 1e7
+    site.pages["/map"] = listing(a=long_ago, b=long_ago)
+    crawl(site, max_age="7d", connections=4)
+    time.advance(3600)
+    site.pages["/map"], site.hits = listing(a=long_ago, b=time.now - 60), []
+    assert crawl(site, max_age="7d", connections=4).paths == ["/", "/a", "/b"]
+    assert site.paths == ["/", "/b", "/map"]
+    time.advance(7 * 86_400)
+    crawl(site, max_age="7d")
+    assert site.asked("/a")

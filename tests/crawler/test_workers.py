@@ -6,10 +6,9 @@ import signal
 
 import pytest
 
-from crawler.fetching import visits
-from crawler.fetching.visits import visit as real_visit
 from flow.runtime.workers.local import LocalWorkers
-from tests.crawler.crawls import until
+from tests.crawler import fetchers
+from tests.crawler.crawls import stop_when, until
 from tests.crawler.sites import page
 
 
@@ -19,22 +18,37 @@ def crawl(crawl, monkeypatch):
     return crawl
 
 
-async def fetch_or_crash(settings, lease):
-    report = await real_visit(settings, lease)
-    if any(request.url.endswith("/3") for request in lease.targets[: len(report.visits)]):
-        os._exit(1)
-    return report
-
-
 def hub(size):
     return {"/": page(*(f"/{n}" for n in range(size))), "*": page()}
 
 
 def test_a_page_that_kills_workers_becomes_an_error_row(serve, crawl, monkeypatch):
-    monkeypatch.setattr(visits, "visit", fetch_or_crash)
-    result = crawl(serve(hub(9)), connections=4, flow={"workers": 1})
+    fetchers.install(crawl.folder, monkeypatch)
+    result = crawl(serve(hub(9)), connections=4, fetcher="crashing", flow={"workers": 1})
     assert result.paths == ["/", *(f"/{n}" for n in range(9) if n != 3)]
     assert result.errors == {"/3": "it kills or hangs the worker that reads it"}
+
+
+def test_the_workers_that_a_page_has_killed_are_remembered_across_a_restart(serve, crawl, monkeypatch):
+    fetchers.install(crawl.folder, monkeypatch)
+    site = serve({"/": page("/3"), "*": page()})
+
+    def third_time_hangs(request):
+        return site.closing.wait() and None if len(site.asked("/3")) == 3 else page()
+
+    site.pages["/3"] = third_time_hangs
+    options = {"fetcher": "crashing", "flow": {"workers": 1}}
+    crawl(site, during=stop_when(lambda counts: len(site.asked("/3")) == 3), **options)
+    assert list(crawl(site, **options).errors) == ["/3"]
+    assert len(site.asked("/3")) == 4
+
+
+def test_another_package_adds_a_fetcher(crawl, monkeypatch):
+    fetchers.install(crawl.folder, monkeypatch)
+    pages = {"/": page("/a", "/big", "/broken"), "/a": page(text="A"), "/big": "x" * 2000}
+    result = crawl("http://archive.invalid/", fetcher="canned", fetcher_options=pages, max_size="1kB")
+    assert result.texts == {"/": "", "/a": "A"}
+    assert result.errors["/broken"] == "the archive lacks it" and "max_size" in result.errors["/big"]
 
 
 def test_the_delay_holds_across_workers_and_when_one_is_killed(serve, crawl):

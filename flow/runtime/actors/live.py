@@ -23,6 +23,10 @@ class LiveActor(Actor):
     def finishing(self) -> bool:
         return self.control.finishing
 
+    @property
+    def worker_names(self) -> list[str]:
+        return self.workers.names
+
     async def step(self, function: Callable[[*Args], T], *args: *Args) -> T:
         async with self._turn():
             # The operator may cancel its own tasks, but a step once begun must be whole.

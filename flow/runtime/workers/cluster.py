@@ -60,6 +60,10 @@ class ClusterWorkers:
     def count(self) -> int:
         return max(1, len(self._members))
 
+    @property
+    def names(self) -> list[str]:
+        return sorted(self._members) or ["the first to join"]
+
     async def serve(self, task_status: trio.TaskStatus[None]) -> None:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters is reported below, in flow's words
         async with open_asyncio_thread() as self._thread:

@@ -3,14 +3,12 @@
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 from zlib import crc32
 
 import trio
 
 from flow.user_code import SOURCES
-
-Key = TypeVar("Key")
 
 PATIENCE = 30.0
 """A worker whose event loop gives no sign of life for this long is hung."""
@@ -29,6 +27,10 @@ class Workers(Protocol):
     @property
     def count(self) -> int: ...
 
+    @property
+    def names(self) -> list[str]:
+        """As `Live.worker_names`."""
+
     async def serve(self, task_status: trio.TaskStatus[None]) -> None:
         """Reports that it has started once calls can be made, and runs until cancelled. No worker outlives it."""
 
@@ -40,8 +42,10 @@ class Workers(Protocol):
     def status(self) -> list[WorkerStatus]: ...
 
 
-def choose(loads: Mapping[Key, int], affinity: str | None) -> Key:
-    """The worker that an affinity hashes to, which reuses its connections, unless that one is clearly overloaded."""
+def choose(loads: Mapping[str, int], affinity: str | None) -> str:
+    """The worker that an affinity names, or else the one that it hashes to, unless that one is clearly overloaded."""
+    if affinity is not None and affinity in loads:
+        return affinity
     idlest = min(loads, key=loads.__getitem__)
     if affinity is None:
         return idlest

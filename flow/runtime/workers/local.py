@@ -33,7 +33,8 @@ class _Call:
 class LocalWorkers:
     def __init__(self, count: int) -> None:
         self.count = count
-        self._processes: dict[int, _Process] = {}
+        self.names = [f"local-{number}" for number in range(1, count + 1)]
+        self._processes: dict[str, _Process] = {}
 
     async def serve(self, task_status: trio.TaskStatus[None]) -> None:
         try:
@@ -48,7 +49,7 @@ class LocalWorkers:
         self, function: Callable[..., Any], args: Sequence[object], affinity: str | None, timeout: float | None
     ) -> Any:
         await trio.lowlevel.checkpoint()
-        loads = dict.fromkeys(range(self.count), 0) | {slot: len(p.calls) for slot, p in self._processes.items()}
+        loads = dict.fromkeys(self.names, 0) | {slot: len(p.calls) for slot, p in self._processes.items()}
         slot = choose(loads, affinity)
         if slot not in self._processes or self._processes[slot].ended:
             self._processes[slot] = _Process()
@@ -57,9 +58,9 @@ class LocalWorkers:
 
     def status(self) -> list[WorkerStatus]:
         return [
-            WorkerStatus(f"local-{slot + 1}", process.pid, len(process.calls), process.done)
-            for slot, process in sorted(self._processes.items())
-            if not process.ended
+            WorkerStatus(slot, process.pid, len(process.calls), process.done)
+            for slot in self.names
+            if (process := self._processes.get(slot)) and not process.ended
         ]
 
 

@@ -1,0 +1,97 @@
+"""A bad round never replaces a good one, and the crawl says what is wrong while it is."""
+
+import pytest
+
+from crawler.rounds import review
+from tests.crawler.crawls import until
+from tests.crawler.sites import Reply, page, reset
+
+pytestmark = pytest.mark.usefixtures("time")
+
+
+def shop(size):
+    return {"/": page(*(f"/{n}" for n in range(size))), **{f"/{n}": page(text=f"item {n}") for n in range(size)}}
+
+
+@pytest.mark.parametrize("outage", [{"*": "Back soon"}, {}, {"/": shop(5)["/"]}])
+def test_one_of_several_sites_that_collapses_withholds_the_round_until_it_is_accepted(serve, crawl, outage):
+    small, large = serve(shop(5)), serve(shop(20))
+    before = crawl(small, large)
+    small.pages = outage
+    failure = crawl(small, large, fails=True).failure
+    assert f"of the 6 pages of {small.host}" in failure and "--accept" in failure
+    assert len(crawl(small, large, offline=True).paths) == len(before.paths)
+    assert len(crawl(small, large, accept=True).paths) == 21 + bool(outage)
+
+
+def test_pages_that_all_turn_into_one_notice_are_no_change(serve, crawl):
+    site = serve(shop(4))
+    seeds = [f"{site.url}/{n}" for n in range(4)]
+    crawl(*seeds)
+    site.pages = {"*": lambda request: f"Back soon. It is 12:00:0{request.path[1:]}"}
+    assert "4 now say the same" in crawl(*seeds, fails=True).failure
+    site.pages = {f"/{n}": page(text=f"item {n}, sold out") for n in range(4)}
+    assert len(crawl(*seeds, outputs=["changes"]).changes) == 4
+
+
+def test_among_many_sites_one_that_collapses_keeps_its_pages_and_the_others_go_on(serve, crawl, monkeypatch):
+    monkeypatch.setattr(review, "FEW_SITES", 1)
+    small, large = serve(shop(5)), serve(shop(20))
+    crawl(small, large)
+    small.pages, large.pages["/19"] = {}, page(text="news")
+    result = crawl(small, large, fails=True, outputs=["changes"])
+    assert len(result.paths) == 27 and result.changes == [("/19", "changed", "news", "item 19")]
+    assert "its last pages are kept" in result.failure
+    assert len(crawl(small, large, accept=True).paths) == 21
+
+
+def test_a_site_that_replaces_its_pages_has_not_collapsed(serve, crawl):
+    news, large = serve(shop(5)), serve(shop(20))
+    crawl(news, large)
+    news.pages = {"/": page(*"abcde"), "*": page()}
+    assert len(crawl(news, large).paths) == 27
+
+
+@pytest.mark.parametrize("answer", [Reply(status=202), 403, 500, reset])
+def test_a_site_that_fails_keeps_its_pages_and_is_a_trouble_only_while_it_does(serve, crawl, answer):
+    failing, sound = serve(shop(5)), serve(shop(9))
+    assert not crawl(failing, sound).web.troubles
+    failing.pages = {"*": answer}
+    result = crawl(failing, sound, fails=True)
+    assert len(result.paths) == 16 and failing.host in result.failure
+    assert list(result.web.troubles) == [failing.host]
+    host, state, last_error = result.web.table("hosts").row(0)[:3]
+    assert (host, state != "done", last_error in result.web.troubles[host]) == (failing.host, True, True)
+    failing.pages = shop(5)
+    assert not crawl(failing, sound).web.troubles
+
+
+def test_a_host_that_goes_down_in_mid_crawl_is_a_trouble_within_seconds(serve, crawl, time):
+    site, seen = serve(shop(50) | {f"/{n}": reset for n in range(3, 50)}), {}
+
+    async def watch(run):
+        await until(lambda: run.is_restored and run.actors["web"].operator.troubles)
+        web = run.actors["web"].operator
+        seen.update(note=web.note, progress=web.progress, requests=len(site.hits), **web.troubles)
+
+    crawl(site, delay="1s", backoff="1s", during=watch)
+    assert "closed without an answer" in seen[site.host] and seen["requests"] <= 10
+    assert (seen["note"], seen["progress"]) == ("4 fetched, 47 waiting", None)
+
+
+def test_seeds_that_give_nothing_are_troubles_and_lead_the_table_of_hosts(serve, crawl):
+    barren = [serve({}), serve({"*": 403}), serve({"/robots.txt": "User-agent: *\nDisallow: /"})]
+    web = crawl(serve(shop(3) | {"/1": 404, "/2": 404}), *barren).web
+    assert {host: trouble.rpartition(": ")[2] for host, trouble in web.troubles.items()} == {
+        barren[0].host: "HTTP 404 Not Found",
+        barren[1].host: "HTTP 403 Forbidden",
+        barren[2].host: "robots.txt forbids it",
+    }
+    assert web.table("hosts")["state"].to_list() == ["gave nothing"] * 3 + ["done"]
+
+
+def test_a_follow_that_picks_nothing_is_named(serve, crawl, caplog):
+    site = serve({"/": '<a class="next" href="/2">next</a>', "/2": page()})
+    assert not crawl(site, follow="a.next").web.troubles
+    assert 'follow = "a.nxet"' in crawl(site, follow="a.nxet").web.troubles["follow"]
+    assert "a.nxet" in caplog.text
