@@ -1,6 +1,7 @@
 """Whether two pages say the same."""
 
 import re
+import time
 from collections.abc import Iterable
 
 from xxhash import xxh3_64_intdigest
@@ -59,5 +60,12 @@ def _is_of_a_year(url: str) -> bool:
 
 
 def _numbers_in(urls: Iterable[str]) -> set[bytes]:
-    paths = " ".join(url.split("/", 3)[3] for url in urls)
-    return {number.lstrip(b"0") for number in _DIGITS.findall(paths.encode())}
+    """With the month and the day of a date that is written as one number."""
+    numbers = set(_DIGITS.findall(" ".join(url.split("/", 3)[3] for url in urls).encode()))
+    for number in list(numbers):
+        if len(number) in (6, 8):
+            numbers |= {number[4:6], number[6:]}
+        elif len(number) in (10, 13):
+            for moment in (time.gmtime(int(number[:10]) + zone * 3600) for zone in (-12, 14)):
+                numbers |= {b"%d" % moment.tm_mon, b"%d" % moment.tm_mday}
+    return {number.lstrip(b"0") for number in numbers}

@@ -111,9 +111,10 @@ def test_a_page_carries_its_requested_url_and_its_seeds_row(serve, crawl, source
     fed = {"input": "urls", "allow_private": True, "more": lambda spec: spec.add("urls", Feed, rounds=[seeds])}
     options = fed if source == "input" else {"seeds": "seeds.csv"}
     assert "firm" not in crawl(**options)["main"]
+    columns = ["url", "requested_url", "content_type", "firm"]
     for offline in (True, False):
-        pages = crawl(columns=["url", "requested_url", "content_type", "firm"], offline=offline, **options)["main"]
-        assert sorted((path_of(url), path_of(asked), *rest) for url, asked, *rest in pages.rows()) == [
+        pages = crawl(columns=columns, offline=offline, **options)["main"]
+        assert sorted((path_of(url), path_of(asked), *rest) for url, asked, *rest in pages[columns].rows()) == [
             ("/a3", "/a", "text/html", "Acme"),
             ("/b", "/b", "text/plain", "Bolt"),
             ("/child", "/child", "text/plain", "Acme"),

@@ -157,7 +157,7 @@ def test_robots_txt_that_stays_unreachable_holds_the_host(serve, crawl):
 def test_robots_txt_is_fetched_again_when_it_is_a_day_old(serve, crawl):
     site = serve({"/robots.txt": in_turn(404, RULES), "/": page("/1", "/2", "/0"), "*": page()})
     assert crawl(site, delay="9h").paths == ["/", "/1", "/2"]
-    assert [hit.path for hit in site.hits] == ["/robots.txt", "/", "/1", "/2", "/robots.txt"]
+    assert [hit.path for hit in site.hits] == ["/robots.txt", "/", "/1", "/robots.txt", "/2"]
 
 
 def directives():

@@ -9,7 +9,7 @@ from crawler.scheduling import traps
 from tests.crawler.sites import moved, page
 
 TODAY = date(2026, 3, 14)
-SPELLINGS = ["/events/{0:%Y/%m/%d}", "/index.php?d={0.day}&m={0.month}&y={0.year}", "/on/{0:%Y%m%d}"]
+SPELLINGS = ["/events/{0:%Y/%m/%d}", "/index.php?d={0.day}&m={0.month}&y={0.year}", "/on/{0:%Y%m%d}", "/at?t={0:%s}"]
 
 
 @pytest.fixture(autouse=True)
