@@ -132,7 +132,7 @@ class Crawl(flow.LiveOperator):
             self._runner.end_round()
         finally:
             self._health.show()
-        self._health.warn()
+        self._health.hint()
         self.shortfall = None if self.round.accepted else self._health.shortfall()
 
     def work(self) -> bool:

@@ -79,11 +79,12 @@ class Explainer:
             lines.append(f"It is left out: {self._rule(label, url)}.")
         elif (robots := self.scheduler.robots.get(url)) and not Robots(robots, self.user_agent).allows(url):
             lines.append("robots.txt forbids it.")
+        advice = " To have it, make it a seed." * (len(lines) == 1)
         if referrer:
             return "\n".join([*lines, f"It is linked or listed at {referrer.url}", *self._chain(referrer)])
         so_far = "" if self.progress.swept else f" so far; {self.scheduler.waiting:,} URLs still wait"
         if is_whole:
-            return "\n".join([*lines, f"Nothing that was fetched links to it{so_far}. To have it, make it a seed."])
+            return "\n".join([*lines, f"Nothing that was fetched links to it{so_far}.{advice}"])
         return "\n".join([*lines, "The first pages have no link to it; the `requests` output covers them all."])
 
     def _met(self) -> Iterator[tuple[list[Entry], dict[int, Resource]]]:

@@ -46,13 +46,10 @@ class Health:
         operator.progress = (progress.pages, total) if not is_over and (total := self._total(waiting)) else None
         operator.troubles = self._troubles()
 
-    def warn(self) -> None:
-        """At a round's end, log what the user should know of it."""
+    def hint(self) -> None:
+        """Behind a filter on `changed`, an offline round can give few rows or none."""
         log, progress = self.operator.log, self.progress
-        if not progress.offline:
-            for trouble in self._troubles().values():
-                log.warning("%s", trouble)
-        elif progress.repeats and "changed" in self.operator.wanted():
+        if progress.repeats and "changed" in self.operator.wanted():
             counts = self.changes.counts(progress.news_stamp)
             if (changed := counts.total() - counts["removed"]) < progress.published:
                 log.info(
