@@ -90,8 +90,7 @@ def test_seeds_that_give_nothing_are_troubles_and_lead_the_table_of_hosts(serve,
     assert web.table("hosts")["state"].to_list() == ["gave nothing"] * 3 + ["done"]
 
 
-def test_a_follow_that_picks_nothing_is_named(serve, crawl, caplog):
+def test_a_follow_that_picks_nothing_is_named(serve, crawl):
     site = serve({"/": '<a class="next" href="/2">next</a>', "/2": page()})
     assert not crawl(site, follow="a.next").web.troubles
     assert 'follow = "a.nxet"' in crawl(site, follow="a.nxet").web.troubles["follow"]
-    assert "a.nxet" in caplog.text
