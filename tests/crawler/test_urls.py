@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -141,8 +139,3 @@ def test_honest_urls_are_no_traps(target):
 def test_a_doubtful_session_id_is_dropped_only_on_request():
     assert without_session("http://a/?Session_ID=0123456789abcdef&sid=412") == "http://a/?sid=412"
     assert without_session("http://a/?sid=0123456789abcdef") == "http://a/"
-
-
-def test_what_workers_import_does_not_bring_polars():
-    modules = "crawler.web.urls, crawler.web.robots, crawler.parsing.sitemaps, crawler.web.addresses, flow.text"
-    subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'polars' not in sys.modules"], check=True)

@@ -54,3 +54,12 @@ def test_an_undeclared_encoding_is_guessed(shared):
 )
 def test_the_mark_then_the_header_then_the_page_then_a_guess(body, content_type):
     assert parse(Source(body, content_type, "http://example.org/")).text == "déjà vu"
+
+
+def test_a_meta_tag_in_plain_text_is_only_text():
+    text = 'Old pages say <meta charset="iso-8859-1">. Café.'
+    assert parse(Source(text.encode(), "text/markdown", "http://example.org/")).text == text
+
+
+def test_a_stray_byte_does_not_garble_undeclared_utf8():
+    assert decode_html("José, Zürich. ".encode() * 9 + b"Ren\xe9", None) == "José, Zürich. " * 9 + "Ren\ufffd"

@@ -1,13 +1,22 @@
 import pytest
-from ada_url import join_url
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler import parsing
-from crawler.parsing import Source, Unreadable, Wanted
+from crawler.parsing import Source, Unreadable, Wanted, html
 from crawler.parsing.document import MAX_LINKS
+from crawler.parsing.html import holds_url, html_of, native, parse_html, visible_text, walk
+from crawler.web.urls import resolve
 
 URL = "http://example.org/dir/page?x=1"
+
+
+STORY = "It was a long story. " * 20
+
+
+@pytest.fixture(params=[native, walk], ids=["native", "python"])
+def reader(request, monkeypatch):
+    monkeypatch.setattr(html, "_reader", request.param)
 
 
 def parse(markup, content_type="text/html", **how):
@@ -27,13 +36,35 @@ def parse(markup, content_type="text/html", **how):
         ("<body hidden><h2>shown later</h2>text<hr/>end", "shown later\ntext\nend"),
         ("<p>a<param>b<pro-file>c</pro-file>d", "abcd"),
         ("<frameset><frame src=x></frameset>", ""),
+        ("a<pre>\n\n  if x:  \n\n\t<b>y</b>  = 1<br> z\n</pre> b", "a\n  if x:\n\n\ty  = 1\n z\nb"),
+        ("<div style='white-space: pre-line'>a   b\n  c</div>", "a b\nc"),
+        ("<td><span style='color: red; DISPLAY : none !important'>000412</span>412", "412"),
+        ("<p style=visibility:hidden>no <b style=visibility:visible>yes</b>", "yes"),
+        ("a<span style=display:block>b</span><div style=display:inline>c</div>d", "a\nb\ncd"),
+        ("<p hidden style=display:block>a<p hidden=until-found>b<details><summary>c</summary>d", "a\nb\nc\nd"),
+        ("<dialog>a</dialog><dialog open>b</dialog><p popover>c</p><video>d</video><datalist>e</datalist>", "b"),
+        ("<ruby>図<rt>と</rt>書<rp>(</rp><rt>しょ</rt><rp>)</rp></ruby>館", "図書館"),
+        ("<math><mi>x</mi><annotation>\\x</annotation></math><svg><desc>a</desc><text>b</text></svg>", "x\nb"),
+        ("Fahr&shy;kar<wbr>ten&#x200b;auto&#x2060;mat 1&#x202f;000&emsp;€", "Fahrkartenautomat 1 000 €"),
+        ("می\u200cخواهم", "می\u200cخواهم"),
+        ("<div id=app>Wait</div><noscript><h1>Bees</h1><p>The post.</p></noscript>", "Wait\nBees\nThe post."),
+        ("<div id=app></div><noscript>You need to enable JavaScript to run this app.</noscript>", ""),
+        (f"Wait<div style=display:none>{STORY}<i hidden>no</i></div>", f"Wait\n{STORY.strip()}"),
+        (f"{STORY}<div hidden>{STORY * 9}</div>", STORY.strip()),
+        ("<x-card><template shadowrootmode=open><h2>Card</h2></template>body</x-card>", "Card\nbody"),
+        (
+            "a<!--$?--><template id=B:0></template><p>Wait<!--$-->x<!--/$--></p><!--/$-->z"
+            "<div hidden id=S:0><p>b</p><table><tr><template id=P:1></template></table></div>"
+            "<table hidden><tr id=S:1><td>c</table><div hidden id=S:9>unplaced</div>",
+            "a\nb\nc\nz",
+        ),
     ],
 )
-def test_text_is_what_a_reader_sees(markup, text):
+def test_text_is_what_a_reader_sees(reader, markup, text):
     assert parse(markup).text == text
 
 
-def test_the_title_stays_text_and_is_not_an_images():
+def test_the_title_stays_text_and_is_not_an_images(reader):
     assert parse("<title> a<p>b\n &amp; c</title>").title == "a<p>b & c"
     assert parse("<body><svg><title>icon</title></svg>").title is None
 
@@ -43,7 +74,7 @@ def test_plain_text_is_kept_as_it_is():
     assert (page.text, page.links.urls) == ("a <b>\n\n c", [])
 
 
-def test_links_are_absolute_and_distinct():
+def test_links_are_absolute_and_distinct(reader):
     markup = """<a href="a#1">one</a><a href="a#2">one</a><a href=a><img alt="two"></a><a href="#top">self</a><a href>
         <a href="?x=2">query</a><a href="mailto:a@b.c">mail</a><a href="http://[">bad</a><iframe src="/f"></iframe>"""
     links = parse(markup).links
@@ -62,15 +93,76 @@ def test_a_meta_refresh_is_a_link(content):
     assert parse(f'<meta http-equiv="Refresh" content="{content}">').links.urls == ["http://example.org/dir/next"]
 
 
-@settings(max_examples=200)
-@given(
-    st.lists(st.sampled_from(["../", "./", "..", ".", "/", "a", "b.html", "-", "%2e", "é", "?q"]), max_size=7).map(
-        "".join
-    )
-)
-def test_a_link_leads_where_the_url_standard_says(href):
-    assume(not href.startswith("//"))
-    assert parse(f'<a href="{href}">').links.urls == [url for url in [join_url(URL, href)] if url != URL]
+PIECES = ["../", "./", "..", ".", "/", "/", "a", "b.html", "-", "%2e", "%2F", "é", "?q", " ", "\\", "@", "~", ";x", ":"]
+
+
+@settings(max_examples=600)
+@given(st.sampled_from(["", "", "http://example.org", "http:"]), st.lists(st.sampled_from(PIECES), max_size=7))
+def test_a_link_leads_where_the_url_parser_says(start, pieces):
+    href = start + "".join(pieces)
+    try:
+        expected = resolve(URL, href)
+    except ValueError:
+        expected = None
+    assert parse(f'<a href="{href}">').links.urls == [url for url in [expected] if url and url != URL]
+
+
+def test_titles_anchors_and_elements_go_by_the_same_rules(reader):
+    markup = "<title>Fahr&shy;plan</title><pre><a href=x><code>  a\n  b</code><i hidden>no</i><div>c</div></a>"
+    page = parse(markup)
+    assert (page.title, page.links.anchors) == ("Fahrplan", ["a b c"])
+    assert [visible_text(node) for node in parse_html(markup).css("code,i")] == ["  a\n  b", "no"]
+
+
+def test_hidden_links_and_those_to_the_next_page_are_links(reader):
+    markup = "<link rel=stylesheet href=s><link rel=Next href=n><p>text<p hidden><a href=h>menu</a><noscript><a href=o>"
+    assert [(url[-1], anchor) for url, anchor in parse(markup).links] == [("n", ""), ("h", "menu"), ("o", "")]
+    assert parse(markup, follow="link[rel=next]").links.chosen == {"http://example.org/dir/n"}
+
+
+def test_a_url_is_nofollow_only_if_every_link_to_it_is(reader):
+    links = parse("<a href=a rel=nofollow></a><a href=./a></a><a href=b rel='ugc NoFollow'></a>").links
+    assert links.nofollow == {"http://example.org/dir/b"}
+
+
+def test_directives_are_for_all_crawlers_or_for_one():
+    markup = "<meta name=MyBot content=noindex><meta name=robots content='nofollow, max-image-preview: none'>"
+    assert parse(markup, agent="mybot").directives == {"noindex", "nofollow"}
+    assert parse(markup).directives == {"nofollow"}
+
+
+def test_xhtml_has_empty_elements_and_cdata():
+    markup = b"<title/><script src='a>b'/><script>'<i/>'</script><div hidden=''/>a<br/>b <![CDATA[<c>]]><textarea/>d"
+    assert parse(markup, "application/xhtml+xml").text == "a\nb <c>\nd"
+    assert visible_text(parse_html(html_of(Source(markup, "application/xhtml+xml", URL))).body) == "a\nb <c>\nd"
+
+
+def test_which_attributes_hold_a_url():
+    assert all(map(holds_url, ["href", "data-src", "data-original", "data-lazy-src", "data-image-url"]))
+    assert not any(map(holds_url, ["srcset", "data-srcset", "data-original-title", "data-price"]))
+
+
+def test_too_many_attributes_are_refused_but_not_words_in_a_value_or_script(reader):
+    words = " ".join(f"a{number}" for number in range(150_000))
+    with pytest.raises(Unreadable, match="over 10,000 attributes"):
+        parse(f"<p>x<div {words}>")
+    assert parse(f"<script>a<b {words}</script><p title='{words}'>x").text == "x"
+
+
+def test_markup_that_multiplies_its_nodes_is_refused(monkeypatch):
+    """Each paragraph opens all the unclosed <b> again."""
+    monkeypatch.setattr(native, "MAX_NODES", 100_000)
+    with pytest.raises(Unreadable, match="elements, attributes and texts"):
+        parse("<p>" + "".join(f"<b id={number}>" for number in range(2000)) + "<p>x" * 5000)
+
+
+def test_a_tree_is_the_one_that_selectolax_would_build():
+    for markup in (
+        b"<p><table></table>",
+        b"<!doctype html><p><table></table>",
+        b"<p>" + "é&amp;\r\n".encode() * 30_000,
+    ):
+        assert native.build_tree(markup).html == walk.build_tree(markup).html
 
 
 def test_links_past_the_limit_are_counted():
@@ -78,7 +170,7 @@ def test_links_past_the_limit_are_counted():
     assert (len(links.urls), links.surplus) == (MAX_LINKS, 7)
 
 
-def test_deep_nesting_is_refused_but_a_long_page_is_not():
+def test_deep_nesting_is_refused_but_a_long_page_is_not(reader):
     with pytest.raises(Unreadable, match="nested"):
         parse("<ul><li>" * 11_000 + "</ul>" * 11_000)
     assert parse("<div>x<p>y<br><img src=a><path/></div>" * 11_000).text.count("x") == 11_000

@@ -1,6 +1,13 @@
 """The native reader and the Python one read the same."""
 
+import subprocess
+import sys
+from pathlib import Path
 from random import Random
+from zipfile import ZipFile
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 from crawler.parsing.encoding import html_in_utf8
 from crawler.parsing.html import native, walk
@@ -28,3 +35,27 @@ def test_on_real_pages(shared):
     for path in paths:
         assert_equal(html_in_utf8(path.read_bytes(), None))
     assert len(paths) > 10
+
+
+WITHOUT_A_COMPILER = """
+import sys
+sys.modules["crawler.parsing.html._reader"] = sys.modules["crawler.parsing._join"] = None
+from crawler.parsing import Source, html, parse
+html.warn_if_slow(), html.warn_if_slow()
+page = parse(Source(b"<p>one<a href=../b>two", "text/html", "http://a/x/y"))
+print(page.text, *page.links.urls)
+"""
+
+
+def test_without_the_native_modules_it_reads_on_and_says_so_once():
+    ran = subprocess.run([sys.executable, "-c", WITHOUT_A_COMPILER], capture_output=True, text=True)
+    assert (ran.stdout, ran.stderr.count("more slowly")) == ("onetwo http://a/b\n", 1)
+
+
+@pytest.mark.parametrize(("compiler", "is_native"), [("cc", True), ("no-such-compiler", False)])
+def test_a_wheel_has_the_native_modules_if_they_can_be_built(tmp_path, monkeypatch, compiler, is_native):
+    monkeypatch.setenv("CC", compiler)
+    [wheel] = WheelBuilder(str(Path(__file__).parents[3])).build(directory=str(tmp_path), versions=["standard"])
+    modules = [name for name in ZipFile(wheel).namelist() if name.endswith(".so")]
+    assert ("crawler/parsing/html/_reader.abi3.so" in modules, "-cp311-abi3-" in wheel) == (is_native, is_native)
+    assert len(modules) == len(set(modules)) and bool(modules) == is_native
