@@ -1,5 +1,6 @@
 """What an operator declares before the run: the columns it reads and the outputs it gives."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -69,6 +70,8 @@ class Plan:
         self.watched: dict[str, object] = {}
         self.files_read: list[Path] = []
         self.files_written: list[Path] = []
+        self.patterns_written: list[re.Pattern[str]] = []
+        """For a path with placeholders, what matches each real path that it may become."""
         self.repeats = False
         self.cut: Cut | None = None
         self._first_port = first_port

@@ -63,7 +63,8 @@ class Signature:
             return "copy first"
         if not found.delivery:
             return "replace"
-        if found.keeps_all and self.keeps_all and found.round < self.round:  # or else the flow has started over
+        has_started_over = found.token != self.token and found.round >= self.round
+        if found.keeps_all and self.keeps_all and not has_started_over:
             return "add"
         is_same_write = (found.operator, found.pattern) == (self.operator, self.pattern)
         is_history = found.keeps_all or self.keeps_all or "{round}" in found.pattern

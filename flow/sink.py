@@ -4,7 +4,7 @@ Register a subclass of `Sink` under the entry-point group "flow.sinks", with the
 """
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,7 +15,7 @@ from flow.shape import Shape
 from flow.signature import Signature
 
 
-@dataclass
+@dataclass(frozen=True)
 class Delivery:
     """One committed round. It stays on disk until `Sink.deliver` has returned."""
 
@@ -33,7 +33,9 @@ class Delivery:
     key: Sequence[str] = ()
     """The option `key`, as it was in this round. No row lacks it, and no two rows share it."""
     progress: int = 0
-    """A sink that delivers in steps may count them here. It survives failed attempts and is saved at checkpoints."""
+    """What an earlier attempt last gave to `note_progress`. After a kill it may be less."""
+    note_progress: Callable[[int], None] = lambda progress: None
+    """For a sink that delivers in steps, and need not repeat those that went through."""
 
     @property
     def id(self) -> str:
@@ -50,6 +52,9 @@ class Sink:
 
     takes: ClassVar[frozenset[str]] = frozenset()
     """The options of `write` that it reads, such as "table" and "key". Another of their kind is a mistake."""
+
+    accumulates: ClassVar[bool] = False
+    """The receiver takes every round as news. It is then not sent a round that `--offline` has merely repeated."""
 
     def __init__(self, url: str, options: Any, log: logging.Logger) -> None:
         self.url = url

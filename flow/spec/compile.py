@@ -185,7 +185,10 @@ class _Compiler:
         readers = {path.resolve(): node for node in self.nodes.values() for path in node.plan.files_read}
         writers: dict[Path, Node] = {}
         for node in self.nodes.values():
-            for path in map(Path.resolve, node.plan.files_written):
+            matched = [
+                path for pattern in node.plan.patterns_written for path in readers if pattern.fullmatch(str(path))
+            ]
+            for path in [*map(Path.resolve, node.plan.files_written), *matched[:1]]:
                 if other := writers.get(path) or readers.get(path):
                     use = "written" if path in writers else "read"
                     self._report(node.declaration, f'{path} is also {use} by "{other.name}"; choose another', "path")

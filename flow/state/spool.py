@@ -31,8 +31,7 @@ def concatenate(batches: list[pl.DataFrame]) -> pl.DataFrame:
 
 def detached(batch: pl.DataFrame) -> pl.DataFrame:
     """With its own copy of its text. Rows picked from a larger batch otherwise keep all of that one's in memory."""
-    texts = [pl.col(name) + "" for name, type in batch.schema.items() if type == pl.String]
-    return batch.with_columns(texts) if texts else batch
+    return batch.with_columns(pl.col(pl.String) + "") if pl.String in batch.dtypes else batch
 
 
 @dataclass

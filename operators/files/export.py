@@ -18,7 +18,7 @@ def export(
 ) -> None:
     """Write a miner's present results, or the stored pages, from a running or stopped flow."""
     from flow.inspection import compile_spec, exported
-    from operators.files.save import columns_for, save
+    from operators.files.save import check_unused, columns_for, one_off_signature, save
 
     graph = compile_spec(load(spec, assignments))
     operator, _, output = name.partition(".")
@@ -27,6 +27,12 @@ def export(
     outputs, output = graph.nodes[operator].plan.outputs, output or "main"
     if output not in outputs:
         raise typer.BadParameter(f'"{operator}" has no output "{output}"{suggest(output, outputs)}')
+    check_unused(path, graph)
     with exported(graph, operator, output, columns_for(outputs[output], path)) as rows:
-        save(rows, rows.scan().collect_schema(), path)
+        save(
+            rows,
+            rows.scan().collect_schema(),
+            path,
+            one_off_signature("flow export", graph.name, graph.nodes[operator].plan.folder),
+        )
         print(f"{len(rows):,} rows of {name} are in {path}", file=sys.stderr)

@@ -1,5 +1,6 @@
 """Which flow wrote a file. Its signature is an extended attribute, so it follows the file and is never in the way."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -14,6 +15,11 @@ from operators.files.locations import url_in
 
 _ATTRIBUTE = "user.flow.signature"
 _PLACEHOLDERS = {r"\{round\}": r"\d+", r"\{date\}": r"\d{4}-\d\d-\d\d"}
+
+
+def folder_digest(folder: Path) -> str:
+    """For `Signature.folder`."""
+    return hashlib.sha256(bytes(folder.resolve())).hexdigest()[:12]
 
 
 def signature_of(file: Path) -> flow.Signature | None:
@@ -66,28 +72,42 @@ def own_outputs(plan: flow.Plan) -> Callable[[Path], bool]:
 
     The function raises `FlowError` for a file that this flow did not write, but that one of its writes would replace.
     """
-    writes = {
-        name: (_pattern(plan.folder / Path(str(options["path"])).expanduser()), options.get("format") == "files")
-        for name, options in plan.declared.items()
-        if options.get("type") == "write" and "path" in options and not url_in(options["path"])
-    }
+    patterns = written_files(plan)
 
     def is_own(file: Path) -> bool:
-        for name, (pattern, is_folder) in writes.items():
-            if match := pattern.fullmatch(os.path.abspath(file)) or pattern.fullmatch(os.path.realpath(file)):
+        for name, pattern in patterns.items():
+            if match := pattern.fullmatch(os.path.realpath(file)):
                 found = signature_of(file)
                 if match["beside"] or (found and found.flow == plan.flow):
                     return True
-                if not is_folder and file.suffix.lower() not in (".db", ".sqlite", ".sqlite3"):
+                if not match["inside"]:
                     raise flow.FlowError(f'{file} is also written by "{name}"; give that another `path`')
         return False
 
     return is_own
 
 
-def _pattern(path: Path) -> re.Pattern[str]:
-    """Matches the files of a write, those in its folder, and the copies and journals beside them."""
-    pattern = re.escape(os.path.realpath(path))
+def own_objects(plan: flow.Plan) -> Callable[[str], bool]:
+    """Tells whether the URL of an object in S3 is one that this same flow writes."""
+    patterns = [pattern_of(url.text) for path in _written_paths(plan).values() if (url := url_in(path))]
+    return lambda url: any(pattern.fullmatch(url) for pattern in patterns)
+
+
+def written_files(plan: flow.Plan) -> dict[str, re.Pattern[str]]:
+    """For each `write` of the spec, what matches the real paths of its files."""
+    paths = {name: Path(path).expanduser() for name, path in _written_paths(plan).items() if not url_in(path)}
+    return {name: pattern_of((plan.folder / path).resolve()) for name, path in paths.items()}
+
+
+def _written_paths(plan: flow.Plan) -> dict[str, str]:
+    writes = {name: options for name, options in plan.declared.items() if options.get("type") == "write"}
+    return {name: str(options["path"]) for name, options in writes.items() if "path" in options}
+
+
+def pattern_of(path: Path | str) -> re.Pattern[str]:
+    """Matches the files of a write, those that it names in a folder, and the copies and journals beside them."""
+    pattern = re.escape(str(path).rstrip("/"))
     for placeholder, filled in _PLACEHOLDERS.items():
         pattern = pattern.replace(placeholder, filled)
-    return re.compile(rf"{pattern}(?:/[^/]+?)?(?P<beside>\.\d+T[\d.-]+\.bak|-journal|-wal|-shm)?")
+    inside, beside = r"/[^/]+-[0-9a-f]{16}(?:\.\w+){1,2}", r"\.\d+T[\d.-]+\.bak|-journal|-wal|-shm"
+    return re.compile(f"{pattern}(?P<inside>{inside})?(?P<beside>{beside})?")

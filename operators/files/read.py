@@ -7,7 +7,7 @@ import polars as pl
 import flow
 from flow import explain, suggest
 from operators.files.locations import Url
-from operators.files.ownership import own_outputs
+from operators.files.ownership import own_objects, own_outputs
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.paths import PAGE_FORMATS, Inputs, choose_files, list_path, list_url, local_file
 from operators.files.reading.pieces import Bookmark, Piece
@@ -94,7 +94,7 @@ class Read(flow.Operator):
         if isinstance(path, Path):
             listing = list_path(path, plan.folder, own_outputs(plan))
         elif issubclass(source := _source_for(path, plan), flow.FileSource):
-            listing = list_url(path.text, source(), lambda url: False)
+            listing = list_url(path.text, source(), own_objects(plan))
         else:
             return DatabaseReader(self, options, source(path.text, options.table, options.query))
         if options.query:

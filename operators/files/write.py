@@ -1,207 +1,210 @@
 import os
-import re
-import shutil
-import time
-from dataclasses import asdict, dataclass
-from pathlib import Path
+import uuid
+from dataclasses import replace
 
 import polars as pl
 
 import flow
 from flow import explain
-from operators.files.columns import with_columns
-from operators.files.compression import packer
+from operators.files.keys import repeated_key
+from operators.files.ownership import folder_digest
 from operators.files.writing.command import Command
-from operators.files.writing.destination import Delivery, Destination, backup_of, check_writable
-from operators.files.writing.encoders import encoder_for
-from operators.files.writing.growing import Appending, Printing, Replacing
-from operators.files.writing.options import WriteOptions, output_format
-from operators.files.writing.parquet import ParquetFile
+from operators.files.writing.committed import CommittedRound, DeliveryQueue, Tally
+from operators.files.writing.file_output import FileOutput
+from operators.files.writing.migrations import sign_last_round
+from operators.files.writing.options import WriteOptions
+from operators.files.writing.output import Output, plan_target
 from operators.files.writing.selection import plan_selection
-from operators.files.writing.sqlite import SqliteTable, check_table, table_for
-
-
-@dataclass(frozen=True)
-class Published:
-    """The last round that was committed."""
-
-    key: str
-    """The path as it is in the spec, with the format and table. With another key, the next round is a first one."""
-    file: str
-    keep: str
-    columns: list[str]
-    was_first: bool
-    stamp: list[int] | None
-    """The size and time of the file as it was left, if the next round is to replace it."""
+from operators.files.writing.sink_output import SinkOutput
 
 
 class Write(flow.Operator):
-    """Writes each round to a CSV, TSV, JSON Lines, Parquet, SQLite or WARC file, or to standard output.
+    """Writes each round to a file, to standard output, to SQLite or PostgreSQL, to S3 or to a webhook.
 
-    In the first round, rows reach a text file or a WARC as they come. A later round replaces the file whole when it
-    is committed, or with `keep = "all"` is added to it. After a kill and a resume, each row is in the file once.
+    Files are CSV, TSV, JSON Lines, Parquet or WARC, or one for each row's `body`. A later round replaces the last, or
+    with `keep = "all"` is added to it. After a kill and a resume, each row is there once. A round that a database, a
+    server or `command` does not take waits on disk, and is offered again.
     """
 
     Options = WriteOptions
     options: WriteOptions
     adapts_to_edits = True
+    state_version = 2
+    counters = (
+        flow.Counter("delivered", "Rows delivered", in_history=True),
+        flow.Counter("waiting_rounds", "Rounds that wait to be delivered", kind="level"),
+        flow.Counter("waiting_rows", "Rows that wait to be delivered", kind="level"),
+        flow.Counter("failed_attempts", "Attempts at a delivery that failed"),
+    )
+    tables = (flow.Table("rows", "Written"),)
 
     def plan(self, plan: flow.Plan) -> None:
-        options, self._folder = self.options, plan.folder
-        self._template = os.path.relpath(options.path, plan.folder)
-        self._table = options.table or table_for(options.path)
+        self._flow, self._folder = plan.flow, folder_digest(plan.folder)
         self._command: Command | None = None
-        self._printing: Printing | None = None
+        self._queue: DeliveryQueue | None = None
         try:
-            self._format = output_format(options.path, options.format or ("csv" if self._template == "-" else None))
-            self._encoder = encoder_for(self._format, packer(options.path), options.escape_formulas)
-            self._check_path(plan)
-            self._selection = plan_selection(plan, options, self._format)
+            self._target = plan_target(plan, self.options, self.log)
+            self._selection = plan_selection(plan, self.options, self._target.format)
+            kind = SinkOutput if self._target.sink else FileOutput
+            self._output: Output = kind(self, self.options, self._target, self._selection)
+            self._output.plan(plan)
         except (flow.FlowError, OSError) as error:
             plan.refuse(explain(error), "path")
-        self._key = ":".join([self._template, self._format, self._table])
         try:
-            if options.command:
-                self._command = Command(options.command, plan.folder, options.command_timeout)
+            if self.options.command:
+                self._command = Command(self.options.command, plan.folder, self.options.command_timeout)
         except flow.FlowError as error:
             plan.problem(str(error), "command")
 
+    def migrate(self, version: int) -> None:
+        sign_last_round(self.state, self._flow, self._folder, self.name, self.round)
+
     def restore(self) -> None:
         saved = self.state.get("published")
-        self._published = Published(**saved) if saved and saved["key"] == self._key else None
+        self._last = CommittedRound.load(saved) if saved and saved["key"] == self._target.identity else None
+        self._tally = Tally.load(self.state.get("tally"))
+        self._queue = DeliveryQueue(self.state)
+        if not self._target.sink and any(round.spool for round in self._queue.waiting):
+            raise flow.FlowError(
+                "earlier rounds still wait for the database or server that `path` named; put that back, or name "
+                "another or a .sqlite file, or rename this operator to leave them undelivered"
+            )
+        self._count_waiting()
+
+    def save(self) -> None:
+        self.state.put("tally", self._tally.dump())
+        self._deliveries.save()
 
     def start_round(self) -> None:
-        self._discard_unfinished()
-        destination = self._destination()
-        delivery = destination.delivery
-        if delivery.keeps_all and delivery.is_first and self.state.get("claimed") != [self._key, self._file()]:
-            if destination.exists():
-                destination.set_aside()
-            self.state.put("claimed", [self._key, self._file()])
-        self._check_history(destination)
-        has_header = self._printing.has_header if self._printing else delivery.adds and destination.exists()
-        if not has_header:
-            self.state.put("header", None)
-        destination.start()
+        self.state.put("token", self.state.get("token") or uuid.uuid4().hex)
+        self.state.put("delivery", uuid.uuid4().hex)
+        self._tally = Tally()
+        spool = self.state.get("spool")
+        if spool and all(round.spool != spool for round in self._deliveries.waiting):
+            self.state.drop_spool(spool)
+        self.state.put("spool", f"rows:{uuid.uuid4().hex}" if self._target.sink else "")
+        self._output.start(self._open_round())
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        rows = self._selection.apply(batch, self.round.number)
-        if self._selection.is_open and self._format in ("csv", "tsv"):
-            rows = self._under_header(rows)
+        rows = self._selection.with_keys(self._selection.apply(batch, self.round.number), self.reject)
         if rows.height:
-            self._destination().add(rows)
+            self._tally.add(rows, with_digest=self._output.accumulates)
+            self._output.add(self._open_round(), rows)
 
     def end_round(self) -> None:
-        self._destination().finish()
+        round = self._open_round()
+        if round.rows and round.key and (repeated := repeated_key(self.state.spool(round.spool), round.key)):
+            raise flow.Withheld(repeated)
+        is_repeat = self.round.repeated and round.digest and self._last and round.digest == self._last.digest
+        if is_repeat and self._output.drop_repeat(round):
+            self.log.info("the rows are those of the last round, so they are not added again")
+            self._tally.rows = 0
+        self._output.finish(round)
 
     def answer(self) -> None:
-        self._destination().build()
+        self._output.build(self._open_round())
+        if self._command:
+            # The last round's command should find that round in the file, which this one is about to replace.
+            self._command.wait_until(lambda: not self._reads_file(self._open_round()) or "delivery" in self.troubles)
 
     def commit_round(self) -> None:
-        destination = self._destination()
-        self._keep_users_edit(destination.target)
-        whole = destination.commit()
-        stamp = _stamp(whole) if whole and self.options.keep == "latest" else None
-        columns, is_first = self._selection.columns, destination.delivery.is_first
-        self._published = Published(self._key, self._file(), self.options.keep, columns, is_first, stamp)
-        self.state.put("published", asdict(self._published))
+        round = self._open_round()
+        for waiting in self._reads_file(round):
+            self._output.keep_for_command(waiting)
+            self._deliveries.is_changed = True
+        self._last = self._output.commit(round)
+        self.state.put("published", self._last.dump())
+        if not round.spool:
+            self.counts["delivered"] += round.rows
 
     def after_round(self) -> None:
-        if self._published:  # unless the path was edited since the commit
-            destination = self._destination(self._published)
-            destination.deliver()
-            if self._command:
-                self._command.run(destination.target, self.log)
+        # After an edit of the path, a file is left as it is, while a round for a sink goes to the new one.
+        round = self._last or CommittedRound.load(self.state.get("published"))
+        if self._last:
+            self._output.after_commit(round)
+        if (round.spool and self._target.sink) or (self._last and self._command):
+            self._deliveries.add(replace(round))
+            self._count_waiting()
+
+    @property
+    def owes_delivery(self) -> bool:
+        return bool(self._queue and self._queue.waiting)
+
+    def attempt_delivery(self) -> None:
+        round = self._deliveries.waiting[0]
+        try:
+            self._output.deliver(round)
+            # A copy is deleted just before its delivery is committed, so if it is gone the command has had it.
+            while self._command and (not round.has_copy or os.path.exists(self._output.command_argument(round))):
+                self._command.run(argument := self._output.command_argument(round))
+                if argument == self._output.command_argument(round):  # or else a later round came in between
+                    break
+        except Exception as error:
+            self.counts["failed_attempts"] += 1
+            self._deliveries.is_changed = True
+            raise _undelivered(error, len(self._deliveries.waiting)) from error
+
+    def commit_delivery(self) -> None:
+        round = self._deliveries.pop()
+        self._output.forget(round)
+        if round.spool:
+            self.counts["delivered"] += round.rows
+        self._count_waiting()
 
     def stop(self) -> None:
-        self._destination().stop()
+        self._output.stop(self._open_round())
 
     def close(self) -> None:
         if self._command:
-            self._command.end()
+            self._command.close()
 
     def export(self) -> None:
         raise flow.FlowError(f'"{self.name}" keeps no results; name the operator that feeds it')
 
-    def _check_path(self, plan: flow.Plan) -> None:
-        path = self.options.path
-        if self.options.table and self._format != "sqlite":
-            plan.problem(f"`table` is for SQLite, and this is {self._format}", "table")
-        if self._template == "-":
-            if self._format in ("parquet", "sqlite") or self.options.command:
-                raise flow.FlowError("standard output takes only text or WARC, and no `command`; name a file")
-            return
-        if unknown := re.search(r"\{(?!round}|date})[^{}/]*}", self._template):
-            raise flow.FlowError(f"the path has {unknown[0]}, but only {{round}} and {{date}} are filled in")
-        check_writable(path)
-        if self._format == "sqlite":
-            check_table(path, self._table)
-        # Several operators may each have a table in one SQLite file.
-        plan.files_written.append(path / self._table if self._format == "sqlite" else path)
+    def table(self, name: str) -> pl.DataFrame | pl.LazyFrame:
+        return self._output.written(self._last) if self._last else pl.DataFrame()
 
-    def _file(self) -> str:
-        date = time.strftime("%Y-%m-%d", time.gmtime(self.round.started))
-        return self._template.replace("{round}", str(self.round.number)).replace("{date}", date)
+    @property
+    def _deliveries(self) -> DeliveryQueue:
+        assert self._queue
+        return self._queue
 
-    def _destination(self, committed: Published | None = None) -> Destination:
-        """The one for the open round, or for a round as it was `committed`."""
-        is_first = committed.was_first if committed else self._published is None
-        keeps_all = (committed or self.options).keep == "all"
-        # Renaming a file over a symbolic link would replace the link.
-        target = Path(os.path.abspath(self._folder / self._file())).resolve()
-        delivery = Delivery(target, self._folder, self.round.number, self._selection.schema, is_first, keeps_all)
-        if self._template == "-":
-            self._printing = self._printing or Printing(delivery, self.state, self.log, self._encoder)
-            return self._printing
-        if self._format == "parquet":
-            return ParquetFile(delivery, self.state, self.log)
-        if self._format == "sqlite":
-            return SqliteTable(delivery, self.state, self.log, self._table)
-        return (Appending if delivery.adds else Replacing)(delivery, self.state, self.log, self._encoder)
+    def _open_round(self) -> CommittedRound:
+        """The round that is under way, as it would be committed now."""
+        target, last, keep = self._target, self._last, self.options.keep
+        who = self._flow, self._folder, self.state.get("token"), self.name
+        signature = flow.Signature(*who, target.pattern, keep == "all", self.round.number, self.state.get("delivery"))
+        round = CommittedRound(
+            identity=target.identity,
+            signed=signature.dumps(),
+            started=self.round.started,
+            columns=self._selection.columns,
+            key=self.options.key or [],
+            rows=self._tally.rows,
+            digest=self._tally.digest,
+            is_first=last is None,
+            spool=self.state.get("spool"),
+        )
+        round.file = target.file(round)
+        round.signed_before = last.signed if last and last.file == round.file else ""
+        round.columns_before = last.columns if last and round.signed_before else []
+        return round
 
-    def _discard_unfinished(self) -> None:
-        if growing := self.state.get("growing"):
-            file = Path(os.path.abspath(self._folder / growing))
-            self.state.release(file)
-            # What grew under a path that has since been edited is the user's to keep.
-            if self.state.get("key") == self._key or file.name.endswith(".flow-part"):
-                file.unlink(missing_ok=True)
-        self.state.put("key", self._key)
-        self.state.put("growing", None)
-        self.state.put("left out", [])
-        self.state.drop_segment("round")
-        self.state.spool("rows").clear()
+    def _reads_file(self, round: CommittedRound) -> list[CommittedRound]:
+        """The rounds whose command is still to read the file that this one replaces."""
+        is_replaced = self.options.keep == "latest" and not round.spool
+        return [w for w in self._deliveries.waiting if is_replaced and w.file == round.file and not w.has_copy]
 
-    def _check_history(self, destination: Destination) -> None:
-        """Refuse an edit of the spec that would destroy the earlier rounds in a file, or not line up with them."""
-        before, keep = self._published, self.options.keep
-        if not before or before.file != self._file() or "all" not in (before.keep, keep) or not destination.exists():
-            return
-        way_out = "or choose another `path`, or move the file away"
-        if before.keep != keep:
-            raise flow.FlowError(f'{before.file} was written with keep = "{before.keep}"; set that again, {way_out}')
-        if before.columns != self._selection.columns:
-            raise flow.FlowError(
-                f'keep = "all" cannot add the columns {", ".join(self._selection.columns)} to {before.file}, which has '
-                f"{', '.join(before.columns)}; set `columns` to those, {way_out}"
-            )
-
-    def _under_header(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Where columns are not known in advance, the first rows fix the header."""
-        header, left_out = self.state.get("header") or rows.columns, self.state.get("left out")
-        late = [name for name in rows.columns if name not in header and name not in left_out]
-        for name in late:
-            self.reject(f'the column "{name}"', "it came after the header was written; list it under `columns`")
-        self.state.put("header", header)
-        self.state.put("left out", left_out + late)
-        return with_columns(rows, header)
-
-    def _keep_users_edit(self, target: Path) -> None:
-        before = self._published
-        if before and before.stamp and before.file == self._file() and _stamp(target) not in (None, before.stamp):
-            copy = Path(shutil.copy2(target, backup_of(target)))
-            self.log.warning("%s was changed since the last round; that version is kept as %s", target, copy.name)
+    def _count_waiting(self) -> None:
+        waiting = list(self._deliveries.waiting)
+        if waiting or "waiting_rounds" in self.counts:
+            self.counts["waiting_rounds"] = len(waiting)
+            self.counts["waiting_rows"] = sum(round.rows for round in waiting)
 
 
-def _stamp(file: Path) -> list[int] | None:
-    return [file.stat().st_size, file.stat().st_mtime_ns] if file.exists() else None
+def _undelivered(error: Exception, rounds: int) -> flow.Undelivered:
+    """Whatever goes wrong with a receiver, the round waits and the flow goes on."""
+    reason = f"{explain(error)} ({rounds:,} round{' waits' if rounds == 1 else 's wait'} on disk for another attempt)"
+    if isinstance(error, flow.Undelivered):
+        return flow.Undelivered(reason, error.retry_after, error.lasting)
+    return flow.Undelivered(reason, lasting=isinstance(error, flow.FlowError))

@@ -9,6 +9,9 @@ import flow
 NAMING_COLUMNS = ("url", "id")
 """The columns by which a user would look for a row."""
 
+LONGEST_NAME = 2000
+"""How much of such a column the description of a row shows."""
+
 ACCEPT = "if that is right, run again with --accept"
 
 
@@ -21,7 +24,7 @@ def failures(rows: pl.DataFrame, reasons: Sequence[str]) -> pl.DataFrame:
 def describe(row: Mapping[str, object]) -> str:
     """A URL is given whole, since pages may differ only at its end."""
     names = sorted(row, key=lambda name: name not in NAMING_COLUMNS)[:8]
-    return ", ".join(f"{name}={_brief(row[name], 2000 if name in NAMING_COLUMNS else 120)}" for name in names)
+    return ", ".join(f"{name}={_brief(row[name], LONGEST_NAME if name in NAMING_COLUMNS else 120)}" for name in names)
 
 
 def _brief(value: object, length: int) -> str:

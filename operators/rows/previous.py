@@ -1,51 +1,42 @@
-from dataclasses import replace
-
 import polars as pl
 
 import flow
+from operators.files.keys import column
+from operators.rows.last_round import KeepsLastRound, converted, detached_from_round
 
 
-class Previous(flow.Operator):
+class Previous(KeepsLastRound):
     """Gives its input's round before this one, for comparing the two. In the first round it gives nothing.
 
-    The round before is the last one that was committed, which may have been in an earlier `flow run`.
+    The round before is the last one that was committed, which may have been in an earlier `flow run`, or before an
+    edit of the spec. A column that was not read then is null.
     """
 
     def plan(self, plan: flow.Plan) -> None:
-        # Its rows must not inherit the present round's attributes through their ids.
-        references = {column: owner for column, owner in plan.input.references.items() if column != "id"}
-        plan.output("main", replace(plan.input, references=references, notes={}), carries="input")
+        plan.output("main", detached_from_round(plan.input), carries="input")
 
     def restore(self) -> None:
-        self._side: int = self.state.get("side", 0)
+        super().restore()
         self._sent: int = self.state.get("sent", 0)
 
     def save(self) -> None:
-        self.state.put("side", self._side)
+        super().save()
         self.state.put("sent", self._sent)
 
     def start_round(self) -> None:
-        self._present.clear()
+        super().start_round()
         self._sent = 0
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        self._present.append(batch)
+        self.present.append(batch)
 
     def work(self) -> bool:
-        if self._sent < len(self._before):
-            batch = self._before.batch_at(self._sent)
+        if self._sent < len(self.before):
+            batch = self.before.batch_at(self._sent)
             self._sent += batch.height
-            self.emit(batch)
-        return self._sent < len(self._before)
+            self.emit(batch.with_columns(self._as_now(name, batch.schema) for name in self.context.inputs["input"]))
+        return self._sent < len(self.before)
 
-    def commit_round(self) -> None:
-        self._before.clear()
-        self._side = 1 - self._side
-
-    @property
-    def _present(self) -> flow.Spool:
-        return self.state.spool(f"rows:{self._side}")
-
-    @property
-    def _before(self) -> flow.Spool:
-        return self.state.spool(f"rows:{1 - self._side}")
+    def _as_now(self, name: str, stored: pl.Schema) -> pl.Expr:
+        type = self.context.inputs["input"][name]
+        return (converted(column(name), stored[name], type) if name in stored else pl.lit(None, type)).alias(name)

@@ -10,6 +10,8 @@ from flow.spec.graph import Edge, Node
 class Channel:
     def __init__(self, edge: Edge, source: Node, target: Node, inbox: Inbox, loop: LoopQueue) -> None:
         self.edge = edge
+        self.is_declared = edge.port not in target.plan.rewired
+        """The spec names it, and not just the reader's plan."""
         self._inbox = inbox
         self._loop = loop
         self._sent = source.plan.outputs[edge.output]
@@ -37,7 +39,14 @@ class Channel:
         mended = [
             (pl.col(name) if name in schema else pl.lit(None)).cast(type).alias(name)
             for name, type in self._schema.items()
-            if schema.get(name) != type
+            if schema.get(name) != type and not (name in schema and _would_lose(batch[name], type))
         ]
         batch = batch.with_columns(mended) if mended else batch
         return batch if self._is_open else pl.DataFrame([batch.get_column(name) for name in self._schema])
+
+
+def _would_lose(values: pl.Series, type: pl.DataType) -> bool:
+    """A column of integers may have held 1.5 or "007" in an earlier round. Such a value goes on as it is."""
+    if not (type.is_integer() and (values.dtype.is_numeric() or values.dtype == pl.String)):
+        return False
+    return not values.cast(type, strict=False).cast(values.dtype).eq_missing(values).all()

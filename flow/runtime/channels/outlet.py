@@ -48,7 +48,7 @@ class Outlet:
             totals.bytes_out += int(batch.estimated_size())
         elif output == "errors":
             totals.errors += rows
-            if "errors" not in self._node.wanted:
+            if not any(channel.edge.output == "errors" and channel.is_declared for channel in self.channels):
                 self._log_errors(batch)
         self._remember(self._recent[output], batch)
         for tap in self.taps:

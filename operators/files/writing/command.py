@@ -1,14 +1,14 @@
 """The user's command, which runs after each round that is published."""
 
-import logging
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import flow
-from flow import explain, format_duration
+from flow import format_duration
 
 _STANDARD_ERROR = 2
 
@@ -29,24 +29,35 @@ class Command:
         self._folder = folder
         self._timeout = timeout
         self._process: subprocess.Popen[bytes] | None = None
+        self._closed = threading.Event()
 
-    def run(self, path: Path, log: logging.Logger) -> None:
-        """A failure is logged and ends nothing: the round is committed, and the next may go better."""
-        arguments = [*self._arguments, str(path)]
+    def run(self, path: str) -> None:
+        """Raises `Undelivered` if it fails."""
+        program = self._arguments[0]
+        if self._closed.is_set():
+            raise flow.Undelivered("the flow has stopped")
+        # Standard output is for results.
+        process = self._process = subprocess.Popen(
+            [*self._arguments, path], cwd=self._folder, stdin=subprocess.DEVNULL, stdout=_STANDARD_ERROR
+        )
         try:
-            # Standard output is for results.
-            self._process = subprocess.Popen(
-                arguments, cwd=self._folder, stdin=subprocess.DEVNULL, stdout=_STANDARD_ERROR
-            )
-            if status := self._process.wait(self._timeout):
-                log.error("the command %s failed with status %d", arguments[0], status)
+            status = process.wait(self._timeout)
         except subprocess.TimeoutExpired:
-            self.end()
-            log.error("the command %s outlasted command_timeout (%s)", arguments[0], format_duration(self._timeout))
-        except OSError as error:
-            log.error("the command could not be run: %s", explain(error))
+            self._end()
+            reason = f"the command {program} outlasted command_timeout ({format_duration(self._timeout)})"
+            raise flow.Undelivered(reason, lasting=True) from None
+        if status:
+            raise flow.Undelivered(f"the command {program} failed with status {status}")
 
-    def end(self) -> None:
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        while not (condition() or self._closed.wait(0.02)):
+            pass
+
+    def close(self) -> None:
+        self._closed.set()
+        self._end()
+
+    def _end(self) -> None:
         if self._process:
             self._process.kill()
             self._process.wait()

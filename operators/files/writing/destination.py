@@ -3,52 +3,41 @@
 import logging
 import os
 import shutil
-import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 import flow
+from operators.files.ownership import claim_file, keep_copy, sign, signature_of
+from operators.files.writing.committed import CommittedRound
 
 
 @dataclass(frozen=True)
-class Delivery:
+class Placement:
     target: Path
     folder: Path
-    """The spec's. Paths are stored relative to it, so that a project can be moved."""
-    round: int
+    """The spec's."""
+    round: CommittedRound
     schema: pl.Schema
-    is_first: bool
-    """No round has been committed to this path, so the file may show this one while it is unfinished."""
-    keeps_all: bool
-
-    @property
-    def adds(self) -> bool:
-        """The round is added to earlier ones."""
-        return self.keeps_all and not self.is_first
+    adds: bool
+    """The round is added to earlier ones."""
 
 
 class Destination:
-    """Its calls follow the operator's. All that it must remember is in `state`, as a new one is made after a kill."""
+    """Its calls are those of an `Output`. A new one is made for each."""
 
-    def __init__(self, delivery: Delivery, state: flow.State, log: logging.Logger) -> None:
-        self.delivery = delivery
-        self.target = delivery.target
+    def __init__(self, placement: Placement, state: flow.State, log: logging.Logger) -> None:
+        self.placement = placement
+        self.target = placement.target
+        self.round = placement.round
         self.state = state
         self.log = log
 
     def start(self) -> None:
-        """Raise `FlowError` now if the round could not be delivered."""
-
-    def exists(self) -> bool:
-        return self.target.exists()
-
-    def set_aside(self) -> None:
-        """Move what exists out of the way. It may be the history that an earlier state kept."""
-        aside = backup_of(self.target)
-        self.target.rename(aside)
-        self.log.warning("%s was there before this flow's first round; it is now %s", self.target, aside.name)
+        """Raise `FlowError` now if the round could not be written."""
 
     def add(self, rows: pl.DataFrame) -> None:
         raise NotImplementedError
@@ -63,13 +52,30 @@ class Destination:
         """Returns the finished file if it is, or is about to replace, the whole target."""
         return None
 
-    def deliver(self) -> None:
-        """The round is committed. This may be called again, and must then add nothing twice."""
+    def after_commit(self) -> None:
+        """This may be called again, and must then add nothing twice."""
 
     def stop(self) -> None:
         """Leave a valid file of the first round so far."""
 
+    @property
+    def may_show_unfinished(self) -> bool:
+        """The target may show this round before its commit: it is the first, and would hide no finished result."""
+        if not self.round.is_first:
+            return False
+        if not self.target.exists() or not self.target.stat().st_size:
+            return True
+        found = signature_of(self.target)
+        return found is not None and not found.delivery and self.round.signature.is_of_flow(found)
+
+    def sign_unfinished(self, file: Path) -> None:
+        sign(file, replace(self.round.signature, delivery=""))
+
     def publish(self, finished: Path) -> Path:
+        """Have a file renamed over the target, of which a copy is kept unless it is this write's to replace."""
+        if claim_file(self.target, self.round.signature, self.round.previous) == "copy first":
+            self.log.warning("%s", keep_copy(self.target))
+        sign(finished, self.round.signature)
         if self.target.exists():
             shutil.copymode(self.target, finished)
         self.state.publish(finished, self.target)
@@ -82,14 +88,22 @@ def beside(target: Path, purpose: str = "part") -> Path:
     return target.with_name(f".{target.name}.flow-{purpose}")
 
 
-def backup_of(file: Path) -> Path:
-    seconds, nanoseconds = divmod(file.stat().st_mtime_ns, 10**9)
-    return file.with_name(f"{file.name}.{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}-{nanoseconds}.bak")
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    """Name the output in the error of a full disk, which neither Polars nor a file that is open already does."""
+    try:
+        yield
+    except (OSError, pl.exceptions.ComputeError) as error:
+        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        raise flow.FlowError(f"{path} cannot be written: {cause}; mend that, and run again") from None
 
 
 def sync(path: Path) -> None:
-    with path.open("rb") as file:
-        os.fsync(file.fileno())
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def check_writable(path: Path) -> None:

@@ -4,12 +4,13 @@ import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 import flow
-from operators.files.formats import Writable
+from operators.files.compression import DAMAGE, unpack
 from operators.files.writing.values import defused, flattened, for_json
 
 
@@ -23,6 +24,9 @@ class Encoder:
     def encode(self, rows: pl.DataFrame) -> bytes:
         raise NotImplementedError
 
+    def can_add_to(self, file: Path, columns: Sequence[str]) -> bool:
+        return True
+
 
 @dataclass(frozen=True)
 class Delimited(Encoder):
@@ -30,9 +34,18 @@ class Delimited(Encoder):
     escapes_formulas: bool
 
     def header(self, columns: Sequence[str]) -> bytes:
-        return self.pack(self.header_line(columns))
+        return self.pack(self._header_line(columns))
 
-    def header_line(self, columns: Sequence[str]) -> bytes:
+    def can_add_to(self, file: Path, columns: Sequence[str]) -> bool:
+        expected = self._header_line(columns).strip()
+        try:
+            with unpack(file) as unpacked:
+                found = unpacked.stream.read(len(expected) + 4).removeprefix(b"\xef\xbb\xbf")
+        except DAMAGE:
+            return False
+        return found[: len(expected) + 1].rstrip(b"\r\n") == expected
+
+    def _header_line(self, columns: Sequence[str]) -> bytes:
         return self._lines(pl.DataFrame([list(columns)], orient="row")) if columns else b""
 
     def encode(self, rows: pl.DataFrame) -> bytes:
@@ -66,7 +79,7 @@ class Warc(Encoder):
         return b"".join(self.pack(_page_record(row)) for row in rows.iter_rows(named=True))
 
 
-def encoder_for(format: Writable, pack: Callable[[bytes], bytes], escapes_formulas: bool = True) -> Encoder:
+def encoder_for(format: str | None, pack: Callable[[bytes], bytes], escapes_formulas: bool = True) -> Encoder:
     if format in ("csv", "tsv"):
         return Delimited(pack, "," if format == "csv" else "\t", escapes_formulas)
     return Warc(pack) if format == "warc" else JsonLines(pack)

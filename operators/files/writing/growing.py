@@ -10,25 +10,26 @@ from typing import BinaryIO
 import polars as pl
 
 import flow
-from operators.files.compression import DAMAGE, SUFFIXES, unpack
-from operators.files.writing.destination import Delivery, Destination, beside
-from operators.files.writing.encoders import Delimited, Encoder, Warc
+from operators.files.compression import SUFFIXES
+from operators.files.ownership import keep_copy
+from operators.files.writing.destination import Destination, Placement, beside
+from operators.files.writing.encoders import Encoder, Warc
 
 _CHUNK = 4_000_000
 
 
 class _Encoded(Destination):
-    def __init__(self, delivery: Delivery, state: flow.State, log: logging.Logger, encoder: Encoder) -> None:
-        super().__init__(delivery, state, log)
+    def __init__(self, placement: Placement, state: flow.State, log: logging.Logger, encoder: Encoder) -> None:
+        super().__init__(placement, state, log)
         self.encoder = encoder
 
     def header(self) -> bytes:
         """An input whose columns are not known in advance has had them noted by now."""
-        return self.encoder.header(self.state.get("header") or self.delivery.schema.names())
+        return self.encoder.header(self.state.get("header") or self.placement.schema.names())
 
 
 class Replacing(_Encoded):
-    """The first round grows in the target itself. A later one grows beside it, and is renamed over it."""
+    """A first round grows in the target itself if that is free. Any other grows beside it, and is renamed over it."""
 
     def add(self, rows: pl.DataFrame) -> None:
         self._segment().append(self.encoder.encode(rows))
@@ -39,23 +40,25 @@ class Replacing(_Encoded):
     def commit(self) -> Path:
         file = self._segment().path
         self.state.put("growing", None)
-        if not self.delivery.is_first:
+        if file != self.target:
             return self.publish(file)
-        self.state.release(self.target)
+        self.state.release(file)
         return file
 
     def stop(self) -> None:
-        if self.delivery.is_first and not self.target.exists() and self.delivery.schema:
+        if self.may_show_unfinished and self.placement.schema:
             self._segment()
 
     def _segment(self) -> flow.Segment:
-        """Begun only when there is something to write, so a round that fails at once leaves an older file alone."""
-        file = self.target if self.delivery.is_first else beside(self.target)
-        if not self.state.get("growing"):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(b"")
-            self.state.output(file).append(self.header())
-            self.state.put("growing", os.path.relpath(file, self.delivery.folder))
+        """Begun only when there is something to write, so a round that fails at once leaves no file."""
+        if growing := self.state.get("growing"):
+            return self.state.output(beside(self.target) if growing.endswith(".flow-part") else self.target)
+        file = self.target if self.may_show_unfinished else beside(self.target)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(b"")
+        self.sign_unfinished(file)
+        self.state.output(file).append(self.header())
+        self.state.put("growing", os.path.relpath(file, self.placement.folder))
         return self.state.output(file)
 
 
@@ -66,17 +69,10 @@ class Appending(_Encoded):
     """
 
     def start(self) -> None:
-        if not (isinstance(self.encoder, Delimited) and _size(self.target)):
-            return
-        expected = self.encoder.header_line(self.state.get("header") or self.delivery.schema.names()).strip()
-        try:
-            with unpack(self.target) as file:
-                found = file.stream.read(len(expected) + 4).removeprefix(b"\xef\xbb\xbf")
-        except DAMAGE:
-            found = b""
-        if found[: len(expected) + 1].rstrip(b"\r\n") != expected:
+        columns = self.state.get("header") or self.placement.schema.names()
+        if _size(self.target) and not self.encoder.can_add_to(self.target, columns):
             raise flow.FlowError(
-                f'{self.target} no longer starts with the header {expected.decode()}, so keep = "all" cannot add to '
+                f'{self.target} no longer starts with the header {",".join(columns)}, so keep = "all" cannot add to '
                 "it; put that header back, or move the file away"
             )
 
@@ -90,8 +86,8 @@ class Appending(_Encoded):
             file.write(self._opening(file))
             self.state.put("offset", file.tell())
 
-    def deliver(self) -> None:
-        segment, offset = self.state.segment("round"), self.state.get("offset")
+    def after_commit(self) -> None:
+        segment, offset = self.state.segment("round"), self.state.get("offset", 0)
         chunks = (segment.read(start, min(_CHUNK, segment.size - start)) for start in range(0, segment.size, _CHUNK))
         with self.target.open("a+b") as file:
             is_intact = file.tell() >= offset
@@ -99,7 +95,7 @@ class Appending(_Encoded):
             for chunk in chunks:
                 there = file.read(len(chunk))
                 if not (is_intact and chunk.startswith(there)):
-                    self._deliver_apart(segment)
+                    self._write_apart(segment)
                     return
                 file.write(chunk[len(there) :])
             file.flush()
@@ -114,8 +110,11 @@ class Appending(_Encoded):
         file.seek(-1, os.SEEK_END)
         return b"" if file.read(1) == b"\n" else b"\n"
 
-    def _deliver_apart(self, segment: flow.Segment) -> None:
-        apart = self.target.with_name(f"round-{self.delivery.round}-{self.target.name}")
+    def _write_apart(self, segment: flow.Segment) -> None:
+        apart = self.target.with_name(f"round-{self.round.signature.round}-{self.target.name}")
+        if apart.exists():
+            self.log.warning("%s", keep_copy(apart))
+            apart.unlink()
         with apart.open("wb") as file, segment.path.open("rb") as rows:
             file.write(self.header())
             shutil.copyfileobj(rows, file)
@@ -126,9 +125,6 @@ class Printing(_Encoded):
     """Standard output. It cannot be cut back, so rows since the last checkpoint come again after a kill."""
 
     has_header = False
-
-    def exists(self) -> bool:
-        return False
 
     def add(self, rows: pl.DataFrame) -> None:
         self.finish()

@@ -14,8 +14,21 @@ def for_json(rows: pl.DataFrame) -> pl.DataFrame:
 
 def flattened(rows: pl.DataFrame) -> pl.DataFrame:
     """As for JSON, and lists and records are JSON text."""
-    rows = for_json(rows)
-    return rows.with_columns(_json_text(column) for column in rows if column.dtype.is_nested())
+    return rows.select(flat(pl.nth(n), type).alias(name) for n, (name, type) in enumerate(rows.schema.items()))
+
+
+def flat(value: pl.Expr, type: pl.DataType) -> pl.Expr:
+    return _json_text(_portable(value, type)) if type.is_nested() else _portable(value, type)
+
+
+def as_text(value: pl.Expr, type: pl.DataType) -> pl.Expr:
+    return flat(value, type).cast(pl.String)
+
+
+def without_empty_records(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Parquet has no record without fields, so such a one becomes the text "{}"."""
+    types = enumerate(rows.collect_schema().items())
+    return rows.with_columns(_writable(pl.nth(n), t).alias(name) for n, (name, t) in types if _has_empty_record(t))
 
 
 def defused(text: pl.Expr) -> pl.Expr:
@@ -28,7 +41,9 @@ def _portable(value: pl.Expr, type: object) -> pl.Expr:
     match type:
         case pl.Datetime():
             return (value.dt.convert_time_zone("UTC") if type.time_zone else value).dt.to_string(_TIME)
-        case pl.Date() | pl.Time() | pl.Categorical() | pl.Enum():
+        case pl.Time():
+            return value.dt.to_string("%H:%M:%S%.f")
+        case pl.Date() | pl.Categorical() | pl.Enum():
             return value.cast(pl.String)
         case pl.Duration():
             return value.dt.total_microseconds() / 1e6
@@ -42,6 +57,24 @@ def _portable(value: pl.Expr, type: object) -> pl.Expr:
     return value
 
 
-def _json_text(column: pl.Series) -> pl.Series:
-    wrapped = column.to_frame("v").to_struct().struct.json_encode()
-    return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}").replace("null", None).alias(column.name)
+def _writable(value: pl.Expr, type: object) -> pl.Expr:
+    match type:
+        case pl.Struct() if not type.fields:
+            return pl.when(value.is_not_null()).then(pl.lit("{}"))
+        case pl.Struct() if _has_empty_record(type):
+            fields = [_writable(value.struct[n], field.dtype).alias(field.name) for n, field in enumerate(type.fields)]
+            return pl.when(value.is_not_null()).then(pl.struct(fields))
+        case pl.List() if _has_empty_record(type):
+            return value.list.eval(_writable(pl.element(), type.inner))
+    return value
+
+
+def _has_empty_record(type: object) -> bool:
+    if isinstance(type, pl.Struct):
+        return not type.fields or any(_has_empty_record(field.dtype) for field in type.fields)
+    return isinstance(type, pl.List) and _has_empty_record(type.inner)
+
+
+def _json_text(value: pl.Expr) -> pl.Expr:
+    wrapped = pl.struct(value.alias("v")).struct.json_encode()
+    return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}").replace("null", None)

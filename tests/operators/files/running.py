@@ -24,3 +24,15 @@ def refusal(path, **options):
 
 def write(path, rounds, restarts=0, **options):
     return flow.run_operator("write", {"path": str(path), **options}, rounds, outputs=("errors",), restarts=restarts)
+
+
+class Project:
+    """A folder whose flows keep their state. Each call of `write` is one `flow run`."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, rows, path, *, spec="spec", name="save", fresh=False, offline=False, **options):
+        job = flow.Flow(spec, self.folder, dashboard=False, min_free="0B").feed("rows", rows)
+        job.add(name, "write", input="rows", path=str(path), **options)
+        return job.run(f"{name}.errors", fresh=fresh, offline=offline)

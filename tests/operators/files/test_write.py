@@ -3,6 +3,7 @@ import sqlite3
 import sys
 from contextlib import closing, nullcontext
 from datetime import UTC, datetime, timedelta, timezone
+from decimal import Decimal
 
 import polars as pl
 import pytest
@@ -11,7 +12,7 @@ import flow
 from flow.memory import Feed
 from flow.spec.spec import Spec
 from flow.testing import run_spec
-from operators.files.save import save
+from operators.files.save import one_off_signature, save
 from operators.files.writing.growing import Appending
 from tests.conformance import check_conformance
 from tests.operators.files.opening import FORMATS, open_rows
@@ -70,10 +71,11 @@ def test_rounds_replace_the_file_or_are_added_across_restarts(tmp_path, format):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_an_empty_result_and_a_one_off_write_are_valid_files(tmp_path, format):
-    write(path := tmp_path / "new" / f"out.{format}", pages())
-    assert open_rows(path) == []
-    assert format != "csv" or path.read_text() == "url,text\n"
-    save([pages("a"), pages(), pages("b")], pages().schema, path)
+    write(empty := tmp_path / "new" / f"out.{format}", pages())
+    assert open_rows(empty) == []
+    assert format != "csv" or empty.read_text() == "url,text\n"
+    path = tmp_path / "other" / empty.name
+    save([pages("a"), pages(), pages("b")], pages().schema, path, one_off_signature("export"))
     assert texts(path) == ["a", "b"]
 
     def failing():
@@ -81,7 +83,7 @@ def test_an_empty_result_and_a_one_off_write_are_valid_files(tmp_path, format):
         raise flow.FlowError("no more")
 
     with pytest.raises(flow.FlowError, match="no more"):
-        save(failing(), pages().schema, path)
+        save(failing(), pages().schema, path, one_off_signature("export"))
     assert texts(path) == ["a", "b"]
     assert list(path.parent.iterdir()) == [path]
 
@@ -146,7 +148,7 @@ def test_standard_output_has_one_header(capsys):
     assert capsys.readouterr().out == "round\ttext\n1\ta\n2\tb\n"
 
 
-def test_the_command_runs_after_each_round_without_a_shell(tmp_path, caplog):
+def test_the_command_runs_after_each_round_without_a_shell(tmp_path):
     script = (
         "import json, sys; print(json.dumps([*sys.argv[2:], open(sys.argv[3]).read()]), file=open(sys.argv[1], 'a'))"
     )
@@ -154,8 +156,6 @@ def test_the_command_runs_after_each_round_without_a_shell(tmp_path, caplog):
     write(path, [pages("a"), pages("b")], columns="text", command=[sys.executable, "-c", script, str(log), "$HOME"])
     calls = [json.loads(line) for line in log.read_text().splitlines()]
     assert calls == [["$HOME", str(path), "text\na\n"], ["$HOME", str(path), "text\nb\n"]]
-    write(path, pages("c"), command="false")
-    assert "failed with status 1" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_mistakes_are_refused_before_the_run(saved, tmp_path, name, options, cau
 def test_other_tables_of_a_database_are_left_alone(tmp_path):
     with closing(sqlite3.connect(path := tmp_path / "mine.sqlite")) as database:
         database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE mine (text); INSERT INTO mine VALUES ('own')")
-        with pytest.raises(flow.SpecError, match="that flow did not write"):
+        with pytest.raises(flow.SpecError, match="that this flow did not write"):
             write(path, pages("a"))
         write(path, [pages("a"), pages("b")], table='a "b"')
         assert database.execute('SELECT text FROM "a ""b"""').fetchall() == [("b",)]
@@ -197,23 +197,19 @@ def test_a_users_edits_between_rounds_survive(tmp_path):
     assert [file.read_text() for file in sorted(tmp_path.glob("latest/out.*"))] == ["text\nb\n", "text\na\nmine"]
 
 
-def test_history_is_not_destroyed_by_an_edit_or_a_fresh_start(tmp_path):
+def test_history_is_not_destroyed_by_an_edit(tmp_path):
     run_round(path := tmp_path / "out.csv", pages("a"), keep="all")
     with pytest.raises(flow.FlowError, match="set `columns` to those, or choose another `path`"):
         run_round(path, pages("b"), keep="all", columns="text")
     with pytest.raises(flow.FlowError, match='was written with keep = "all"'):
         run_round(path, pages("b"))
     run_round(path, pages("b"), keep="all")
-    history = path.read_text()
     assert texts(path) == ["a", "b"]
-    write(path, pages("c"), keep="all")
-    assert texts(path) == ["c"]
-    assert [file.read_text() for file in tmp_path.glob("*.bak")] == [history]
 
 
 @pytest.mark.parametrize("missing", [0, 3])
 def test_a_round_that_was_being_added_is_completed_and_not_repeated(tmp_path, monkeypatch, missing):
-    deliver = Appending.deliver
+    deliver = Appending.after_commit
 
     def interrupted(self):
         deliver(self)
@@ -222,8 +218,38 @@ def test_a_round_that_was_being_added_is_completed_and_not_repeated(tmp_path, mo
 
     run_round(path := tmp_path / "out.csv", pages("a"), keep="all")
     with monkeypatch.context() as patch, pytest.raises(flow.FlowError, match="interrupted"):
-        patch.setattr(Appending, "deliver", interrupted)
+        patch.setattr(Appending, "after_commit", interrupted)
         run_round(path, pages("second"), keep="all")
     run_round(path, pages("third"), keep="all")
     assert texts(path)[:2] == ["a", "second"]
     assert texts(path).count("second") == 1
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "parquet", "sqlite"])
+def test_wide_numbers_and_empty_records_survive(tmp_path, format):
+    long = Decimal("71230000000000909.25")
+    rows = pl.DataFrame(
+        {"a": [long], "b": pl.Series([2**100], dtype=pl.Int128), "c": pl.Series([2**64 - 1], dtype=pl.UInt64)}
+    )
+    empty = pl.Series([{}], dtype=pl.Struct([]))
+    rows = rows.with_columns(d=empty).with_columns(e=pl.concat_list(pl.struct("d")))
+    write(path := tmp_path / f"out.{format}", rows, keep="all")
+    a, b, c, d, e = list(open_rows(path)[0].values())[1:]
+    assert [str(a), str(b), str(c), str(d)] == [str(long), str(2**100), str(2**64 - 1), "{}"]
+    assert e == {"jsonl": [{"d": {}}], "parquet": [{"d": "{}"}]}.get(format, '[{"d":{}}]')
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ((1, 1.5), [1.0, 1.5]),
+        ((2**53 + 1, 1.5), [str(2**53 + 1), "1.5"]),
+        ((0.1, Decimal("1.10")), ["0.1", "1.10"]),
+        ((10115, "01067"), ["10115", "01067"]),
+        ((["a"], "b"), ['["a"]', "b"]),
+    ],
+)
+def test_a_parquet_history_takes_new_columns_and_types_without_loss(tmp_path, values, expected):
+    run_round(path := tmp_path / "out.parquet", pl.DataFrame({"text": "a", "value": [values[0]]}), keep="all")
+    run_round(path, pl.DataFrame({"text": "b", "value": [values[1]], "more": 7}), keep="all")
+    assert [(row["value"], row["more"]) for row in open_rows(path)] == list(zip(expected, [None, 7], strict=True))

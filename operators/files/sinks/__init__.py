@@ -1,0 +1,1 @@
+"""The built-in sinks, to which committed rounds are delivered from the queue."""

@@ -1,0 +1,62 @@
+"""The JSON body of a webhook's request, with a row's values in the place of each `{column}`."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import flow
+
+_PLACEHOLDER = re.compile(r"\{\{\s*(\w[\w .-]*?)\s*}}|\{(\w[\w .-]*)}")
+_STRING_OR_PLACEHOLDER = re.compile(rf'"(?:[^"\\]|\\.)*"|({_PLACEHOLDER.pattern})', re.DOTALL)
+_BARE = "\0"
+"""Marks a placeholder that stood outside quotes in JSON text, and so keeps its value's type."""
+
+
+class Template:
+    """Values are filled in after the template is parsed, so none can change the shape of the body."""
+
+    def __init__(self, written: str | Mapping[str, Any], escape: Callable[[str], str] = str) -> None:
+        self._body = _parsed(written) if isinstance(written, str) else written
+        self._escape = escape
+        self.columns = list(dict.fromkeys(_names(self._body)))
+
+    def fill(self, row: Mapping[str, Any]) -> bytes:
+        return json.dumps(self._filled(self._body, row), ensure_ascii=False, default=str).encode()
+
+    def _filled(self, part: object, row: Mapping[str, Any]) -> object:
+        if isinstance(part, Mapping):
+            return {key: self._filled(value, row) for key, value in part.items()}
+        if isinstance(part, list):
+            return [self._filled(value, row) for value in part]
+        if not isinstance(part, str):
+            return part
+        if found := _PLACEHOLDER.fullmatch(part.removeprefix(_BARE)):
+            value = row.get(found[1] or found[2])
+            if isinstance(value, list | dict) or (part.startswith(_BARE) and not isinstance(value, str)):
+                return value
+        return _PLACEHOLDER.sub(lambda found: self._text(row.get(found[1] or found[2])), part.removeprefix(_BARE))
+
+    def _text(self, value: object) -> str:
+        if value is None:
+            return ""
+        return self._escape(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def _parsed(text: str) -> object:
+    """Text that does not start like JSON is a chat message."""
+    if not re.match(r'\s*(\{+\s*"|\[\s*[\[{"])', text):
+        return {"text": text}
+    try:
+        quoted = _STRING_OR_PLACEHOLDER.sub(lambda found: json.dumps(_BARE + found[1]) if found[1] else found[0], text)
+        return json.loads(quoted, strict=False)
+    except json.JSONDecodeError as error:
+        raise flow.FlowError(f'it is not JSON ({error.msg}); write it like {{text = "{{name}} has changed"}}') from None
+
+
+def _names(part: object) -> Iterator[str]:
+    if isinstance(part, str):
+        yield from (found[1] or found[2] for found in _PLACEHOLDER.finditer(part))
+    elif isinstance(part, Mapping | list):
+        for value in part.values() if isinstance(part, Mapping) else part:
+            yield from _names(value)

@@ -1,0 +1,65 @@
+"""What `previous` and `diff` share: the last committed round, which outlasts edits of the spec."""
+
+from dataclasses import replace
+
+import polars as pl
+
+import flow
+from operators.files.writing.values import as_text
+
+
+class KeepsLastRound(flow.Operator):
+    adapts_to_edits = True
+
+    def restore(self) -> None:
+        self._side: int = self.state.get("side", 0)
+
+    def save(self) -> None:
+        self.state.put("side", self._side)
+
+    def start_round(self) -> None:
+        self.present.clear()
+
+    def commit_round(self) -> None:
+        self.before.clear()
+        self._side = 1 - self._side
+
+    @property
+    def present(self) -> flow.Spool:
+        return self.state.spool(f"rows:{self._side}")
+
+    @property
+    def before(self) -> flow.Spool:
+        return self.state.spool(f"rows:{1 - self._side}")
+
+
+def detached_from_round(shape: flow.Shape) -> flow.Shape:
+    """The shape for rows of an earlier round, which must not inherit the present round's attributes by their ids."""
+    references = {column: owner for column, owner in shape.references.items() if column != "id"}
+    return replace(shape, references=references, notes={})
+
+
+def converted(value: pl.Expr, old: pl.DataType, new: pl.DataType) -> pl.Expr:
+    """An earlier round's value in the type that its column has now, or null. A fraction is never cut off."""
+    if old == new or new == pl.Null:
+        return value
+    if old == pl.Null:
+        return value.cast(new)
+    if new == pl.String:
+        return as_text(value, old)
+    if (old.is_numeric() and new.is_numeric()) or old.is_nested() or new.is_nested():
+        common = common_type(old, new)
+        return value.cast(common) if common else pl.when(value.is_null()).then(pl.lit(None, new))
+    if old == pl.String and new == pl.Boolean:
+        return value.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+    return value.cast(new, strict=False)
+
+
+def common_type(one: pl.DataType, other: pl.DataType) -> pl.DataType | None:
+    """One that holds both, if both are numbers or both are nested."""
+    try:
+        frames = [pl.DataFrame(schema={"value": type}) for type in (one, other)]
+        is_alike = one.is_nested() == other.is_nested() and one.is_numeric() == other.is_numeric()
+        return pl.concat(frames, how="vertical_relaxed").dtypes[0] if is_alike else None
+    except pl.exceptions.PolarsError:
+        return None

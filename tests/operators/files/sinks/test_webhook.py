@@ -1,0 +1,120 @@
+import base64
+import time
+from email.utils import formatdate
+
+import polars as pl
+import pytest
+
+import flow
+from flow.runtime.actors import deliveries
+from operators.files.sinks.template import Template
+from tests.operators.files.running import write
+
+NASTY = 'a "b" \\ \n {price} <!channel> é'
+
+
+def test_rows_go_out_in_bounded_batches_and_an_empty_round_sends_nothing(receiver):
+    texts = ["x" * 600_000, "y" * 600_000, *"abcde"]
+    rows = pl.DataFrame({"text": texts})
+    write(f"{receiver.url}/in é?round={{round}}", [rows, rows.clear(), rows.tail(1)], restarts=8, batch_rows=4)
+    assert [[row["text"][0] for row in body["rows"]] for body in receiver.bodies] == [
+        ["x"],
+        ["y", "a", "b", "c"],
+        ["d", "e"],
+        ["e"],
+    ]
+    assert receiver.requests[-1].path == "/in%20%C3%A9?round=3"
+    assert receiver.requests[0].headers["Content-Type"] == "application/json"
+
+
+def test_a_repeat_keeps_its_key_and_what_went_through_is_not_sent_again(project, receiver):
+    receiver.answers = [(200, {}), (None, {}), (500, {}), *[(400, {})] * 2]
+    with pytest.raises(flow.FlowError, match="answered 400"):
+        project.write({"n": [1, 2, 3]}, receiver.url, batch_rows=1)
+    project.write({"n": [4]}, receiver.url, batch_rows=1)
+    assert [request.body["rows"][0]["n"] for request in receiver.requests] == [1, 2, 2, 2, 2, 2, 3, 4]
+    assert len({request.headers["Idempotency-Key"] for request in receiver.requests}) == 4
+    project.write({"n": [1]}, receiver.url, fresh=True)
+    assert [row["n"] for row in receiver.rows] == [1, 2, 3, 4, 1]
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_is_obeyed(project, receiver, as_date):
+    receiver.answers = [(429, {"Retry-After": formatdate(time.time() + 1000, usegmt=True) if as_date else "1000"})]
+    assert deliveries.LONGEST_LAST_WAIT < 900
+    with pytest.raises(flow.FlowError, match="answered 429"):
+        project.write({"n": [1]}, receiver.url)
+    assert len(receiver.requests) == 1
+
+
+def test_a_redirect_is_not_followed_and_secrets_are_not_shown(project, receiver, caplog):
+    receiver.answers = [(302, {"Location": f"{receiver.url}/login"})] * 3
+    url = receiver.url.replace("//", "//me:hunter%402@") + "/hooks/T0PSECRET?k=QUERYSECRET"
+    with pytest.raises(flow.FlowError, match="302, a redirect") as raised:
+        project.write({"n": [1]}, url, headers={"X-Token": "HEADERSECRET"})
+    request = receiver.requests[-1]
+    assert request.path == "/hooks/T0PSECRET?k=QUERYSECRET"
+    assert request.headers["X-Token"] == "HEADERSECRET"
+    assert base64.b64decode(request.headers["Authorization"].removeprefix("Basic ")) == b"me:hunter@2"
+    shown = f"{raised.value} {caplog.text} {[file.read_bytes() for file in project.folder.rglob('*.db*')]}"
+    assert "SECRET" not in shown
+    assert "hunter" not in shown
+
+
+@pytest.mark.parametrize(
+    ("template", "body"),
+    [
+        ({"text": "{name} costs {price}{gone}", "n": 1}, {"text": f"{NASTY} costs 1.5", "n": 1}),
+        ("{name} costs {price}", {"text": f"{NASTY} costs 1.5"}),
+        (
+            '{"a": ["{{ name }}"], "b": {price}, "c": {gone}, "d": "{price}"}',
+            {"a": [NASTY], "b": 1.5, "c": None, "d": "1.5"},
+        ),
+        ('{"a": {"b": {name}}}', {"a": {"b": NASTY}}),
+        ({"items": "{rows}"}, {"items": [{"name": NASTY, "price": 1.5, "gone": None}]}),
+    ],
+)
+def test_a_template_shapes_the_body(receiver, template, body):
+    write(receiver.url, pl.DataFrame({"name": [NASTY], "price": [1.5], "gone": [None]}), template=template)
+    assert receiver.bodies == [body]
+
+
+def test_values_are_escaped_but_the_templates_own_markup_is_not():
+    template = Template({"text": "<!here> {name}"}, escape=lambda text: text.replace("<", "&lt;"))
+    assert template.fill({"name": "<!channel>"}) == b'{"text": "<!here> &lt;!channel>"}'
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"template": "{nmae}"}, 'did you mean "name"?'),
+        ({"template": '{"text": "{name}"'}, "it is not JSON"),
+        ({"headers": {"X-A": "a\r\nX-B: b"}}, "a line break"),
+        ({"table": "t"}, "`table` is for SQLite and PostgreSQL"),
+    ],
+)
+def test_mistakes_are_refused_before_the_run(project, receiver, options, cause):
+    with pytest.raises(flow.SpecError) as raised:
+        project.write({"name": ["a"]}, receiver.url, **options)
+    assert cause in str(raised.value)
+
+
+def test_a_round_that_offline_repeats_is_not_news(project, receiver):
+    for path, options in [(receiver.url, {}), ("all.csv", {"keep": "all"})]:
+        project.write({"n": [1, 2]}, path, fresh=True, **options)
+        project.write({"n": [2, 1]}, path, offline=True, **options)
+        project.write({"n": [3]}, path, offline=True, **options)
+    assert [row["n"] for row in receiver.rows] == [1, 2, 3]
+    assert (project.folder / "all.csv").read_text() == "round,n\n1,1\n1,2\n3,3\n"
+
+
+def test_rounds_that_wait_go_to_a_mended_url_and_are_not_dropped_for_a_file(project, receiver):
+    receiver.answers = [(404, {})] * 2
+    with pytest.raises(flow.FlowError, match="404"):
+        project.write({"n": [1]}, f"{receiver.url}/typo")
+    with pytest.raises(flow.FlowError, match="earlier rounds still wait"):
+        project.write({"n": [2]}, "out.csv")
+    receiver.answers = []
+    project.write({"n": [3]}, f"{receiver.url}/right")
+    assert receiver.rows == [{"n": 1}, {"n": 3}]
+    assert list(project.folder.rglob("flow.segments/*")) == []
