@@ -161,6 +161,13 @@ class Crawl(flow.LiveOperator):
         else:
             raise flow.FlowError(f'"{self.name}" keeps its pages, links and requests; give its other outputs a `write`')
 
+    def export_sample(self, url: str | None, count: int) -> None:
+        """As `export`, but only the page at `url`, or else so many pages."""
+        if self.wanted("requests"):
+            self._emit_requests()
+        else:
+            self._runner.export(self._runner.carry_over.sample(url and (self._spelled(url) or url), count))
+
     def table(self, name: str) -> pl.DataFrame:
         return self._health.hosts() if name == "hosts" else self._runner.changes.table()
 

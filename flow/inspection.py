@@ -4,5 +4,7 @@ from flow.cli.logs import printable
 from flow.runtime.export import exported, opened
 from flow.spec.compile import compile_spec
 from flow.spec.graph import Graph
+from flow.spec.spec import Spec
+from flow.testing import run_spec
 
-__all__ = ["Graph", "compile_spec", "exported", "opened", "printable"]
+__all__ = ["Graph", "Spec", "compile_spec", "exported", "opened", "printable", "run_spec"]

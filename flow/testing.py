@@ -60,7 +60,7 @@ def run_operator(
     return replace(outcome, rounds={name.removeprefix("subject."): rows for name, rows in outcome.rounds.items()})
 
 
-def run_spec(spec: Spec, outputs: Collection[str] = (), *, restarts: int = 0) -> Outcome:
+def run_spec(spec: Spec, outputs: Collection[str] = (), *, restarts: int = 0, accept: bool = False) -> Outcome:
     """Run a spec to its end and collect some outputs ("name" or "name.output"). State is temporary unless it sets one.
 
     Up to `restarts` times, the run is stopped and new operators are restored from its checkpoint: after one call at
@@ -73,7 +73,7 @@ def run_spec(spec: Spec, outputs: Collection[str] = (), *, restarts: int = 0) ->
         for number, output in enumerate(outputs):
             spec.add(f"collect-{number}", Collect, input=output, receive=partial(_keep, collected[output]))
         for attempt in range(restarts + 1):
-            with open_run(compile_spec(spec)) as run:
+            with open_run(compile_spec(spec), accept=accept) as run:
                 trio.run(_execute, run, None if attempt == restarts else round(1.25**attempt))
                 if run.outcome == "finished":
                     break

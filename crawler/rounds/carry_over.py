@@ -84,10 +84,10 @@ class CarryOver:
                 ):
                     yield entry
 
-    def stored_pages(self) -> Iterator[list[Found]]:
-        """Every page that is not known to be gone, without a change to the state."""
+    def stored_pages(self, query: Query | None = None) -> Iterator[list[Found]]:
+        """Every page, or each that a query gives, that is not known to be gone. The state is not changed."""
         sweep = self.scheduler.frontier.sweep.number
-        for entries, stored in self.slices(self.scheduler.frontier.fetched_after):
+        for entries, stored in self.slices(query or self.scheduler.frontier.fetched_after):
             gone = (
                 ()
                 if self.progress.swept
@@ -99,6 +99,18 @@ class CarryOver:
                     None if page.before and page.before.digest == stored[page.entry.id].latest.digest else "new"
                 )
             yield pages
+
+    def sample(self, url: str | None, count: int) -> list[Found]:
+        """The stored page that a URL leads to, or else so many from all over the crawl."""
+        frontier = self.scheduler.frontier
+        entries = list(frontier.find([url]).values()) if url else frontier.sample(2 * count + 10)  # not all are pages
+        redirects = self.store.redirects() if url else {}
+        while entries and (target := redirects.pop(entries[0].id, None)):
+            entries = list(frontier.find([target]).values())
+        ranks = {entry.id: rank for rank, entry in enumerate(entries)}
+        entries.sort(key=lambda entry: entry.id)
+        slices = self.stored_pages(lambda cursor, _: [entry for entry in entries if entry.id > cursor])
+        return sorted((page for pages in slices for page in pages), key=lambda page: ranks[page.entry.id])[:count]
 
     def slices(self, query: Query, cursor: int = 0) -> Iterator[tuple[list[Entry], dict[int, Versions]]]:
         """Entries with their stored versions, a few megabytes of pages at a time."""

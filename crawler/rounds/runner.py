@@ -11,7 +11,7 @@ from crawler.fetching.resource import Kind, Recipe
 from crawler.options import CrawlOptions
 from crawler.rounds.carry_over import CarryOver
 from crawler.rounds.changes import Changes
-from crawler.rounds.pages import Pages
+from crawler.rounds.pages import Found, Pages
 from crawler.rounds.progress import Progress, Stage
 from crawler.rounds.review import Review
 from crawler.rounds.seed_rows import SeedRows
@@ -160,10 +160,10 @@ class Runner:
         progress.published = progress.pages
         progress.may_shrink &= progress.owes_sweep or progress.offline or not progress.swept
 
-    def export(self) -> None:
+    def export(self, only: list[Found] | None = None) -> None:
         operator, snapshot = self._operator, self.snapshot
         packed = operator.state.spool("~exported links")
-        for pages in filter(None, self.carry_over.stored_pages()):
+        for pages in filter(None, self.carry_over.stored_pages() if only is None else [only]):
             if operator.wanted():
                 operator.emit(snapshot.rows(pages))
             elif operator.wanted("outlinks"):

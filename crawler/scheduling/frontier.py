@@ -177,6 +177,10 @@ class Frontier:
         """Those that have had a sound answer at some time. Only they can be in the page store."""
         return self._after(cursor, count, "fetched_at IS NOT NULL")
 
+    def sample(self, count: int) -> list[Entry]:
+        """Some of the fetched, from all over the crawl. They are the same each time."""
+        return self._entries("fetched_at IS NOT NULL ORDER BY (id - 1) * 2654435761 % 4294967296 LIMIT ?", count)
+
     def settled_after(self, cursor: int, count: int) -> list[Entry]:
         """Those of the fetched that this sweep has settled, and this round has not emitted."""
         condition = f"fetched_at IS NOT NULL AND sweep = ? AND standing >= {Standing.DONE} AND emitted != ?"

@@ -39,7 +39,7 @@ class EachPage(Backlogged, Generic[Result]):
 
     def restore(self) -> None:
         super().restore()
-        self._attempts = Attempts(self.state, "it")
+        self._attempts = Attempts(self.state, "reading the page")
         self._kept = flow.KeptResults(self)
         self._slice_rows = 16
 

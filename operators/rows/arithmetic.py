@@ -50,4 +50,4 @@ class Arithmetic:
 
 
 def _is_near_the_limit(integers: pl.Series) -> bool:
-    return integers.dtype == pl.UInt64 or not integers.is_between(-(2**55), 2**55).all()
+    return integers.dtype == pl.UInt64 or bool((integers.cast(pl.Float64).abs() > 2**55).any())

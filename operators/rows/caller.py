@@ -8,11 +8,15 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import polars as pl
 
+import flow
+
 _MAX_UNCOLLECTED = 20_000
+_MOST_LOOKED_UP = 2_000
 _FAILURES = (Exception, SystemExit, asyncio.CancelledError, pl.exceptions.PanicException)
 
 
@@ -133,3 +137,33 @@ def _height(argument: Any) -> int:
 def _halves(argument: Any) -> list[pl.DataFrame]:
     half = _height(argument) // 2
     return [argument.head(half), argument.slice(half)] if half else []
+
+
+class SparingCaller(Caller):
+    """For a pure function of a row: it is called only for the rows whose results an earlier round has not kept."""
+
+    def __init__(self, function: Callable[[Any], Any], concurrency: int, kept: flow.KeptResults) -> None:
+        super().__init__(function, concurrency)
+        self._kept = kept
+        self._keys: list[str | None] = []
+        self._found: dict[int, Any] = {}
+        self._next = 0
+
+    def start(self, arguments: Iterable[Any]) -> None:
+        rows = list(islice(arguments, _MOST_LOOKED_UP))
+        self._keys, self._next = self._kept.keys(rows), 0
+        self._found = self._kept.find(self._keys)
+        super().start(row for at, row in enumerate(rows) if at not in self._found)
+
+    def collect(self, seconds: float) -> list[Returned]:
+        called, results = deque(super().collect(seconds)), []
+        new: dict[str | None, Any] = {}
+        while self._next in self._found or called:
+            if self._next in self._found:
+                results.append(Returned(1, self._found[self._next]))
+            else:
+                results.append(result := called.popleft())
+                new |= {} if result.error else {self._keys[self._next]: result.value}
+            self._next += 1
+        self._kept.keep(list(new), list(new.values()))
+        return results

@@ -58,10 +58,8 @@ class Attempts:
         """Raises `Withheld` if it failed on every row, or on most where it used to work and now gives nothing."""
         is_broken = self._worked_before and not self._results and 2 * self._failed > self._rows
         if self._failed and (self._failed == self._rows or is_broken) and not round.accepted:
-            share = "every row" if self._failed == self._rows else f"{self._failed:,} rows and gave nothing"
-            raise flow.Withheld(
-                f"{self._subject} failed on {share} (of {self._rows:,}): {self._first_reason}; {ACCEPT}"
-            )
+            share = "every row" if self._failed == self._rows else f"{self._failed:,} of {self._rows:,} rows"
+            raise flow.Withheld(f"{self._subject} failed on {share}: {self._first_reason}; {ACCEPT}")
 
     def commit_round(self) -> None:
         if self._rows:

@@ -10,7 +10,7 @@ from pydantic import Field, WithJsonSchema
 
 import flow
 from operators.backlog import Backlogged
-from operators.rows.caller import Caller, Returned
+from operators.rows.caller import Caller, Returned, SparingCaller
 from operators.rows.columns import exact_column
 from operators.rows.failures import NAMING_COLUMNS, Attempts, describe, failures
 
@@ -47,6 +47,9 @@ class Python(Backlogged):
         """The columns that it returns, with their types. Given these, `flow check` can check what follows."""
         concurrency: Annotated[int, Field(ge=1, le=10_000), flow.Tuning] = 8
         """How many calls of an `async` function may be under way at once. Rows keep their order."""
+        pure: Annotated[bool, flow.Tuning] = False
+        """Promise that the result depends only on the row. It is then kept, and a later round calls the function only
+        for new rows. Set `needs` too, since a page's `fetched_at` differs in each round."""
 
     options: Options
 
@@ -56,6 +59,8 @@ class Python(Backlogged):
         self._unasked = set(NAMING_COLUMNS) & plan.input.on_request
         self._declared = {name: _TYPES[type] for name, type in (self.options.columns or {}).items()}
         plan.output("main", flow.Shape(self._declared, open=not self._declared))
+        if self.options.pure and self.options.batch:
+            plan.problem("results are kept row by row, so `pure` cannot go with `batch`", "pure")
         try:
             self._function = self._load(plan)
             _check_signature(self._function)
@@ -64,7 +69,8 @@ class Python(Backlogged):
 
     def restore(self) -> None:
         super().restore()
-        self._caller = Caller(self._function, self.options.concurrency)
+        calling = self._function, self.options.concurrency
+        self._caller = SparingCaller(*calling, flow.KeptResults(self)) if self.options.pure else Caller(*calling)
         self._attempts = Attempts(self.state, "the function")
 
     def save(self) -> None:

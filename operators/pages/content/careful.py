@@ -1,7 +1,102 @@
+"""The careful method: trafilatura suggests the content, and a small model then judges each block of the page.
+
+The model is a logistic regression. `python -m benchmarks.pages fit` makes its weights.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import trafilatura
 from selectolax.lexbor import LexborNode
 
-from operators.pages.content import quick
+from operators.pages.content.features import Numbers, features_of
+from operators.pages.content.outline import Block, Element, outline_of
+from operators.pages.content.parts import AROUND_CONTENT
+from operators.pages.content.quick import quick_text
+
+WEIGHTS = Path(__file__).with_name("weights.json")
+
+_ITEMS = frozenset({"li", "td", "th", "dt", "dd"})
+_GROUPS = frozenset({"ul", "ol", "table", "dl"})
+_MOST_STEPS = 4
+"""How far above its text a list's item or a table's cell is looked for."""
+_LARGEST_SUGGESTED = 3_000_000
+"""trafilatura's time grows faster than a page's size, so the model judges a larger page alone."""
 
 
 def trim(body: LexborNode, html: str) -> LexborNode:
-    return quick.trim(body)
+    """Remove the text that is not content."""
+    elements, blocks = outline_of(body)
+    if blocks:
+        kept = choose(elements, blocks, measure(elements, blocks, html), _weights())
+        for node in (node for block, is_kept in zip(blocks, kept, strict=True) if not is_kept for node in block.nodes):
+            node.decompose(recursive=False)
+    return body
+
+
+def measure(elements: list[Element], blocks: list[Block], html: str) -> dict[str, Numbers]:
+    suggested = trafilatura.extract(html, include_comments=False, fast=True) if len(html) < _LARGEST_SUGGESTED else None
+    return features_of(elements, blocks, suggested or "", quick_text(html))
+
+
+def choose(
+    elements: list[Element], blocks: list[Block], features: Mapping[str, Numbers], weights: Mapping[str, float]
+) -> list[bool]:
+    odds = np.exp(np.sum([weight * features[name] for name, weight in weights.items()], axis=0))
+    chances, words = odds / (1 + odds), np.array([max(1, len(block.words)) for block in blocks])
+    is_plain = np.max([features[f"in {part.name}".lower()] for part in AROUND_CONTENT], axis=0) == 0
+    chances[~is_plain & (features["trimmed"] < 0.5) & (features["suggested"] < 0.5)] = 0  # all three say no
+    for members in _lists_and_tables(elements, blocks):
+        chances[members] = np.average(chances[members], weights=words[members])
+    kept: list[bool] = (chances >= _threshold(chances, words)).tolist()
+    _close_gaps(elements, blocks, kept, is_plain.tolist())
+    for at in reversed(range(len(blocks) - 1)):  # a heading goes with what follows it
+        kept[at] |= bool(kept[at + 1] and is_plain[at] and (features["in heading"][at] or features["in h1"][at]))
+    return kept
+
+
+def _threshold(chances: Numbers, words: Numbers) -> float:
+    """The one that gives the best expected F1. On a page where nothing looks much like content, it is low."""
+    order = np.argsort(-chances, kind="stable")
+    right = np.cumsum((chances * words)[order])
+    return float(chances[order[np.argmax(right / (np.cumsum(words[order]) + right[-1]))]])
+
+
+def _lists_and_tables(elements: list[Element], blocks: list[Block]) -> list[list[int]]:
+    """The blocks of each, which stand or fall together. One whose items have many blocks is the page's layout."""
+    members: defaultdict[int, list[int]] = defaultdict(list)
+    items: defaultdict[int, set[int]] = defaultdict(set)
+    for at, block in enumerate(blocks):
+        if (item := _nearest(elements, block.element, _ITEMS)) and (group := _nearest(elements, item, _GROUPS)):
+            members[group].append(at)
+            items[group].add(item)
+    return [found for group, found in members.items() if len(found) <= 2 * len(items[group])]
+
+
+def _close_gaps(elements: list[Element], blocks: list[Block], kept: list[bool], is_plain: list[bool]) -> None:
+    """Keep the paragraphs, lists, tables and code that stand among kept paragraphs, in the same element."""
+    paragraphs = [_nearest(elements, block.element, frozenset({"p"})) for block in blocks]
+    holders = {elements[p].parent for p, is_kept in zip(paragraphs, kept, strict=True) if p and is_kept} - {0}
+    for at, block in enumerate(blocks):
+        item = _nearest(elements, block.element, _ITEMS)
+        unit = _nearest(elements, item, _GROUPS) if item else _nearest(elements, block.element, frozenset({"p", "pre"}))
+        kept[at] |= bool(unit and is_plain[at] and elements[unit].parent in holders)
+
+
+def _nearest(elements: list[Element], start: int, tags: frozenset[str]) -> int:
+    """The position of the element with one of these tags at or just above this one, or else 0."""
+    for _ in range(_MOST_STEPS):
+        if start <= 0 or elements[start].tag in tags:
+            return max(0, start)
+        start = elements[start].parent
+    return 0
+
+
+@cache
+def _weights() -> dict[str, float]:
+    weights: dict[str, float] = json.loads(WEIGHTS.read_text())
+    return weights

@@ -1,6 +1,6 @@
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Discriminator, Tag, model_validator
 from pydantic import Field as Limits
 
 import flow
@@ -47,8 +47,15 @@ class FieldOptions(SelectorOptions):
     """A row without this value goes to `errors` instead."""
 
 
+_BY_FORM = Discriminator(lambda value: "<table>" if isinstance(value, dict | flow.Options) else "<text>")
+"""A mistake in a table is then reported once, and not also as its being no text."""
+_Text = Annotated[str, Tag("<text>")]
+
+
 class ExtractOptions(flow.Options):
-    fields: dict[str, str | FieldOptions] = Limits(default_factory=dict)
+    fields: dict[str, Annotated[_Text | Annotated[FieldOptions, Tag("<table>")], _BY_FORM]] = Limits(
+        default_factory=dict
+    )
     """A selector or a table for each name, such as `{link = "a::attr(href)", price = {css = ".price", type =
     "price"}}`. It looks inside the row, and `::text` or `::attr(name)` alone reads the row's own element. Where the
     rows are JSON, a plain string is a JSON path. A field named `url` takes the place of the page's."""
@@ -58,3 +65,9 @@ class ExtractOptions(flow.Options):
     """A CSS selector for an HTML table. Each of its rows is a row, with a column for each header."""
     schema_type: Annotated[str | None, Limits(alias="schema", pattern=r"^[A-Za-z0-9]+$")] = None
     """A schema.org type, such as "Product" or "Article". Each item of that type is a row, with no need of fields."""
+
+    @model_validator(mode="after")
+    def _gives_something(self) -> Self:
+        if not (self.fields or self.table or self.schema_type):
+            raise ValueError('it needs fields, table or schema, such as fields = {title = "h1"} or schema = "Product"')
+        return self

@@ -28,8 +28,6 @@ def plan_task(options: ExtractOptions, plan: flow.Plan) -> Task:
     kinds = {"rows": options.rows, "table": options.table, "schema": options.schema_type}
     if len(given := [option for option, value in kinds.items() if value is not None]) > 1:
         plan.refuse(f"{given[0]} and {given[1]} both say what a row is; keep one", given[1])
-    if not (options.fields or options.table or options.schema_type):
-        plan.refuse('it needs fields, table or schema, such as fields = {title = "h1"} or schema = "Product"', "fields")
     task = Task({})
     try:
         task = _without_fields(options, plan)

@@ -18,19 +18,21 @@ def products(tree: LexborHTMLParser, reader: Properties, things: list[Thing]) ->
     own = [thing for thing in things if page.is_named(reader.first(thing, "name") or "")]
     if not own and len(things) == 1:
         own = things
-    if not own and not (is_a(open_graph, "Product") if things else page.sells_one_thing(is_a(open_graph, "Product"))):
-        return [Item(thing, _stated(reader, thing)) for thing in things]
-    if not own and things and "price" not in open_graph:
+    is_declared = is_a(open_graph, "Product") and "price" in open_graph
+    if not own and not is_declared and (things or not page.sells_one_thing()):
         return [Item(thing, _stated(reader, thing)) for thing in things]
 
     main = max(own, key=lambda thing: "offers" in thing, default={})
+    variants = [thing for thing in own if reader.first(thing, "name") == reader.first(main, "name")]
+    main = main | {"hasVariant": variants} if len(variants) > 1 else main
     columns = _stated(reader, main)
     for name, value in _stated(reader, open_graph).items():
         columns[name] = value if columns[name] is None else columns[name]
     _infer(columns, page)
     listed = {id(each) for thing in reader.markup.json_ld if is_a(thing, "ItemList") for each in _members(thing)}
     declared = {reader.first(thing, "name") for thing in reader.markup.json_ld if id(thing) not in listed}
-    others = [thing for thing in things if thing is not main and reader.first(thing, "name") in declared - {None}]
+    declared -= {None, reader.first(main, "name")}
+    others = [thing for thing in things if reader.first(thing, "name") in declared]
     return [Item(open_graph | main, columns), *(Item(thing, _stated(reader, thing)) for thing in others)]
 
 

@@ -1,6 +1,7 @@
 """What a product's page shows to a customer: the name, the price, the code, and whether it can be bought."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,8 +18,6 @@ from operators.pages.values.numbers import currency_in, read_price
 
 _LONGEST_PRICE = 40
 _MOST_CANDIDATES = 300
-_MOST_BUTTONS = 4
-"""A page may repeat its button, for phones or in a sticky bar. A listing has one for each product."""
 _LINES_NEAR_THE_NAME = 40
 
 
@@ -39,10 +38,13 @@ class ShopPage:
         own = _words(name)
         return bool(own) and any(len(own & _words(text)) >= 0.8 * len(own) for text in (self.name or "", *self._titles))
 
-    def sells_one_thing(self, says_so: bool) -> bool:
-        if says_so:
-            return len(self._buy_buttons) <= _MOST_BUTTONS or bool(self.labelled_sku)
-        if len(self._buy_buttons) > _MOST_BUTTONS and not self.labelled_sku:
+    def sells_one_thing(self) -> bool:
+        """A page may repeat its button, as in a sticky bar. In a listing the buttons have places that are alike."""
+        places = Counter(
+            (button.text(strip=True), *(each.tag for each in (button, *ancestors(button))))
+            for button in self._buy_buttons
+        )
+        if places and 1 not in places.values():
             return False
         has_code = bool(words.SKU_LABELS[0].search(self._text))
         is_offered = bool(self._buy_buttons) or (has_code and self.availability is not None)
@@ -57,16 +59,21 @@ class ShopPage:
 
     @cached_property
     def labelled_sku(self) -> str | None:
-        for label in words.SKU_LABELS:
-            if found := label.search(self._text, self._name_at) or label.search(self._text):
-                return found["code"]
-        return None
+        """Of several, one that is in the page's address, or else the first after the heading."""
+        found = [
+            each
+            for label in words.SKU_LABELS
+            for each in sorted(islice(label.finditer(self._text), 50), key=lambda each: each.start() < self._name_at)
+        ]
+        codes: list[str] = [each["code"] for each in found]
+        return next((code for code in codes if len(code) > 5 and code in self._address), codes[0] if codes else None)
 
     @property
     def sku_in_address(self) -> str | None:
-        """A code that is both in the page's address and in a form field or an attribute that names a product."""
-        canonical = self._tree.css_first("link[rel=canonical]")
-        codes = set(re.findall(r"[A-Za-z]*\d{5,}", f"{self._url} {canonical.attrs.get('href') if canonical else ''}"))
+        """A code that the address calls a product's, or that a form field or an attribute does."""
+        if named := re.search(r"[?&](?:sku|pid|(?:product|item|goods)_?(?:id|no))=([\w-]{3,40})", self._address, re.I):
+            return named[1]
+        codes = set(re.findall(r"[A-Za-z]*\d{5,}", self._address))
         for node in self._tree.css("input[name][value],[data-sku],[data-product-id],[data-productid]") if codes else ():
             pairs = {node.attrs.get("name") or "": node.attrs.get("value")} if node.tag == "input" else node.attributes
             for name, value in pairs.items():
@@ -161,6 +168,11 @@ class ShopPage:
             if is_buy and is_shown(node) and not any(map(_is_elsewhere, ancestors(node))):
                 buttons.append(node)
         return buttons
+
+    @cached_property
+    def _address(self) -> str:
+        canonical = self._tree.css_first("link[rel=canonical]")
+        return f"{self._url} {canonical.attrs.get('href') if canonical else ''}"
 
     @cached_property
     def _text(self) -> str:

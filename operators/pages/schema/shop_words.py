@@ -49,7 +49,7 @@ SKU_LABELS = (
         (?:ad|post|listing) id, art(?:ikel|icle)?\.?[ -]?(?:nummer|nr|no)\b,
         (?:bestell|produkt|vare)-?(?:nummer|nr), r[ée]f(?:[ée]rence|erencia|erência)?\b(?: produit| article)?,
         code (?:produit|article), num[ée]ro d(?:e l)?'(?:objet|article)(?: \w+)?,
-        c[óo]d(?:igo|ice|\.)?(?: d[eo]l?)? (?:produ\w+|prodotto|art[ií]colo|art[ií]culo), c[óo]digo, codice,
+        c[óo]d(?:igo|ice|\.)?(?: d[eo]l?)? (?:produ\w+|prodotto|art[ií]colo|art[ií]culo),
         id (?:d[eo]l? )?produ\w+, k[óo]d (?:produktu|towaru|zboží|tovaru), (?:numer|nr) katalogowy,
         šifra(?: \w+)?, cikkszám, ürün kodu, stok kodu, tuote(?:numero|koodi), tootekood, prekės kodas, артикул,
         код товар[ау], κωδικός(?: προϊόντος)?, 商品(?:編號|编号|番号|コード|货号|貨號), 品番,
@@ -57,7 +57,11 @@ SKU_LABELS = (
         before=r"(?<![^\W\u3000-\ud7af])",
         after=_CODE,
     ),
-    _any(r"(?:model|part) ?(?:number|no\b|#), mpn, art\., ean, isbn(?:-1[03])?, k[óo]d, код", r"(?<!\w)", _CODE),
+    _any(
+        r"(?:model|part) ?(?:number|no\b|#), mpn, art\., ean, isbn(?:-1[03])?, k[óo]d, код, c[óo]digo, codice",
+        r"(?<!\w)",
+        _CODE,
+    ),
 )
 """The shop's own code, and failing that the maker's."""
 

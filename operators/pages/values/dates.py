@@ -17,10 +17,8 @@ _RANGE = re.compile(
 )
 _SETTINGS: dict[str, Any] = {
     "STRICT_PARSING": True,
-    "PARSERS": ["timestamp", "absolute-time"],  # "yesterday" would depend on when the page is read
+    "PARSERS": ["absolute-time"],  # "yesterday" would depend on when the page is read
     "IGNORE_SURROUNDING_TEXT": True,
-    "TIMEZONE": "UTC",
-    "RETURN_AS_TIMEZONE_AWARE": False,
 }
 _LONGEST = 200
 
@@ -47,7 +45,9 @@ def _readings(text: str, notation: Notation) -> set[date]:
         return set()
     if in_digits := list(_IN_DIGITS.finditer(text)):
         return {day for written in in_digits for day in _in_digits(written[0], len(written[2]), notation)}
-    if len(_YEAR.findall(text)) > 1 or _RANGE.search(re.split(r"\d{4}", text)[0]):
+    if text.isdecimal():
+        return _parsed(text, ["en"], PARSERS=["timestamp"], TIMEZONE="UTC")
+    if len(re.findall(r"\d+", text)) < 2 or len(_YEAR.findall(text)) > 1 or _RANGE.search(re.split(r"\d{4}", text)[0]):
         return set()
     return _in_words(text, notation)
 

@@ -1,5 +1,6 @@
 import sqlite3
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import polars as pl
@@ -131,3 +132,46 @@ def test_a_column_that_a_batch_of_an_open_input_lacks_is_null(where, caplog):
     spec.add("kept", "filter", input="some", where=where)
     assert run_spec(spec, ["kept"])["kept"]["id"].to_list() == [1, 3, 4, 5, 6]
     assert 'no row so far has a column "note"' in caplog.text
+
+
+def derived(sql, **columns):
+    outcome = flow.run_operator("derive", {"columns": {"value": sql}}, pl.DataFrame(columns))
+    return outcome["main"]["value"].to_list(), outcome["errors"]["reason"].to_list()
+
+
+@pytest.mark.parametrize("sql", ["a * 1.0 / b", "a / 100000000.0", "cast(a AS decimal(10, 2)) /* / */ / b"])
+def test_a_quotient_keeps_its_digits(sql):
+    assert derived(sql, a=[3], b=[100_000_000]) == ([pytest.approx(3e-8, rel=1e-15)], [])
+
+
+def test_long_numbers_pass_unrounded():
+    amount, big = Decimal("12345678901234567.89"), 2**53 + 1
+    assert derived("a + 0.01", a=[amount]) == ([amount + Decimal("0.01")], [])
+    assert derived("cast(a AS decimal(30, 2))", a=[str(amount)]) == ([amount], [])
+    assert derived("a + 1", a=[big]) == ([big + 1], [])
+    assert derived("a - 5", a=pl.Series([3], dtype=pl.UInt32)) == ([-2], [])
+
+
+@pytest.mark.parametrize("sql", ["a * a", "a + a", "pow(a, 2)", "a * 2 > 0", "coalesce(a, 0.5)"])
+def test_a_result_that_would_wrap_or_be_rounded_is_an_error(sql):
+    values, reasons = derived(sql, a=[2, 2**62 + 1])
+    assert (values[0] is not None, values[1], len(reasons)) == (True, None, 1)
+
+
+@pytest.mark.parametrize(
+    ("type", "options"),
+    [
+        ("filter", {"where": "cast(n AS int) > 0"}),
+        ("derive", {"columns": {"fine": "1", "m": "cast(n AS int)"}}),
+        ("python", {"function": lambda row: row["n"] and {"m": int(row["n"])}}),
+    ],
+)
+@pytest.mark.parametrize("later", [["$1", "$2"], ["$1", "$2", None]])
+def test_failing_on_every_value_withholds_the_round_unless_it_is_accepted(type, options, later):
+    spec = Spec.empty("test", Path.cwd())
+    spec.add("rows", Feed, rounds=[pl.DataFrame({"n": ["1", "x"]}), pl.DataFrame({"n": later})], batch_rows=1)
+    spec.add("subject", type, input="rows", **options)
+    with pytest.raises(flow.FlowError, match=r"withheld: subject: .* failed on .*\$1.*--accept"):
+        run_spec(spec, restarts=4)
+    spec.add("rows", Feed, rounds=[pl.DataFrame({"n": later})])
+    assert run_spec(spec, ["subject.errors"], accept=True)["subject.errors"].height == 2

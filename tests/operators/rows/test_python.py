@@ -1,10 +1,13 @@
 import asyncio
 import signal
+from decimal import Decimal
 
 import polars as pl
 import pytest
 
 import flow
+from operators.rows.columns import exact_column
+from operators.rows.python import Python
 from tests.conformance import check_conformance
 from tests.processes import wait_for
 
@@ -133,3 +136,69 @@ def test_a_call_that_never_returns_does_not_hold_up_a_stop(flows):
     flows.run("run", "spec.toml")
     assert out.read_text().split() == ["n", "1", "2", "3"]
     assert (flows.folder / "calls").read_text().split() == ["1", "2", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [2**53 + 1, 0.5],
+        [2**70, 1],
+        [Decimal("0.12345678901234567890123"), Decimal("3.10")],
+        [[2**53 + 1], [0.5]],
+        [{"a": 1}, {"a": "x"}],
+        [[{"a": [1]}, None], None, []],
+        [True, 2],
+    ],
+    ids=str,
+)
+def test_a_column_holds_its_values_exactly_or_is_refused(values):
+    for given in (values, values[:1], values[1:]):
+        try:
+            assert (
+                repr(exact_column("v", given).to_list()) == repr(given) or exact_column("v", given).to_list() == given
+            )
+        except ValueError:
+            assert given is values
+
+
+def test_a_declared_type_rounds_nothing():
+    options = {"function": lambda row: {"n": 2**53 + row["n"]}, "columns": {"n": "number"}}
+    outcome = flow.run_operator("python", options, pl.DataFrame({"n": [0, 1]}))
+    assert (outcome["main"]["n"].to_list(), outcome["errors"]["row"].to_list()) == ([2**53], ["n=1"])
+
+
+def test_an_error_names_its_row_by_url_whatever_the_function_needs():
+    options = {"function": by_row, "needs": "n"}
+    outcome = flow.run_operator("python", options, pl.DataFrame({"n": [1, 0], "url": ["a", "b"]}))
+    assert outcome["errors"]["row"].to_list() == ["url=b, n=0"]
+
+
+def test_a_slow_function_shows_how_many_rows_are_left_and_which_it_is_at():
+    operators, seen = [], []
+
+    class Watched(Python):
+        def restore(self):
+            super().restore()
+            operators.append(self)
+
+    def slow(row):
+        seen.append(
+            wait_for(lambda: operators[0].note == f"at the row n={row['n']}" and operators[0].backlog == 3 - row["n"])
+        )
+
+    flow.run_operator(Watched, {"function": slow}, pl.DataFrame({"n": [0, 1, 2]}))
+    assert (seen, operators[0].note, operators[0].backlog) == ([True] * 3, None, 0)
+
+
+def test_a_pure_function_is_called_only_for_rows_that_the_last_round_did_not_have():
+    calls = []
+
+    def doubled(row):
+        calls.append(row["n"])
+        return [{"n": row["n"], "share": 12 // row["n"]}] * 2
+
+    later = pl.DataFrame({"n": [3, 6, 0, 1]})
+    outcome = flow.run_operator("python", {"function": doubled, "pure": True}, [NUMBERS, later])
+    assert calls == [3, 0, 1, 2, 0, 4, 6, 0]
+    fresh = flow.run_operator("python", {"function": doubled}, later)
+    assert all(outcome[output].equals(fresh[output]) for output in BOTH)

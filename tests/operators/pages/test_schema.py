@@ -1,0 +1,122 @@
+import json
+from datetime import date
+
+import polars as pl
+import pytest
+
+from benchmarks import pages as scores
+from tests.conformance import check_conformance
+from tests.operators.pages.picking import picked
+
+CORE = ("name", "price", "currency", "sku", "availability")
+OFFER = {"@type": "Offer", "price": "1299.50", "priceCurrency": "EUR", "availability": "https://schema.org/InStock"}
+LAMP = {"@type": "Product", "name": "Lamp", "sku": "007", "offers": OFFER}
+
+
+def script(*documents):
+    return "".join(f'<script type="application/ld+json">{json.dumps(each)}</script>' for each in documents)
+
+
+def products(html, *columns):
+    return [tuple(row[name] for name in columns or CORE) for row in picked(html, schema="Product").rows]
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<script type="application/ld+json">{broken</script>' + script({"@type": "WebSite"}, [LAMP]),
+        script({"@graph": [LAMP | {"offers": {"@id": "#o"}}, OFFER | {"@id": "#o"}]}),
+        script({"@type": "WebPage", "mainEntity": LAMP | {"@type": ["Thing", "http://schema.org/Product"]}}),
+        script(LAMP | {"offers": [OFFER | {"price": 9, "availability": "OutOfStock"}, OFFER, OFFER | {"price": 2000}]}),
+        script(LAMP | {"offers": {"@type": "AggregateOffer", "offers": [OFFER]}}),
+        script({"@type": "ProductGroup", "name": "Lamp", "sku": "007", "hasVariant": [LAMP | {"name": "Red lamp"}]}),
+        script(LAMP | {"isRelatedTo": LAMP | {"name": "Bulb"}}, {"@type": "Product", "name": "Lamp"}),
+        """<div itemscope itemtype=https://schema.org/Product itemref=code>
+        <p itemprop=brand itemscope><b itemprop=name>Acme</b>
+        <h1 itemprop=name>Lamp</h1><div itemprop=offers itemscope><b itemprop=price>1.299,50 €</b>
+        <meta itemprop=priceCurrency content=EUR><link itemprop=availability href=http://schema.org/InStock></div></div>
+        <p id=code><i itemprop=sku>007</i>
+        <div itemscope itemtype=https://schema.org/Product><b itemprop=name>Bulb</b>""",
+        """<div vocab=https://schema.org/ typeof=Product><b property=name>Lamp</b><b property=sku>007</b>
+        <p property=offers typeof=Offer><b property=price content=1299.5></b><b property=priceCurrency>EUR</b>
+        <link property=availability href=https://schema.org/InStock>""",
+        """<meta property=og:type content=product><meta property=og:title content=Lamp>
+        <meta property=product:price:amount content=1299.50><meta property=product:price:currency content=EUR>
+        <meta property=product:retailer_item_id content=007><meta property=product:availability content="in stock">""",
+    ],
+)
+def test_a_product_in_each_syntax(html):
+    assert products(html) == [("Lamp", 1299.5, "EUR", "007", "InStock")]
+
+
+def test_each_product_of_a_listing_is_a_typed_row():
+    items = [
+        {"@type": "ListItem", "item": LAMP | {"name": name, "sku": n}} for n, name in enumerate(["A &amp; B", "C"], 1)
+    ]
+    html = [
+        "<h1>Lighting</h1>" + script({"@type": "ItemList", "itemListElement": items}),
+        "<h1>About</h1>",
+        script(LAMP),
+    ]
+    options = {"schema": "Product", "fields": {"kind": {"json": "offers.@type", "type": "text"}}}
+    main = check_conformance("extract", options, pl.DataFrame({"url": list("abc"), "html": html}), restarts=2)["main"]
+    assert main.select("url", "name", "price", "sku", "kind").rows() == [
+        ("a", "A & B", 1299.5, "1", "Offer"),
+        ("a", "C", 1299.5, "2", "Offer"),
+        ("c", "Lamp", 1299.5, "007", "Offer"),
+    ]
+
+
+def test_what_the_markup_lacks_is_read_from_the_page_and_said_to_be():
+    html = """<title>Oak desk | Shop</title><nav><b>£0.00</b></nav><main><div><h1>Oak desk</h1><del>£250.00</del>
+    <p class=price>£199.00<p>Item number: AB-123</p>{}</div>
+    <div class=related><a href=b>Chair £40.00</a><button>Add to basket</button></div>"""
+    shown = ["name", "price", "currency", "sku", "availability"]
+    assert products(html.format("<button>Add to basket</button>"), *CORE, "inferred") == [
+        ("Oak desk", 199, "GBP", "AB-123", "InStock", shown)
+    ]
+    assert products(html.format("<p>Sold out</p><button disabled>Add to basket</button>"))[0][-1] == "OutOfStock"
+
+
+def test_nothing_is_made_up():
+    assert products("<h1>Our story</h1><p>We began with $500.<p>Order number: 12345") == []
+    assert products("<h1>Desks</h1>" + "<div>Desk <b>$5</b><button>Add to cart</button></div>" * 9) == []
+    assert products("<h1>Desks</h1>" + "<div>Desk <b>$5</b><button>Add to cart</button></div>" * 2) == []
+    assert products(script({"@type": "Product", "name": "Lamp"})) == [("Lamp", None, None, None, None)]
+    rows, problems = picked(script(LAMP | {"offers": {"price": "On request"}}), schema="Product")
+    assert (rows[0]["price"], problems) == (None, ['price: "On request" has no price'])
+
+
+def test_any_other_type_is_flattened():
+    article = {
+        "@type": "NewsArticle",
+        "headline": "Flood",
+        "datePublished": "2024-03-05T10:00:00Z",
+        "wordCount": "1200",
+        "author": [{"@type": "Person", "name": "A"}, {"@id": "#b"}],
+        "contentLocation": {"name": "Quay", "address": {"postalCode": "01067"}},
+        "image": {"url": "/a.jpg"},
+    }
+    html = script({"@graph": [article, {"@id": "#b", "name": "B"}]})
+    assert picked(html, schema="Article").rows == [
+        {
+            "name": "Flood",
+            "headline": "Flood",
+            "date_published": date(2024, 3, 5),
+            "word_count": 1200,
+            "author": "A, B",
+            "content_location": "Quay",
+            "content_location_address_postal_code": "01067",
+            "image": "http://shop.test/a.jpg",
+        }
+    ]
+
+
+def test_real_shops_are_read_better_than_extruct_reads_them(shared):
+    pages = [page for page in scores.truths("products") if page["held_out"]]
+    found = {page["url"]: scores.product_of(page) for page in pages}
+    theirs = {
+        row["url"]: row for row in pl.read_csv(shared / "data/products/extruct.csv", infer_schema=False).to_dicts()
+    }
+    for field in ("price", "sku", "availability"):
+        assert scores.field_f1(pages, found, field) > scores.field_f1(pages, theirs, field)
