@@ -12,7 +12,8 @@ from flow.reference.examples import example_of
 from flow.reference.options import entries
 from flow.reference.page import whole_page
 from flow.reference.schema import spec_schema
-from flow.spec.types import load_operator, operator_types
+from flow.registry import operator_types
+from flow.spec.types import load_operator
 from tests.processes import ROOT
 
 EXAMPLES = tomllib.loads((ROOT / "operators" / "examples" / "examples.toml").read_text())
