@@ -1,7 +1,7 @@
 """How a URL gets into the frontier, or is counted as skipped."""
 
-from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 
 import flow
 from crawler.fetching.lease import Role
@@ -13,10 +13,10 @@ from crawler.scheduling.scope import Scope
 from crawler.scheduling.sessions import Sessions
 from crawler.scheduling.tally import Tally
 from crawler.scheduling.traps import LAST, Traps
-from crawler.web.urls import host_of
+from crawler.web.urls import host_of, origin_of, trap
 
-_REMEMBERED = 200_000
-_LONGEST_REMEMBERED = 300
+_REMEMBERED = 400_000
+_LONGEST_REMEMBERED = 200
 _REFUSED, _UNSEEN = -1, 1 << 60
 _CHANGING = ("sweep", "standing", "tries", *Way._fields)
 
@@ -70,15 +70,23 @@ class Admission:
         refusal = self.scope.refusal(url, role) or self.scope.too_deep(depth)
         return refusal or ("logout" if role != Role.SEED and self._credentials.would_log_out(url) else None)
 
-    def offer_links(self, urls: Iterable[str], way: Way, from_barren: bool) -> None:
-        depths, depth = self._depths, way.depth
-        if len(depths) > _REMEMBERED:
-            depths.clear()
-        for url in [url for url in urls if depths.get(url, _UNSEEN) > depth]:
-            if from_barren and self.traps.is_doubted(url):
+    def offer_links(self, page: str, urls: Iterable[str], way: Way, from_barren: bool) -> None:
+        """This runs for every link of a crawl, so the usual cases take a short way."""
+        if len(self._depths) > _REMEMBERED:
+            self._depths = dict(islice(self._depths.items(), _REMEMBERED // 3, None))
+        depths, depth, offers = self._depths, way.depth, self._offers
+        if not (nearer := [url for url in urls if depths.get(url, _UNSEEN) > depth]):
+            return
+        is_plain = not (from_barren or self.scope.too_deep(depth) or self._options.hosts)
+        welcome = self.scope.welcome_around(page) if is_plain else ()
+        for url in nearer:
+            if url.startswith(welcome) and url not in offers and "?" not in url and not trap(url):
+                offers[url], refusal = way, None
+            elif from_barren and self.traps.is_doubted(url):
                 self.offer(url, way._replace(priority=LAST))
                 continue
-            refusal = self.offer(url, way)
+            else:
+                refusal = self.offer(url, way)
             if len(url) < _LONGEST_REMEMBERED:
                 depths[url] = depth if refusal is None or self.scope.too_deep(depth) else _REFUSED
 
@@ -88,6 +96,8 @@ class Admission:
         if refusal := self.refusal(url, way.role, way.depth):
             self._tally.skip(refusal)
         else:
+            if way.role == Role.SEED:
+                self._hosts.get(host_of(url)).is_seeded = True
             self._offers[url] = _joined(self._offers[url], way) if url in self._offers else way
         return refusal
 
@@ -102,14 +112,8 @@ class Admission:
         self._offers, self._fed = {}, set()
         if not offers:
             return []
-        for url, way in offers.items():
-            if way.role == Role.SEED:
-                self._hosts.get(host_of(url)).is_seeded = True
         known = self._frontier.find(offers)
-        new = {url: way for url, way in offers.items() if url not in known}
-        self._frontier.add(new)
-        for (name, priority), count in Counter((host_of(url), way.priority) for url, way in new.items()).items():
-            self._hosts.count(self._hosts.get(name), count, priority)
+        self._add({url: way for url, way in offers.items() if url not in known} if known else offers)
         changed, nearer = [], []
         for url, entry in known.items():
             before = entry.sweep, entry.standing, (way := _way_of(entry))
@@ -120,6 +124,19 @@ class Admission:
                 nearer.append(entry)
         self._frontier.update(changed, *_CHANGING)
         return nearer
+
+    def _add(self, ways: dict[str, Way]) -> None:
+        groups: list[tuple[list[str], str, Way]] = []
+        urls: list[str] = []
+        last, home = None, ""
+        for url, way in ways.items():
+            if way is not last or not url.startswith(home):
+                urls, last, home = [], way, f"{origin_of(url)}/"
+                groups.append((urls, host_of(url), way))
+            urls.append(url)
+        self._frontier.add(groups)
+        for urls, name, way in groups:
+            self._hosts.count(self._hosts.get(name), len(urls), way.priority)
 
     def _meet_again(self, entry: Entry, way: Way, is_fed: bool, retries_seeds: bool) -> None:
         sweep, host = self._frontier.sweep, self._hosts.get(host_of(entry.url))

@@ -42,7 +42,9 @@ class Following:
     def follow(self, entry: Entry, resource: Resource, is_barren: bool = False) -> None:
         admission, way = self._admission, way_from(entry, resource)
         if resource.kind in WITH_BODY:
-            admission.offer_links(resource.urls if resource.followed is None else resource.followed, way, is_barren)
+            admission.offer_links(
+                entry.url, resource.urls if resource.followed is None else resource.followed, way, is_barren
+            )
         elif way.hops > MAX_REDIRECTS:
             reason = f"it is past the limit of {MAX_REDIRECTS} redirects or indexes in a row"
             self._outcomes.overrule(entry, Failure(Fault.FINAL, reason, "redirect"))

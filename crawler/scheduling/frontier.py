@@ -5,14 +5,13 @@ round, and runs over several if `max_time` cuts them short.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from operator import attrgetter
 from typing import NamedTuple
 
 import flow
-from crawler.web.urls import host_of
 
 
 class Standing(IntEnum):
@@ -116,7 +115,8 @@ class Frontier:
         self._state.put("sweep", self.sweep.dump())
 
     def find(self, urls: Iterable[str]) -> dict[str, Entry]:
-        return {entry.url: entry for entry in self._entries("url IN @each", list(urls))}
+        rest = "FROM (SELECT value FROM json_each(?)) CROSS JOIN @urls ON url = value"
+        return {row[1]: Entry(*row) for row in self._state.select(_ENTRY, rest, [list(urls)])}
 
     def get(self, ids: Iterable[int | None]) -> dict[int, Entry]:
         return {entry.id: entry for entry in self._entries("id IN @each", list(ids))}
@@ -129,11 +129,14 @@ class Frontier:
         rows = self._state.select("id, label, reason, status, content_type", "FROM @urls WHERE id IN @each", [ids])
         return {id: Cause(label or "status", reason or "it failed", *rest) for id, label, reason, *rest in rows}
 
-    def add(self, ways: Mapping[str, Way]) -> None:
-        """Queue URLs that are not known yet."""
-        rows = [(url, host_of(url), *way) for url, way in ways.items()]
+    def add(self, groups: Sequence[tuple[list[str], str, Way]]) -> None:
+        """Queue URLs that are not known yet. Those of a group share their host and their way."""
+        # The LIMIT makes SQLite unpack a group's columns once, and not for each of its URLs.
         self._state.sql_bulk(
-            f"INSERT INTO @urls (url, host, {_WAY}, sweep) SELECT *, ? FROM given", rows, [self.sweep.number]
+            f"""INSERT INTO @urls (url, host, {_WAY}, sweep) SELECT value, c1, c2, c3, c4, c5, c6, c7, c8, c9, ?
+                FROM (SELECT * FROM given LIMIT -1 OFFSET 0) CROSS JOIN json_each(c0)""",
+            [(urls, host, *way) for urls, host, way in groups],
+            [self.sweep.number],
         )
 
     def update(self, entries: Collection[Entry], *names: str) -> None:

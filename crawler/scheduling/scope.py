@@ -6,9 +6,11 @@ from collections.abc import Iterable
 
 from crawler.fetching.lease import Role
 from crawler.options import CrawlOptions
-from crawler.web.urls import host_of, registered_domain, trap
+from crawler.web.urls import host_of, origin_of, registered_domain, trap
 
 TRAP_DEPTH = 2_000
+
+_FEW_FOLDERS = 8
 
 
 class Scope:
@@ -43,6 +45,13 @@ class Scope:
 
     def has_site_of(self, url: str) -> bool:
         return self._site(host_of(url)) in self._sites
+
+    def welcome_around(self, url: str) -> tuple[str, ...]:
+        """Beginnings by which links at this URL's origin are sure to be in scope."""
+        if self._include or self._exclude or not self.has_site_of(url):
+            return ()
+        folders = self._folders.get(host_of(url), ()) if self._kind == "prefix" else ("/",)
+        return tuple(origin_of(url) + folder for folder in folders[:_FEW_FOLDERS])
 
     def refusal(self, url: str, role: int) -> str | None:
         """The reason for which a URL is skipped wherever it is found, if there is one."""

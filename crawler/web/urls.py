@@ -102,6 +102,8 @@ def trap(url: str) -> str | None:
     """Why `url` looks like one of an endless family, or None if it looks honest."""
     if len(url) > MAX_LENGTH:
         return f"the URL is longer than {MAX_LENGTH:,} characters"
+    if url.count("/") < 6 and "&" not in url:  # too few parts for any of the signs below
+        return None
     path, _, query = url[url.find("/", len("https://")) :].partition("?")
     depth = path.count("/")
     if depth > MAX_SEGMENTS:
