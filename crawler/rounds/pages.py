@@ -1,5 +1,6 @@
 """Each URL's present resource, whether it has just been fetched or comes from the page store."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +13,7 @@ from crawler.scheduling.frontier import Entry
 from crawler.scheduling.outcomes import Settled
 from crawler.storage.store import PageStore, Version, Versions
 
-_TELLING_HEADERS = frozenset({"etag", "last-modified", "x-robots-tag", "link", "refresh"})
-"""A 304 that changes one of these is worth storing. Dates and the like change with each answer."""
+_FOR_CRAWLERS = re.compile(r"^(?:x-robots-tag|link|refresh):.*", re.IGNORECASE | re.MULTILINE)
 _SECONDS_TO_READ = 120
 
 
@@ -33,6 +33,7 @@ class Pages:
         self._store = store
         self._recipe = recipe
         self._needs_bodies = bool({"html", "body"} & set(operator.wanted()))
+        self._needs_headers = "headers" in operator.wanted()
 
     def keep(self, settled: Sequence[Settled]) -> list[Found]:
         """Store what is new, and load what stands."""
@@ -55,7 +56,7 @@ class Pages:
         latest = {entry.id: stored[entry.id].latest for entry in entries}
         resources = self._store.read(latest.values(), self._needs_bodies)
         stale = {id for id, resource in resources.items() if not resource.suits(self._recipe)}
-        stale |= {id for id, news in (confirmed or {}).items() if _take_headers(resources[id], news)}
+        stale |= {id for id, news in (confirmed or {}).items() if self._take_headers(resources[id], news)}
         if stale:
             self._read_again({entry.id: entry.url for entry in entries if entry.id in stale}, latest, resources)
             if not self._operator.round.offline:
@@ -89,18 +90,23 @@ class Pages:
                     else result
                 )
 
+    def _take_headers(self, resource: Resource, news: Unchanged) -> bool:
+        """Let a 304's headers replace the stored ones of the same names. Returns whether that is worth storing.
 
-def _take_headers(resource: Resource, news: Unchanged) -> bool:
-    """Let a 304's headers replace the stored ones of the same names. Returns whether that matters."""
-    told = (news.etag or resource.etag, news.modified or resource.modified) != (resource.etag, resource.modified)
-    resource.etag, resource.modified = news.etag or resource.etag, news.modified or resource.modified
-    if resource.kind not in WITH_BODY or not news.headers:
-        return told
-    old, new = resource.headers.split("\n"), news.headers.split("\n")
-    if differing := set(map(_name, set(new).difference(old))):
-        lines = [line for line in old if _name(line) not in differing]
-        resource.headers = "\n".join(lines + [line for line in new if _name(line) in differing])
-    return told or not differing.isdisjoint(_TELLING_HEADERS)
+        Dates and the like change with each answer, so those reach the row alone.
+        """
+        before = resource.etag, resource.modified
+        resource.etag, resource.modified = news.etag or resource.etag, news.modified or resource.modified
+        is_news = before != (resource.etag, resource.modified)
+        if resource.kind in WITH_BODY and news.headers:
+            is_news |= any(line not in resource.headers.split("\n") for line in _FOR_CRAWLERS.findall(news.headers))
+            if is_news or self._needs_headers:
+                new = news.headers.split("\n")
+                names = set(map(_name, new))
+                resource.headers = "\n".join(
+                    [*(h for h in resource.headers.split("\n") if _name(h) not in names), *new]
+                )
+        return is_news
 
 
 def _name(header: str) -> str:

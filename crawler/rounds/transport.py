@@ -58,14 +58,19 @@ class Transport:
         return step(returned, self._live.finishing)
 
     async def _wait(self, wake_at: float) -> None:
-        """While leases are out, steps keep some distance, so that each settles many pages at once."""
+        """While all workers are busy, steps keep some distance, so that each settles many pages at once."""
         gathered = trio.current_time() + GATHERING
         if not self._returned and not self._live.finishing:
             with trio.CancelScope() as self._nap:
                 await self._live.rest(min(wake_at - clock.now(), _LONGEST_NAP))
-        if sum(map(len, self._lines.values())) > len(self._returned):
+        if self._may_gather:
             with trio.CancelScope() as self._gathering:
                 await trio.sleep_until(gathered)
+
+    @property
+    def _may_gather(self) -> bool:
+        """No worker has run out of leases."""
+        return sum(map(bool, self._lines.values())) >= len(self._live.worker_names)
 
     def _send(self, leases: list[OpenLease], nursery: trio.Nursery) -> None:
         """A host keeps to one worker, which reuses its connections, unless that one is clearly overloaded."""
@@ -106,5 +111,5 @@ class Transport:
         if leases:
             self._returned += leases
             self._nap.cancel()
-            if sum(map(len, self._lines.values())) <= len(self._returned):
+            if not self._may_gather:
                 self._gathering.cancel()

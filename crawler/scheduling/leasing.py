@@ -31,7 +31,7 @@ _LONGEST_LEASE = 48
 _STORED_BYTES_IN_A_LEASE = 2_000_000
 _SECONDS_IF_PACED, _SECONDS_IF_NOT = 0.1, 1.0
 _SETTLED_AT_ONCE = 200
-_HOSTS_AT_ONCE = 256
+_HOSTS_AT_ONCE, _FEW_HOSTS = 256, 16
 _AHEAD = 0.15
 """A lease leaves this many seconds before its host is due, so that its way to the worker costs no time."""
 _TRAPPED = Failure(Fault.GONE, "it is one of an endless family of URLs whose pages bring nothing new", "trap")
@@ -123,6 +123,10 @@ class Leasing:
         return self._room - self._in_flight - len(self.outcomes)
 
     @property
+    def _url_slots(self) -> int:
+        return _URLS_FOR_A_WORKER * self._workers - self._in_flight
+
+    @property
     def _may_grant(self) -> bool:
         has_slots = len(self.open) < LEASES_FOR_A_WORKER * self._workers and len(self.outcomes) < _SETTLED_AT_ONCE
         return has_slots and self._room_left > 0 and not self._is_isolating
@@ -134,7 +138,8 @@ class Leasing:
         for host in hosts:
             is_quick = host.given_up or host.needs_no_requests
             count = _SETTLED_AT_ONCE if is_quick else self._size(host) * (host.slots - host.leases)
-            by_count[1 << count.bit_length()].append(host)
+            count = min(count, max(host.slots, self._url_slots))
+            by_count[count + 1 if len(hosts) < _FEW_HOSTS else 1 << count.bit_length()].append(host)
         for count, some in by_count.items():
             queues |= self.frontier.next_of([host.name for host in some], count, [id for h in some for id in h.out])
         fetched = [entry.id for queue in queues.values() for entry in queue if entry.fetched_at]
@@ -183,7 +188,7 @@ class Leasing:
             return 1
         in_time = _seconds(host) / (host.gap + host.latency + 1e-6)
         own_share = math.ceil((host.queued - len(host.out)) / max(1, host.slots - host.leases))
-        shared = min((_URLS_FOR_A_WORKER * self._workers - self._in_flight) / 8, (self._room - self._in_flight) / 16)
+        shared = min(self._url_slots / 8, (self._room - self._in_flight) / 16)
         return max(1, int(min(_LONGEST_LEASE, in_time, own_share, shared)))
 
     def _needs_no_request(self, host: Host, entry: Entry) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from pydantic_core import from_json, to_json
 
 from flow.state.database import Database
 from flow.state.segments import Files, Segment
@@ -46,7 +47,7 @@ class State:
         All operators share the connection, so keep a statement short. Python lets go of its lock for every row that
         passes to or from SQLite, so on a hot path use `select` and `sql_bulk`.
         """
-        values = [json.dumps(list(value)) if isinstance(value, list | set) else value for value in parameters]
+        values = [to_json(value).decode() if isinstance(value, list | set) else value for value in parameters]
         return self._database.execute(_qualified(statement, self._prefix), values)
 
     def sql_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
@@ -55,7 +56,7 @@ class State:
     def select(self, columns: str, rest: str, parameters: Sequence[object] = ()) -> list[Any]:
         """The rows of "SELECT columns rest", fetched in one piece. No value may be a blob."""
         query = f"SELECT json_group_array(json(row)) FROM (SELECT json_array({columns}) AS row {rest})"
-        rows: list[Any] = json.loads(self.sql(query, parameters)[0][0])
+        rows: list[Any] = from_json(self.sql(query, parameters)[0][0])
         return rows
 
     def sql_bulk(self, statement: str, rows: Sequence[Sequence[object]], parameters: Sequence[object] = ()) -> None:
