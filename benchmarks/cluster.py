@@ -4,7 +4,7 @@ import asyncio
 import random
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -39,18 +39,18 @@ class SlowWeb:
         self.sent.append(time.monotonic())
 
 
-def crawl(workers: int, texts: list[str]) -> tuple[float, float, float, float, float]:
+def crawl(count: int, workers: int, texts: list[str]) -> tuple[float, float, float, float, float]:
     """Pages a second, cores in use, and for each page the driver's CPU time, loopback bytes and bytes of state."""
     web = SlowWeb(texts)
     with ExitStack() as stack:
-        hosts = stack.enter_context(serve(HOSTS, web.answer))
+        hosts = stack.enter_context(serve(count, web.answer))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         where = "workers = 1"
         if workers:
             cluster = stack.enter_context(dask_cluster(folder))
             cluster.add_workers(workers)
             where = f'cluster = "{cluster.address}"'
-        spec = crawl_table([f"http://{host}/" for host in hosts], connections=1, max_time=f"{SECONDS}s")
+        spec = crawl_table([f"http://{host}/" for host in hosts], delay="1s", connections=1, max_time=f"{SECONDS}s")
         save = write_table("web", "pages.jsonl", ["url", "title", "text"])
         (folder / "spec.toml").write_text(f'[flow]\nstate = "state"\n{where}\n{spec}{save}')
         traffic = _loopback_bytes()
@@ -67,17 +67,22 @@ def _loopback_bytes() -> int:
     return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
 
 
-def _rows() -> Iterator[list[str]]:
+def _rows(count: int, sizes: Sequence[int]) -> Iterator[list[str]]:
     texts = pl.read_parquet(pages_file())["text"].sample(2000, seed=0).str.replace_all("<", "&lt;").to_list()
     fetched = 0.0
-    for workers in (0, 1, 2, 3, 4):
-        rate, cores, cpu, traffic, state = crawl(workers, texts)
+    for workers in sizes:
+        rate, cores, cpu, traffic, state = crawl(count, workers, texts)
         # Local workers reach the driver through a socket pair, so their loopback traffic is the fetching alone.
         fetched = fetched or traffic
         name, moved = (f"{workers} on Dask", f"{(traffic - fetched) / 1000:.1f} kB") if workers else ("1 local", "")
         yield [name, f"{rate:.0f}", f"{cores:.1f}", f"{cpu * 1000:.2f} ms", moved, f"{state / 1000:.1f} kB"]
 
 
-if __name__ == "__main__":
+def report(count: int = HOSTS, workers: Sequence[int] = (0, 1, 2, 3, 4)) -> None:
+    """No workers stands for one local worker."""
     costs = ["Driver's CPU a page", "Dask's traffic a page", "State a page"]
-    print_table(["Workers", "Pages a second", "Cores busy", *costs], _rows())
+    print_table(["Workers", "Pages a second", "Cores busy", *costs], _rows(count, workers))
+
+
+if __name__ == "__main__":
+    report()

@@ -22,6 +22,7 @@ from pathlib import Path
 
 from benchmarks.measure import FLOW, Measurement, measure, megabytes, print_table
 
+HOSTS, SECONDS = 1000, 40
 LATENCY = 0.1
 DELAY = 1.0
 """The crawl's default."""
@@ -174,26 +175,32 @@ def _watching(path: Path) -> Iterator[dict[str, float]]:
 def _row(name: str, outcome: Outcome) -> list[str]:
     cost = outcome.cost
     return [
-        *(name, f"{outcome.rate * DELAY:.0%}", f"{outcome.least_gap:.3f} s", f"{outcome.lag * 1000:.0f} ms"),
+        *(
+            name,
+            f"{outcome.rate * (DELAY + LATENCY):.0%}",
+            f"{outcome.least_gap:.3f} s",
+            f"{outcome.lag * 1000:.0f} ms",
+        ),
         *(f"{cost.cpu / cost.wall:.2f}", f"{cost.driver_cpu / cost.cpu:.0%}", megabytes(cost.memory)),
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="a polite crawl of many slow hosts")
-    parser.add_argument("--hosts", type=int, default=1000)
-    parser.add_argument("--seconds", type=float, default=40)
-    arguments = parser.parse_args()
-    few, many = max(1, arguments.hosts // 20), arguments.hosts
+def report(many: int, seconds: float = SECONDS) -> None:
+    """The delay runs from the end of an answer, so the polite rate is one request in `DELAY + LATENCY`."""
+    few = max(1, many // 20)
     cases = {f"{few} hosts": (few, False), f"{many:,} hosts": (many, False), "a tenth of them hostile": (many, True)}
     print_table(
         [
-            *("Crawl", "Honest hosts' rate, of one a second", "Least gap", "Page to row, 99th percentile"),
+            *("Crawl", "Share of the polite rate", "Least gap", "Page to row, 99th percentile"),
             *("Cores used", "Driver's share", "Peak memory"),
         ],
-        (_row(name, crawl(count, arguments.seconds, hostile)) for name, (count, hostile) in cases.items()),
+        (_row(name, crawl(count, seconds, hostile)) for name, (count, hostile) in cases.items()),
     )
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description="a polite crawl of many slow hosts")
+    parser.add_argument("--hosts", type=int, default=HOSTS)
+    parser.add_argument("--seconds", type=float, default=SECONDS)
+    arguments = parser.parse_args()
+    report(arguments.hosts, arguments.seconds)

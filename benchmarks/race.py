@@ -4,7 +4,7 @@
 
 A module in benchmarks/races has a generator `races(scale)`. It prepares its input, `scale` times the usual size, under
 `CACHE`, and yields each `Race` while any servers that it needs are up. Peers are scripts in benchmarks/peers, which run
-in an environment of their own.
+in an environment of their own. A module whose work has no peer has `figures(scale)`, which prints its own tables.
 """
 
 import argparse
@@ -108,10 +108,14 @@ def main() -> None:
         (
             row
             for module in modules
+            if hasattr(module, "races")
             for race in module.races(arguments.scale)
             for row in _rows(race, arguments.repeats, arguments.alone)
         ),
     )
+    for module in filter(lambda module: hasattr(module, "figures"), modules):
+        print()
+        module.figures(arguments.scale)
 
 
 if __name__ == "__main__":

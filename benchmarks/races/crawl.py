@@ -1,5 +1,7 @@
 """All of testweb: written to a file, then through both miners, then revisited unchanged."""
 
+import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,12 +25,28 @@ def races(scale: float) -> Iterator[Race]:
 
         plain = Entrant("flow", RUN, _urls, lambda folder: (folder / "spec.toml").write_text(crawl))
         mining = Entrant("flow", RUN, _urls, lambda folder: (folder / "spec.toml").write_text(crawl + MINERS))
-        scrapy = Entrant("Scrapy", peer(SHARED / "peers" / "scrapy_crawl.py", "pages.jsonl", *seeds), _urls, target=4)
+        scrapy = Entrant("Scrapy", peer(SHARED / "peers" / "scrapy_crawl.py", "pages.jsonl", *seeds), _urls, target=5)
         crawlee = Entrant("Crawlee", peer("crawlee_crawl.py", "pages.jsonl", *seeds), _urls)
-        yield Race("Crawl testweb; write url, title and text", plain, [scrapy, crawlee], _nearly_same)
-        yield Race("The same crawl through DICE and DIPRE", mining, [scrapy], _nearly_same, target=1.5)
+        yield Race("Crawl testweb; write url, title and text", plain, [scrapy, crawlee, *_wget2(seeds)], _nearly_same)
+        yield Race("The same crawl through DICE and DIPRE", mining, [scrapy], _nearly_same, target=2.5)
         again = Entrant("flow, second round", RUN, _urls, first_round)
         yield Race("A second round, nothing changed", again, [plain], target=2)
+
+
+def _wget2(seeds: list[str]) -> Iterator[Entrant]:
+    """The limit: it is written in C, builds no tree, gives no text and keeps nothing. It exits with 8 after a 404."""
+    if not shutil.which("wget2"):
+        print("wget2 is not installed, and is left out", file=sys.stderr)
+        return
+    options = "--recursive --level=inf --max-threads=8 --quiet --no-proxy --delete-after --stats-site=csv:stats.csv"
+    script = f'wget2 {options} --ignore-tags=img,script,link,object,embed,source,video "$@" || [ $? = 8 ]'
+    yield Entrant("wget2, which only fetches", ["sh", "-c", script, "sh", *seeds], _pages_of_wget2)
+
+
+def _pages_of_wget2(folder: Path) -> set[str]:
+    """It also takes the archives and pictures that pages link to."""
+    rows = (line.split(",") for line in (folder / "stats.csv").read_text().splitlines())
+    return {url for _, _, url, status, *_ in rows if status == "200" and url.endswith(("/", ".html"))}
 
 
 def _urls(folder: Path) -> set[str]:
