@@ -15,26 +15,6 @@ Bits = NDArray[np.uint64]
 Random = np.random.Generator
 
 
-class HashDirectory:
-    """Finds hashes in an ascending array of them. They are evenly spread, so their first bits nearly give the place."""
-
-    def __init__(self, hashes: Ids) -> None:
-        bits = len(hashes).bit_length() + 1
-        self._shift = np.uint64(64 - bits)
-        self._first = starts_of(np.bincount((hashes >> self._shift).view(np.int64), minlength=1 << bits))
-        self._hashes = np.append(hashes, np.iinfo(np.uint64).max)
-
-    def find(self, hashes: Ids) -> Ints:
-        """The place of each, or -1."""
-        wanted = hashes.ravel()
-        places = self._first[(wanted >> self._shift).view(np.int64)]
-        behind = np.flatnonzero(self._hashes[places] < wanted)
-        while len(behind):
-            places[behind] += 1
-            behind = behind[self._hashes[places[behind]] < wanted[behind]]
-        return np.where(self._hashes[places] == wanted, places, -1).reshape(hashes.shape)
-
-
 def sizes_of(sets: Ids) -> Ints:
     return np.asarray(sum(column != 0 for column in sets.T), np.int64)
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from operators.arrays import Ints, Mask, chunks, ranges
-from operators.dice.arrays import Bits, HashDirectory, Ids, sizes_of, starts_of
+from operators.dice.arrays import Bits, Ids, sizes_of, starts_of
+from operators.text.directory import HashDirectory
 
 _CHUNK_CELLS = 250_000
 

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from operators.arrays import Mask, ranges
-from operators.dice.arrays import HashDirectory, ids_of, starts_of, transposed
+from operators.dice.arrays import ids_of, starts_of, transposed
 from operators.dice.block import Block
+from operators.text.directory import HashDirectory
 from operators.text.shingles import sort_each
 from operators.text.word_hashes import WordSpans
 

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 import flow
 from operators.backlog import Backlogged
 from operators.rows.failures import NAMING_COLUMNS
+from operators.text.migrations import store_banding
 
 _EXACT_ROWS_A_SLICE = 20_000
 _NEAR_ROWS_A_SLICE = 500
@@ -36,6 +37,7 @@ class Dedupe(Backlogged):
         """The columns to compare."""
 
     options: Options
+    state_version = 2
     counters = (flow.Counter("duplicates", "Rows that repeat an earlier one"),)
 
     def plan(self, plan: flow.Plan) -> None:
@@ -49,6 +51,10 @@ class Dedupe(Backlogged):
         plan.output("main", shape, carries="input")
         columns = {**shape.columns, "duplicate_of": pl.String, "similarity": pl.Float64}
         plan.output("duplicates", replace(shape, columns=columns), carries="input")
+
+    def migrate(self, version: int) -> None:
+        if self.options.similarity:
+            store_banding(self.state, self.options.similarity)
 
     def restore(self) -> None:
         from operators.rows.originals import ExactOriginals, NearOriginals

@@ -1,12 +1,10 @@
 """The rows that `dedupe` has let through, kept on disk and found again by keys that their copies share."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -46,8 +44,7 @@ class ExactOriginals:
             None if blank else blake2b(repr(row).encode(), digest_size=16).hexdigest()
             for row, blank in zip(values.iter_rows(), is_blank, strict=True)
         ]
-        query = "SELECT json_group_object(digest, name) FROM @digests WHERE digest IN (SELECT value FROM json_each(?))"
-        known = json.loads(self._state.sql(query, [json.dumps(digests)])[0][0])
+        known = dict(self._state.select("digest, name", "FROM @digests WHERE digest IN @each", [digests]))
         new: dict[str, str] = {}
         copies: list[Copy | None] = []
         for digest, name in zip(digests, names, strict=True):
@@ -55,7 +52,7 @@ class ExactOriginals:
             copies.append(None if original is None else Copy(original, 1.0))
             if digest and original is None:
                 new[digest] = name
-        self._state.sql("INSERT INTO @digests SELECT key, value FROM json_each(?)", [json.dumps(new)])
+        self._state.sql_bulk("INSERT INTO @digests SELECT * FROM given", list(new.items()))
         return copies
 
 
@@ -65,7 +62,6 @@ class NearOriginals:
     def __init__(self, state: flow.State, similarity: float) -> None:
         self._state = state
         self._similarity = similarity
-        self._banding = Banding.for_similarity(similarity)
         # An original is known by where its shingles start in the segment.
         state.sql("CREATE TABLE IF NOT EXISTS @originals (start INTEGER PRIMARY KEY, size INTEGER, name TEXT)")
         state.sql(
@@ -79,7 +75,7 @@ class NearOriginals:
 
     def sift(self, values: pl.DataFrame, names: Sequence[str]) -> list[Copy | None]:
         sets = shingle_sets(values.select(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)).to_series())
-        keys: list[list[int]] = self._banding.keys(sets).view(np.int64).tolist()
+        keys: list[list[int]] = Banding.kept_in(self._state, self._similarity).keys(sets).view(np.int64).tolist()
         sharing, originals = self._load(chain.from_iterable(keys))
         stored = self._state.segment("shingles")
         added, filed = [], []
@@ -95,26 +91,18 @@ class NearOriginals:
                     if len(sharing[key]) < MAX_SHARING:
                         sharing[key].append(start)
                         filed.append((key, start))
-        columns = "json_extract(value, '$[0]'), json_extract(value, '$[1]')"
-        self._state.sql(f"INSERT INTO @keys SELECT {columns} FROM json_each(?)", [json.dumps(filed)])
-        self._state.sql(
-            f"INSERT INTO @originals SELECT {columns}, json_extract(value, '$[2]') FROM json_each(?)",
-            [json.dumps(added)],
-        )
+        self._state.sql_bulk("INSERT INTO @keys SELECT * FROM given", filed)
+        self._state.sql_bulk("INSERT INTO @originals SELECT * FROM given", added)
         return copies
 
     def _load(self, keys: Iterable[int]) -> tuple[defaultdict[int, list[int]], dict[int, tuple[int, str]]]:
         """The originals under each of these keys, and the size and name of each."""
         sharing: defaultdict[int, list[int]] = defaultdict(list)
-        for key, start in self._select("band, start", "@keys WHERE band", keys):
+        for key, start in self._state.select("band, start", "FROM @keys WHERE band IN @each", [set(keys)]):
             sharing[key].append(start)
-        rows = self._select("start, size, name", "@originals WHERE start", chain.from_iterable(sharing.values()))
+        starts = set(chain.from_iterable(sharing.values()))
+        rows = self._state.select("start, size, name", "FROM @originals WHERE start IN @each", [starts])
         return sharing, {start: (size, name) for start, size, name in rows}
-
-    def _select(self, columns: str, place: str, values: Iterable[int]) -> list[list[Any]]:
-        query = f"SELECT json_group_array(json_array({columns})) FROM {place} IN (SELECT value FROM json_each(?))"
-        rows: list[list[Any]] = json.loads(self._state.sql(query, [json.dumps(list(set(values)))])[0][0])
-        return rows
 
     def _first_alike(self, shingles: Hashes, votes: Counter[int], originals: dict[int, tuple[int, str]]) -> Copy | None:
         own = len(shingles)

@@ -6,12 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+import flow
 from operators.text.shingles import Shingles
 from operators.text.word_hashes import Hashes, mix
 
 MISS_RATE = 1e-4
 """The chance that a pair exactly at the threshold shares no band. Closer pairs are missed far less often."""
 
+USUAL_ROWS = {0.5: 2, 0.6: 3, 0.7: 4, 0.75: 4, 0.8: 5, 0.85: 6, 0.9: 8, 0.95: 12, 1.0: 26}
+"""What `rows_by_datasketch` gives for the usual thresholds. Importing datasketch takes a third of a second."""
+
+_NEEDLESS_WEIGHT = 3e-5
 _AFFORDABLE = 160  # hash functions
 _CACHED = 1 << 16  # shingles that stay in the processor's cache while every hash function passes over them
 
@@ -25,9 +30,17 @@ class Banding:
 
     @classmethod
     def for_similarity(cls, threshold: float) -> "Banding":
-        """The most selective banding that keeps to `MISS_RATE` at a Jaccard similarity above 0 and up to 1."""
-        fitting = [cls(_bands_needed(threshold**rows), rows) for rows in range(1, 17)]
-        return max(fitting, key=lambda each: each.rows if each.bands * each.rows <= _AFFORDABLE else -each.rows)
+        """For a Jaccard similarity above 0 and up to 1: datasketch's rows, in as few bands as keep to `MISS_RATE`."""
+        rows = USUAL_ROWS.get(threshold) or rows_by_datasketch(threshold)
+        return cls(bands_needed(threshold**rows), rows)
+
+    @classmethod
+    def kept_in(cls, state: flow.State, threshold: float) -> "Banding":
+        """Stored keys must meet new ones of the same banding, whatever a later datasketch would choose."""
+        if not (saved := state.get("banding")):
+            banding = cls.for_similarity(threshold)
+            state.put("banding", saved := [banding.bands, banding.rows])
+        return cls(*saved)
 
     def miss_rate(self, similarity: float) -> float:
         return (1 - similarity**self.rows) ** self.bands
@@ -63,5 +76,14 @@ def signatures(sets: Shingles, length: int) -> NDArray[np.uint32]:
     return result
 
 
-def _bands_needed(agreement: float) -> int:
+def rows_by_datasketch(threshold: float) -> int:
+    """The size of a band that gives the fewest needless candidates, where a missed pair weighs far more."""
+    from datasketch import MinHashLSH
+
+    # It refuses a single band, which is what it would choose for nearly equal sets.
+    rows: int = MinHashLSH(min(threshold, 0.99), _AFFORDABLE, weights=(_NEEDLESS_WEIGHT, 1 - _NEEDLESS_WEIGHT)).r
+    return rows
+
+
+def bands_needed(agreement: float) -> int:
     return 1 if agreement >= 1 else math.ceil(math.log(MISS_RATE) / math.log1p(-max(agreement, 1e-12)))

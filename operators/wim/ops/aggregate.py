@@ -10,7 +10,8 @@ from operators.wim.kernels.spill import limits
 from operators.wim.kernels.spill.partition import ROW, in_row_order
 from operators.wim.kernels.spill.repeats import Seen, may_repeat
 from operators.wim.ops.grouped import Grouped
-from operators.wim.ops.statistics import Function, operand_of, result_type, statistic
+from operators.wim.ops.statistics import Function, addend, operand_of, result_type, statistic
+from operators.wim.relations.exact import DIGITS, scale_of
 from operators.wim.relations.relation import NewName, Relation
 
 _IN_STAGES: dict[Function, Function] = {"count": "sum", "sum": "sum", "max": "max", "min": "min"}
@@ -81,7 +82,12 @@ class Aggregate(Grouped):
         batch = batch.filter(self._is_tuple) if self.keys else batch
         if self.options.function == "geomean":
             self._check_signs(batch.filter(self._is_tuple)[self._operand])
-        if self._condenses:
+        is_sum = self.options.function == "sum"
+        if is_sum and self._type not in (pl.Int64, pl.Float64):
+            self._check_sizes(batch[self._operand])
+        if self._condenses and is_sum and self._type.is_float():  # a sum of partial sums would depend on the batches
+            batch = batch.with_columns(addend(pl.col(self._operand), self._type).fill_null(0).alias(_SO_FAR))
+        elif self._condenses:
             groups = in_row_order(self._grouped(batch.with_row_index(ROW), self.options.function, self._operand))
             batch = batch.gather(groups[ROW]).with_columns(groups[_SO_FAR])
         if self._streams and self._streamed < limits.SEEN_KEYS:
@@ -142,6 +148,16 @@ class Aggregate(Grouped):
         if results.null_count() > groups[_SO_FAR].null_count():
             raise flow.FlowError(f'the {self.options.function} of "{self.options.attribute}" does not fit {self._type}')
         return groups.select(ROW, results.alias(self._into))
+
+    def _check_sizes(self, values: pl.Series) -> None:
+        """Up to this size, not even the most rows that a relation can have overflow their sum."""
+        if (
+            large := values.filter(values.cast(pl.Float64).abs() >= 10.0 ** (DIGITS - 10 - scale_of(self._type)))
+        ).len():
+            raise flow.FlowError(
+                f'"{self.options.attribute}" holds {large[0]}, which has too many digits to be added exactly; '
+                "cast it to DOUBLE with a derive for a rounded sum"
+            )
 
     def _check_signs(self, values: pl.Series) -> None:
         if (negative := values.filter(values.cast(pl.Float64) < 0)).len():

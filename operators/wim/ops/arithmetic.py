@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 
 import flow
+from operators.wim.relations.exact import DIGITS, is_wide, scale_of
 
 Operation = Literal["sum", "difference", "multiplication", "division", "mod", "average", "stddev", "percentage"]
 OnError = Literal["fail", "skip"]
@@ -35,7 +36,10 @@ class Formula:
 
     @classmethod
     def of(cls, operation: Operation, x: pl.Expr, y: pl.Expr, types: Sequence[pl.DataType]) -> "Formula":
-        is_whole = operation in _KEEPING_INTEGERS and all(type.is_integer() or type == pl.Boolean for type in types)
+        is_exact = all(type.is_integer() or type.is_decimal() or type == pl.Boolean for type in types)
+        is_whole = is_exact and operation in _KEEPING_INTEGERS
+        if is_whole and any(type.is_decimal() or is_wide(type) for type in types):
+            return cls._of_long_numbers(operation, x, y, types)
         # Twice the width, so that a result too large is noticed rather than wrapped around.
         wide, type = (pl.Int128(), pl.Int64()) if is_whole else (pl.Float64(), pl.Float64())
         exact = _FORMULAS[operation](x.cast(wide), y.cast(wide))
@@ -45,6 +49,19 @@ class Formula:
         if is_whole:
             return cls(result, type, exact.is_not_null() & result.is_null(), "the result is too large for an integer")
         return cls(result, type)
+
+    @classmethod
+    def _of_long_numbers(cls, operation: Operation, x: pl.Expr, y: pl.Expr, types: Sequence[pl.DataType]) -> "Formula":
+        """No wider type is left in which to notice an overflow, so floats estimate the result first."""
+        scales = [scale_of(type) for type in types]
+        scale = min(DIGITS - 1, sum(scales) if operation == "multiplication" else max(scales))
+        type = pl.Decimal(DIGITS, scale) if any(type.is_decimal() for type in types) else pl.Int128()
+        rough = x.cast(pl.Float64), y.cast(pl.Float64)
+        largest = pl.max_horizontal(rough[0].abs(), rough[1].abs(), _FORMULAS[operation](*rough).abs().fill_nan(0))
+        fails = (largest >= 0.99 * 10.0 ** (DIGITS - scale)) | ((rough[1] == 0) & (operation in DIVIDING))
+        x, y = (pl.when(~fails).then(operand).cast(type) for operand in (x, y))
+        reason = "division by zero" if operation in DIVIDING else f"the result has more than {DIGITS} digits"
+        return cls(_FORMULAS[operation](x, y), type, fails & rough[0].is_not_null() & rough[1].is_not_null(), reason)
 
 
 def apply(

@@ -7,7 +7,8 @@ import flow
 from operators.wim.kernels.spill.partition import ROW
 from operators.wim.ops.arithmetic import DIVIDING, Formula, OnError, Operation, apply
 from operators.wim.ops.grouped import Grouped
-from operators.wim.relations.constants import Number, type_of
+from operators.wim.ops.statistics import float_sum
+from operators.wim.relations.constants import Number, as_decimal, type_of
 from operators.wim.relations.relation import NewName, Relation
 
 _OF_SCOPE = "~scope"
@@ -54,7 +55,8 @@ class Calculate(Grouped):
         self._needs_scope = options.value is None and options.other is None
         y, type = pl.col(_OF_SCOPE), first.type
         if options.value is not None:
-            y, type = pl.lit(options.value), type_of(options.value)
+            value = as_decimal(options.value) if first.type.is_decimal() else options.value
+            y, type = pl.lit(value), type_of(value)
         elif options.other is not None:
             second = relation.attribute(options.other, "other", holding="number")
             y, type = pl.col(second.column), second.type
@@ -76,7 +78,8 @@ class Calculate(Grouped):
     def reduce(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Each tuple's normalised value, or else the total of its scope."""
         x = pl.when(self._is_tuple).then(self._x.cast(pl.Float64))
-        least, most, total = (part.over(self.keys) if self.keys else part for part in (x.min(), x.max(), x.sum()))
+        parts = x.min(), x.max(), float_sum(x)
+        least, most, total = (part.over(self.keys) if self.keys else part for part in parts)
         scaled = pl.when(most > least).then((x - least) / (most - least)).when(x.is_not_null()).then(1.0)
         return rows.select(ROW, (scaled if self.options.operation == "normalize" else total).alias(_OF_SCOPE))
 

@@ -5,6 +5,7 @@ from typing import Literal
 import polars as pl
 
 import flow
+from operators.text.migrations import store_banding
 from operators.wim.kernels.link_limit import MAX_LINKS, MaxLinks, check_links
 from operators.wim.kernels.text.measure import Measure
 from operators.wim.ops.shares import PositiveShare
@@ -37,6 +38,7 @@ class Compare(flow.Operator):
         """A round with more dense links than this is refused."""
 
     options: Options
+    state_version = 2
     counters = (flow.Counter("texts", "Texts in this round", "level"),)
 
     def plan(self, plan: flow.Plan) -> None:
@@ -51,6 +53,10 @@ class Compare(flow.Operator):
         self._streams = not self._measure.weighted if is_dense else options.method == "total"
         labels = {options.into: pl.Float64} if is_dense else {}
         plan.output("main", link_shape(nodes.family(), nodes.family(), labels, padded=True))
+
+    def migrate(self, version: int) -> None:
+        if self._measure.banded:
+            store_banding(self.state, self._measure.threshold)
 
     def restore(self) -> None:
         from operators.wim.kernels.text.corpus import Corpus

@@ -2,6 +2,7 @@ import polars as pl
 
 import flow
 from operators.wim.relations.constants import Constant, type_with_default
+from operators.wim.relations.exact import converted
 from operators.wim.relations.matching import Matching
 from operators.wim.relations.relation import BUILT_IN, NewName, Relation
 
@@ -41,5 +42,5 @@ class Join(Matching):
 
     def combine(self, rows: pl.DataFrame, found: pl.Series, values: pl.DataFrame) -> pl.DataFrame:
         default = pl.lit(self.options.default).cast(self._type)
-        copy = pl.when(found).then(values["value"].cast(self._type)).otherwise(default)
+        copy = pl.when(found).then(converted(values["value"], self._type, self.options.attribute)).otherwise(default)
         return rows.with_columns(pl.when(self._is_tuple).then(copy).alias(self._into))

@@ -12,6 +12,7 @@ from operators.wim.catalog.drafts import Addition, plan_attribute, plan_links, p
 from operators.wim.catalog.entry import Entry
 from operators.wim.kernels.spill.gather import reorder, runs_of
 from operators.wim.relations.constants import Constant
+from operators.wim.relations.exact import converted
 from operators.wim.relations.matching import Matching
 from operators.wim.relations.relation import BUILT_IN, NewName, Relation
 
@@ -146,7 +147,8 @@ class Materialize(Matching):
                 f'{" -> ".join(map(str, ids))} of "{self.options.relation}"; give a default'
             )
         type = self._draft.shape.columns[self._name]
-        value = pl.when(found).then(values["value"].cast(type)).otherwise(pl.lit(self.options.default).cast(type))
+        copied = converted(values["value"], pl.Schema({"value": type})["value"], self.options.attribute or self._name)
+        value = pl.when(found).then(copied).otherwise(pl.lit(self.options.default).cast(type))
         return rows.with_columns(pl.when(is_tuple).then(value).alias(self._name))
 
     def deliver(self, batch: pl.DataFrame) -> None:

@@ -5,6 +5,7 @@ import polars as pl
 from pydantic import Field
 
 import flow
+from operators.text.migrations import store_banding
 from operators.wim.catalog.stored import stored_entry
 from operators.wim.kernels.link_limit import MAX_LINKS, MaxLinks, check_links
 from operators.wim.kernels.text.measure import WORD_METHODS, Measure
@@ -37,6 +38,7 @@ class Search(flow.Operator):
         """A round with more matches than this is refused."""
 
     options: Options
+    state_version = 2
     ports = (flow.Port("queries"), flow.Port("documents"))
     counters = (flow.Counter("queries", "Queries answered"),)
 
@@ -59,6 +61,10 @@ class Search(flow.Operator):
         documents.identify()
         labels = {options.into: pl.Float64}
         plan.output("main", link_shape(queries.family(), documents.family(), labels, padded=True, together=True))
+
+    def migrate(self, version: int) -> None:
+        if self._measure.banded:
+            store_banding(self.state, self._measure.threshold)
 
     def restore(self) -> None:
         from operators.wim.kernels.text.corpus import Corpus

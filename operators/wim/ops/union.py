@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 
 import flow
+from operators.wim.relations.exact import converted
 from operators.wim.relations.family import Family
 from operators.wim.relations.matching import common_type
 from operators.wim.relations.relation import Relation, link_shape, node_shape
@@ -24,7 +25,8 @@ class Union:
 
     def conform(self, rows: pl.DataFrame, port: str, wanted: Sequence[str]) -> pl.DataFrame:
         columns = self.sources[port]
-        return rows.select(pl.col(columns[name]).cast(self.shape.columns[name]).alias(name) for name in wanted)
+        types = pl.Schema(self.shape.columns)
+        return rows.select(converted(rows[columns[name]], types[name], name).alias(name) for name in wanted)
 
 
 def plan_union(left: Relation, right: Relation, on: str, right_on: str | None) -> Union:

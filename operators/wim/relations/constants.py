@@ -1,11 +1,13 @@
 """The numbers and text that options hold."""
 
+from decimal import Decimal
 from typing import Annotated
 
 import polars as pl
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
 import flow
+from operators.wim.relations.exact import DIGITS, is_wide, scale_of
 from operators.wim.relations.relation import Attribute
 from operators.wim.relations.values import comparable, describe, holds
 
@@ -13,7 +15,12 @@ Number = Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)] | Annotated[StrictFl
 Constant = Number | StrictStr | StrictBool
 
 
-def type_of(constant: Constant) -> pl.DataType:
+def as_decimal(number: float) -> Decimal:
+    """With the digits that the user wrote."""
+    return Decimal(f"{Decimal(repr(number * 1)):f}")
+
+
+def type_of(constant: Constant | Decimal) -> pl.DataType:
     return pl.Series([constant]).dtype
 
 
@@ -35,4 +42,6 @@ def type_with_default(plan: flow.Plan, attribute: Attribute, default: Constant |
     is_whole = attribute.type.is_integer() and float(default).is_integer() and abs(default) < 2**63
     if attribute.type == pl.Boolean and default in (0, 1):
         return pl.Boolean()
-    return pl.Int64() if is_whole else pl.Float64()
+    if attribute.type.is_decimal():
+        return pl.Decimal(DIGITS, max(scale_of(attribute.type), scale_of(type_of(as_decimal(default)))))
+    return pl.Float64() if not is_whole else pl.Int128() if is_wide(attribute.type) else pl.Int64()

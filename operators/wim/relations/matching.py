@@ -9,6 +9,7 @@ from operators.wim.kernels.spill import limits
 from operators.wim.kernels.spill.gather import gather
 from operators.wim.kernels.spill.index import KeyIndex
 from operators.wim.kernels.spill.match import first_matches
+from operators.wim.relations.exact import loses_digits
 
 
 class Matching(flow.Operator):
@@ -32,7 +33,8 @@ class Matching(flow.Operator):
             common_type(plan.inputs[left_port].columns.get(a), plan.inputs[right_port].columns.get(b))
             for a, b in zip(left, right, strict=True)
         ]
-        self._left_keys, self._right_keys = (_keys(columns, types) for columns in (left, right))
+        self._left_keys = _keys(plan.inputs[left_port], left, types)
+        self._right_keys = _keys(plan.inputs[right_port], right, types)
         self.fetched = dict(values)
         self._right_has_links = {"start", "end"} <= plan.inputs[right_port].columns.keys()
         if self._right_has_links:
@@ -138,8 +140,12 @@ def common_type(*types: pl.DataType | type[pl.DataType] | None) -> pl.DataType |
     return pl.concat(frames, how="vertical_relaxed").dtypes[0] if frames else None
 
 
-def _keys(columns: Sequence[str], types: Sequence[pl.DataType | None]) -> list[pl.Expr]:
-    return [
-        (pl.col(column).cast(type) if type else pl.col(column)).alias(f"key{number}")
-        for number, (column, type) in enumerate(zip(columns, types, strict=True))
-    ]
+def _keys(shape: flow.Shape, columns: Sequence[str], types: Sequence[pl.DataType | None]) -> list[pl.Expr]:
+    """A number that the common type would round equals nothing on the other side, and so becomes a null."""
+    schema, keys = pl.Schema(shape.columns), []
+    for number, (column, type) in enumerate(zip(columns, types, strict=True)):
+        key, own = pl.col(column), schema.get(column)
+        if type and own and type.is_float():
+            key = pl.when(~loses_digits(key, own, type)).then(key)
+        keys.append((key.cast(type) if type else key).alias(f"key{number}"))
+    return keys

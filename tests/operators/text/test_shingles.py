@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from operators.text.minhash import MISS_RATE, Banding, signatures
+from operators.text.minhash import MISS_RATE, USUAL_ROWS, Banding, rows_by_datasketch, signatures
 from operators.text.shingles import shingle_sets
 from tests.operators.wim.naive_text import shingles
 
@@ -50,3 +50,7 @@ def test_signatures_agree_as_often_as_independent_permutations_would():
 @pytest.mark.parametrize("threshold", [0.01, 0.2, 0.5, 0.8, 0.99, 1])
 def test_banding_keeps_to_the_stated_miss_rate(threshold):
     assert Banding.for_similarity(threshold).miss_rate(threshold) <= MISS_RATE
+
+
+def test_the_usual_bandings_are_those_of_datasketch():
+    assert {threshold: rows_by_datasketch(threshold) for threshold in USUAL_ROWS} == USUAL_ROWS

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from textwrap import dedent
 
@@ -173,15 +174,33 @@ def test_every_mistake_is_reported_once_with_its_column(program):
     assert str(found[1]).splitlines()[1:] == ["    b = Selct(pages, top, at.pr, 2);", "        ^"]
 
 
-@settings(max_examples=150)
-@given(st.sampled_from(sorted((ROOT / "examples" / "wim").glob("*.wim"))), st.data())
-def test_a_damaged_program_gives_problems_and_never_an_exception(path, data):
-    text = "\n".join(line for line in path.read_text().splitlines() if not line.startswith("//"))
+EXAMPLES = st.sampled_from(sorted((ROOT / "examples" / "wim").glob("*.wim")))
+
+
+def example_and_its_problems(path):
+    """Its text without comments, and a function that compiles a text with its inputs bound, as its comment says."""
+    inputs = {name: path.parent / file for name, file in re.findall(r"--input (\w+)=(\S+)", path.read_text())}
+    text = re.sub("//.*", "", path.read_text()).strip()
+    assert not load(text, path, Bindings(inputs)).problems
+    return text, lambda damaged: load(damaged, path, Bindings(inputs)).problems
+
+
+@settings(max_examples=100)
+@given(EXAMPLES, st.data())
+def test_a_lost_or_stray_mark_is_reported_where_it_is(path, data):
+    text, problems_of = example_and_its_problems(path)
+    at = data.draw(st.sampled_from([found.start() for found in re.finditer("[(),]", text)]))
+    damaged = text[:at] + data.draw(st.sampled_from(["", text[at] * 2, '"', "]"])) + text[at + 1 :]
+    assert text.count("\n", 0, at) + 1 in [problem.place.line for problem in problems_of(damaged)]
+
+
+@settings(max_examples=100)
+@given(EXAMPLES, st.data())
+def test_any_damage_gives_no_exception_and_no_place_outside_the_program(path, data):
+    text, problems_of = example_and_its_problems(path)
     at, length = data.draw(st.integers(0, len(text))), data.draw(st.integers(0, 12))
     damaged = text[:at] + data.draw(st.text('(),;=."%[]9 at\n', max_size=4)) + text[at + length :]
-    found = load(damaged, path, Bindings()).problems
-    assert found, "no input is bound"
-    assert all(problem.place.line <= damaged.count("\n") + 1 for problem in found)
+    assert all((problem.place.line or 0) <= damaged.count("\n") + 1 for problem in problems_of(damaged))
 
 
 def test_a_flood_of_mistakes_is_cut_short(program):

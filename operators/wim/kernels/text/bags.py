@@ -1,6 +1,6 @@
 """Texts as bags of hashed terms. A term is a word, a shingle or a whole text, as the method requires."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -35,6 +35,8 @@ class Texts:
     """Equal for equal bags."""
     bands: csr_array | None = None
     """The LSH band keys, if the measure is banded."""
+    release: Callable[[], object] = lambda: None
+    """If the matrices are mapped from files, this lets go of the parts that have been read. They stay readable."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -47,6 +49,14 @@ class Texts:
         """What a text is looked up by."""
         return self.bags if self.bands is None else self.bands
 
+    def slices(self, rows: csr_array, terms: int) -> Iterator[tuple[slice, csr_array]]:
+        """One of its matrices, in parts of about this many terms. Only the present part takes memory."""
+        for part in chunks(sizes_of(rows) + 1, terms):
+            bounds = rows.indptr[part.start : part.stop + 1]
+            span = slice(bounds[0], bounds[-1])
+            yield part, matrix(np.diff(bounds), rows.indices[span], rows.data[span])
+            self.release()
+
     @cached_property
     def parities(self) -> Hashes:
         """A row of bits for each text, where each term flips one. Two rows differ in no more bits than their terms."""
@@ -56,17 +66,18 @@ class Texts:
             terms = self.bags.indices[bounds[0] : bounds[-1]]
             bits = owners(np.diff(bounds)) * _PARITY_BITS + (terms & _PARITY_BITS - 1)
             flips = np.bincount(bits, minlength=(len(bounds) - 1) * _PARITY_BITS)
+            self.release()
             return np.packbits(flips.astype(np.uint8) & 1).view(np.uint64)
 
         pieces = in_threads(of, chunks(sizes_of(self.bags) + _PARITY_BITS, _TERMS_AT_ONCE))
         return np.concatenate([np.zeros(0, np.uint64), *pieces]).reshape(-1, _PARITY_BITS // 64)
 
 
-def to_texts(ids: pl.Series, texts: pl.Series, measure: Measure) -> list[Texts]:
-    """The texts, in consecutive pieces."""
+def to_texts(ids: pl.Series, texts: pl.Series, measure: Measure, banding: Banding | None = None) -> list[Texts]:
+    """The texts, in consecutive pieces. A measure that is banded needs its banding."""
     texts = texts.cast(pl.String).fill_null("")
     pieces = [(ids[rows], texts[rows]) for rows in chunks(texts.str.len_bytes().to_numpy(), _BYTES_AT_ONCE)]
-    return in_threads(partial(_piece, measure), pieces)
+    return in_threads(partial(_piece, measure, banding), pieces)
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
@@ -90,7 +101,7 @@ def sizes_at(rows: csr_array, chosen: Ints) -> Ints:
     return np.asarray(rows.indptr[chosen + 1] - rows.indptr[chosen])
 
 
-def _piece(measure: Measure, piece: tuple[pl.Series, pl.Series]) -> Texts:
+def _piece(measure: Measure, banding: Banding | None, piece: tuple[pl.Series, pl.Series]) -> Texts:
     ids, texts = piece
     bands = None
     if measure.method in WORD_METHODS:
@@ -100,8 +111,8 @@ def _piece(measure: Measure, piece: tuple[pl.Series, pl.Series]) -> Texts:
     else:
         sets = shingle_sets(texts, measure.shingle_size)
         bags, filled = matrix(sets.sizes, _terms(sets.hashes)), sets.sizes > 0
-        if measure.banded:
-            keys = np.sort(Banding.for_similarity(measure.threshold).keys(sets)[filled])
+        if banding:
+            keys = np.sort(banding.keys(sets)[filled])
             bands = matrix(filled * keys.shape[1], _terms(keys.ravel()))
     return Texts(ids.cast(pl.Int64).to_numpy(), bags, _prints(bags), bands)
 

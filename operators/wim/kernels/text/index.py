@@ -3,10 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from scipy.sparse import csr_array
 
-from operators.arrays import Floats, Ints, find, renumber
+from operators.arrays import Floats, Ints, Mask, find, ranges
+from operators.text.directory import HashDirectory
+from operators.text.word_hashes import Hashes
 from operators.wim.kernels.text.bags import Texts, sizes_of
+
+_KEYS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -27,19 +32,29 @@ class Index:
 
     @classmethod
     def of(cls, documents: Texts) -> "Index":
-        keys, size = documents.keys, len(documents)
+        """Built in two passes over the documents, so that little but the index itself is in memory."""
+        size = len(documents)
         _, firsts, print_of = np.unique(documents.prints, return_index=True, return_inverse=True)
         original = firsts[print_of]
-        vocabulary, columns = renumber(keys.indices)
-        frequency = np.bincount(columns, minlength=len(vocabulary))
-        counts = csr_array((keys.data, columns, keys.indptr), shape=(size, len(vocabulary)))
-        norms = np.sqrt(counts.astype(np.float64).power(2) @ tfidf_weight(frequency, size) ** 2)
-        lengths = counts @ np.ones(len(vocabulary), np.int64)
         is_original = original == np.arange(size)
-        kept = np.repeat(is_original, sizes_of(keys))
-        bounds = np.concatenate([[0], np.cumsum(sizes_of(keys) * is_original)])
-        originals = csr_array((keys.data[kept], columns[kept], bounds), shape=counts.shape)
-        return cls(vocabulary, frequency, originals.T.tocsr(), original, lengths, norms)
+        vocabulary, frequency, posted, most = _vocabulary(documents, is_original)
+
+        bounds = np.concatenate([[0], np.cumsum(posted, dtype=np.int64)])
+        index_type = np.int32 if max(bounds[-1], size) < 2**31 else np.int64
+        rows, counts = np.empty(bounds[-1], index_type), np.empty(bounds[-1], np.min_scalar_type(most))
+        lengths, norms, filled = np.zeros(size, np.int64), np.zeros(size), bounds[:-1].copy()
+        directory, weights = HashDirectory(_spread(vocabulary)), tfidf_weight(frequency, size) ** 2
+        for part, keys in documents.slices(documents.keys, max(_KEYS_AT_ONCE, len(vocabulary) // 2)):
+            columns = directory.find(_spread(keys.indices))
+            held = csr_array((keys.data, columns, keys.indptr), shape=(keys.shape[0], len(vocabulary)))
+            lengths[part], norms[part] = held.sum(axis=1), np.sqrt(held.astype(np.float64).power(2) @ weights)
+            originals = np.flatnonzero(is_original[part])
+            turned = held[originals].tocsc()
+            places = ranges(filled, added := np.diff(turned.indptr))
+            rows[places], counts[places] = (originals + part.start)[turned.indices], turned.data
+            filled += added
+        postings = csr_array((counts, rows, bounds.astype(index_type)), shape=(len(vocabulary), size))
+        return cls(vocabulary, frequency, postings, original, lengths, norms)
 
     def look_up(self, keys: Ints) -> tuple[Ints, Ints]:
         """Each key's row in the postings and its frequency. The row means nothing where the frequency is 0."""
@@ -47,6 +62,28 @@ class Index:
         frequency = np.zeros(len(keys), np.int64)
         frequency[known] = self.frequency[rows[known]]
         return rows, frequency
+
+
+def _vocabulary(documents: Texts, is_original: Mask) -> tuple[Ints, Ints, Ints, int]:
+    """The keys in order; how many documents have each, and how many originals; and the highest count of any."""
+    totals, most = [pl.DataFrame(schema={"key": pl.Int64, "all": pl.UInt32, "originals": pl.UInt32})], 1
+
+    def summed() -> pl.DataFrame:
+        return pl.concat(totals).group_by("key").sum()
+
+    for part, keys in documents.slices(documents.keys, _KEYS_AT_ONCE):
+        found = pl.DataFrame({"key": keys.indices, "is_original": is_original[part].repeat(sizes_of(keys))})
+        totals.append(found.group_by("key").agg(all=pl.len(), originals=pl.col("is_original").sum()))
+        most = max(most, int(keys.data.max(initial=0)))
+        if sum(map(len, totals[1:])) > len(totals[0]) + _KEYS_AT_ONCE:
+            totals = [summed()]
+    vocabulary, frequency, posted = (column.cast(pl.Int64).to_numpy() for column in summed().sort("key"))
+    return vocabulary, frequency, posted, most
+
+
+def _spread(keys: Ints) -> Hashes:
+    """Keys have 63 bits."""
+    return keys.view(np.uint64) << np.uint64(1)
 
 
 def tfidf_weight(frequency: Ints, documents: int) -> Floats:

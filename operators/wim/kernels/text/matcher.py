@@ -16,6 +16,7 @@ Wanted = Callable[[Ints, Ints], Mask]
 
 _TERMS_AT_ONCE = 500_000
 _POSTINGS_AT_ONCE = 2_000_000
+_POSTINGS_WEIGHED = 6_000_000
 _LINKS_AT_ONCE = 500_000
 _SLACK = 1e-12  # a score that equals the threshold passes, however the two were rounded
 _SAMPLE, _OUTLIERS = 24, 4
@@ -53,6 +54,7 @@ class Matcher:
         """
         for block in chunks(sizes_at(queries.keys, rows) + 1, _TERMS_AT_ONCE):
             yield from self._match_block(queries, rows[block], among, wanted)
+            queries.release()
 
     def with_copies(self, found: Matches, most: int | None = None) -> Iterator[Matches]:
         """Each original becomes its first few copies, itself included."""
@@ -80,9 +82,7 @@ class Matcher:
         bags, bag_rows = (keys, np.arange(len(rows))) if queries.bands is None else (queries.bags, rows)
         sizes = sizes_at(queries.bags, rows)
         probes = choose_probes(scoring, keys)
-        postings = self._postings(probes, among)
-        for part in chunks(probes.weights.astype(bool) @ sizes_of(postings).astype(np.int64), _POSTINGS_AT_ONCE):
-            products = probes.weights[part] @ postings
+        for part, products in self._products(probes, among):
             query, document = owners(sizes_of(products)) + part.start, products.indices
             score = scoring.finish(products.data + probes.missing[query], sizes[query], document)
             if threshold > 0:
@@ -96,8 +96,20 @@ class Matcher:
             found = Matches(rows[part], rows[query], document, score)
             yield found.only(score >= threshold) if threshold > 0 else found
 
-    def _postings(self, probes: Probes, among: Mask | None) -> csr_array:
-        postings = self.scoring.index.postings[probes.keys]
+    def _products(self, probes: Probes, among: Mask | None) -> Iterator[tuple[slice, csr_array]]:
+        """Some queries at a time, with their dot products. Weighed postings serve as many queries as memory allows."""
+        sizes = sizes_at(self.scoring.index.postings, probes.keys).astype(np.int64)
+        costs = probes.weights.astype(bool) @ sizes
+        fits = sizes.sum() <= _POSTINGS_WEIGHED
+        for group in [slice(0, len(costs))] if fits else chunks(costs, _POSTINGS_WEIGHED):
+            weights = probes.weights[group]
+            used = np.unique(weights.indices)
+            weights, postings = weights[:, used], self._postings(probes.keys[used], among)
+            for part in chunks(weights.astype(bool) @ sizes_of(postings).astype(np.int64), _POSTINGS_AT_ONCE):
+                yield slice(group.start + part.start, group.start + part.stop), weights[part] @ postings
+
+    def _postings(self, keys: Ints, among: Mask | None) -> csr_array:
+        postings = self.scoring.index.postings[keys]
         postings.data = self.scoring.weigh_documents(postings.data, postings.indices)
         if among is not None:
             postings.data *= among[postings.indices]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,6 +15,7 @@ from operators.wim.kernels.text.measure import Measure
 K1, B = 1.2, 0.75
 
 _TERMS_AT_ONCE = 200_000
+_PIECES_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Scoring:
         else:
             weights = bags.data * np.log1p((size - frequency + 0.5) / (frequency + 0.5))
             if self.measure.relative:
-                own = self._saturated(bags.data, np.bincount(query, bags.data)[query])
+                own = self._saturated(bags.data, self._damping_at(np.bincount(query, bags.data))[query])
                 weights /= np.bincount(query, weights * own)[query]
         return csr_array((weights, bags.indices, bags.indptr), shape=bags.shape)
 
@@ -49,7 +51,7 @@ class Scoring:
         if self.measure.method == "tfidf":
             return counts / self.index.norms[documents]
         if self.measure.method == "bm25":
-            return self._saturated(counts, self.index.lengths[documents])
+            return self._saturated(counts, self._damping[documents])
         return np.ones(len(counts))
 
     def finish(self, products: Floats, query_sizes: Ints, documents: Ints) -> Floats:
@@ -73,7 +75,10 @@ class Scoring:
         """The exact score of each pair of a row of the queries' bags and a document."""
         sizes = sizes_at(queries, rows)
         pieces = chunks(sizes + self._sizes[documents], _TERMS_AT_ONCE)
-        products = in_threads(lambda pairs: self._products(queries[rows[pairs]], documents[pairs]), pieces)
+        products: list[Floats] = []
+        while some := list(islice(pieces, _PIECES_AT_ONCE)):
+            products += in_threads(lambda pairs: self._products(queries[rows[pairs]], documents[pairs]), some)
+            self.documents.release()
         return self.finish(np.concatenate([np.zeros(0), *products]), sizes, documents)
 
     def _products(self, queries: csr_array, documents: Ints) -> Floats:
@@ -84,8 +89,15 @@ class Scoring:
         shared = queries.multiply(bags)
         return np.bincount(owners(sizes_of(shared)), shared.data, len(documents)).astype(np.float64)
 
-    def _saturated(self, counts: Ints, lengths: Ints) -> Floats:
-        return np.asarray(counts * (K1 + 1) / (counts + K1 * (1 - B + B * lengths / self._mean_length)))
+    def _saturated(self, counts: Ints, damping: Floats) -> Floats:
+        return np.asarray(counts * (K1 + 1) / (counts + damping))
+
+    def _damping_at(self, lengths: Ints) -> Floats:
+        return np.asarray(K1 * (1 - B + B * lengths / (self._mean_length or 1)))
+
+    @cached_property
+    def _damping(self) -> Floats:
+        return self._damping_at(self.index.lengths)
 
     @cached_property
     def _mean_length(self) -> float:
