@@ -2,7 +2,9 @@
 
 import re
 import threading
+from itertools import product
 
+import polars as pl
 import pytest
 from playwright.sync_api import expect
 
@@ -130,3 +132,24 @@ def test_a_selector_that_never_matched_leads_its_list(page, tmp_path, new_site):
     with served(spec) as dashboard:
         page.goto(f"{dashboard.url}#fields")
         expect(page.locator(".family li")).to_have_text(["price0", "words3"])
+
+
+def test_every_word_set_can_be_found_and_opens_to_its_pages(page, tmp_path):
+    names = ["".join(letters) for letters in product("bcdfg", "aeiou", "klmnpr")]
+    texts = [(f"http://books.test/{name}/{copy}", f"{name}x {name}y") for name in names for copy in range(6)]
+    pl.DataFrame(texts, ["url", "text"], orient="row").write_csv(tmp_path / "pages.csv")
+    spec = empty_spec(tmp_path)
+    spec.add("pages", "read", path="pages.csv")
+    spec.add("sets", "dice", input="pages", min_support=4, max_size=2, pool=2000, laps=5)
+    spec.add("save", "write", input="sets", path="sets.jsonl")
+    with served(spec) as dashboard:
+        dashboard.until("finished")
+        written = pl.read_ndjson(tmp_path / "sets.jsonl")["words"].to_list()
+        page.goto(f"{dashboard.url}#sets")
+        expect(page.locator("#findings").get_by_role("link", name="All 150")).to_be_visible()
+        assert pl.read_csv(dashboard.ask("/api/download?operator=sets&table=sets").body).height == len(written) == 150
+        page.locator("#panel").get_by_role("searchbox").fill(written[-1][0])
+        expect(page.locator("#panel tbody tr")).to_have_count(1)
+        page.locator("#panel tbody tr").press("Enter")
+        holders = [url for url, text in texts if written[-1][0] in text]
+        expect(column(page.locator("#row"), "url")).to_have_text(holders)
