@@ -1,4 +1,4 @@
-"""What ten people watching the dashboard cost a crawl. The aim is under 3% of its rate.
+"""What ten people watching the dashboard cost a crawl.
 
 Each viewer asks for what the page does: its files, the stream of statuses, and every two seconds each operator's first
 table and one page of an open panel. They are plain HTTP clients, as real viewers' browsers run on their own machines.
@@ -42,10 +42,12 @@ class Crawl:
     measured: Measurement
     pages: int
     answers: int
+    seconds: float
+    """The run's own. A flow that is watched stays a second longer, to hand its viewers their last tables."""
 
     @property
     def rate(self) -> float:
-        return self.pages / self.measured.wall
+        return self.pages / self.seconds
 
     @property
     def effort(self) -> float:
@@ -95,7 +97,7 @@ def crawl(spec: str, viewers: int) -> Crawl:
         answers = asyncio.run(watch_together(port, viewers)) if viewers else 0
         measured = running.result()
     status = json.loads(measured.output.splitlines()[-1])["status"]
-    return Crawl(measured, status["operators"]["web"]["rows_out"], answers)
+    return Crawl(measured, status["operators"]["web"]["rows_out"], answers, status["ended"] - status["started"])
 
 
 def compare(name: str, spec: str, pairs: int) -> list[object]:

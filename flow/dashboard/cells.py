@@ -9,7 +9,7 @@ from datetime import date, time, timedelta
 
 import polars as pl
 
-from flow.secrets import hide_secrets
+from flow.secrets import hide_secrets, secrets_in
 
 LONGEST_CELL = 1000
 _LONGEST_LIST = 100
@@ -70,6 +70,15 @@ def _shown(value: object) -> object:
         case dict():
             return _shown(_json(value))
     return plain(value)
+
+
+def without_secrets(frame: pl.DataFrame) -> pl.DataFrame:
+    """The secrets of the spec become their `${NAME}`, in each column of text."""
+    texts = (column for column in frame if column.dtype == pl.String and column.count())
+    found = ((column, secrets_in(column.str.join("\n").item())) for column in texts)
+    return frame.with_columns(
+        column.str.replace_many(list(secrets.values()), list(secrets)) for column, secrets in found if secrets
+    )
 
 
 def as_text(column: pl.Series) -> pl.Series:

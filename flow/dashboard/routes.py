@@ -26,7 +26,6 @@ from flow.runtime.monitoring.status import Status
 
 _MOST_ROWS = 200
 _MOST_TAPPED_ROWS = 100_000
-_DOWNLOAD_SLICE = 10_000
 _SECONDS_BETWEEN_READS = 5.0
 """An open page asks for its tables more often than this."""
 _MOVED_ON = "the table has moved on; open the row again"
@@ -124,16 +123,16 @@ class Routes:
 
     async def _download(self, request: web.Request) -> web.StreamResponse:
         source, ending = self._source(request), _choice(request, "format", cells.FORMATS, "csv")
-        frame = await self._tables.whole(source, _view(request))
         name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{source.operator}-{source.name}")
         content_type, encode = cells.FORMATS[ending]
         response = web.StreamResponse(
             headers={"Content-Type": content_type, "Content-Disposition": f'attachment; filename="{name}.{ending}"'}
         )
         with suppress(ConnectionError):
-            await response.prepare(request)
-            for start in range(0, frame.height or 1, _DOWNLOAD_SLICE):
-                await response.write(await asyncio.to_thread(encode, frame.slice(start, _DOWNLOAD_SLICE), start == 0))
+            async for batch in self._tables.whole(source, _view(request)):
+                body = await asyncio.to_thread(encode, batch, not response.prepared)
+                await response.prepare(request)  # only now, so that a table that fails gets an answer that says so
+                await response.write(body)
         return response
 
     async def _tap(self, request: web.Request) -> web.StreamResponse:

@@ -36,7 +36,7 @@ class TableSource:
     def version(self, subject: Subject) -> Hashable:
         return subject.version(self.operator)
 
-    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame | pl.LazyFrame, float]:
         """The rows, and the seconds that they cost the flow."""
         raise NotImplementedError
 
@@ -74,32 +74,27 @@ class OperatorTable(TableSource):
     def has_detail(self) -> bool:
         return self.table.detail is not None
 
-    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame | pl.LazyFrame, float]:
         def timed(operator: Operator) -> tuple[pl.DataFrame | pl.LazyFrame, float]:
             start = time.monotonic()
             return operator.table(self.name), time.monotonic() - start
 
         try:
-            rows, seconds = await self.ask(subject, timed)
+            return await self.ask(subject, timed)
         except StillStarting:
             return pl.DataFrame(), 0.0
-        if isinstance(rows, pl.DataFrame):
-            return rows, seconds
-        start = time.monotonic()
-        frame = await trio.to_thread.run_sync(self.blamed, lambda: rows.collect(), abandon_on_cancel=True)
-        return frame, seconds + (time.monotonic() - start) / 2
 
     async def explain(self, subject: Subject, row: Mapping[str, Any]) -> Explanation:
         return await self.ask(subject, lambda operator: operator.detail(self.table.detail or "", row))
 
 
 class RecentRows(TableSource):
-    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame | pl.LazyFrame, float]:
         return self.blamed(lambda: subject.recent(self.operator, self.name)), 0.0
 
 
 class Errors(TableSource):
-    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame | pl.LazyFrame, float]:
         return await trio.to_thread.run_sync(lambda: subject.errors(self.operator).rows()), 0.0
 
 
@@ -108,7 +103,7 @@ class ErrorReasons(TableSource):
     def has_detail(self) -> bool:
         return True
 
-    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame | pl.LazyFrame, float]:
         errors = subject.status()["operators"][self.operator]["errors"]
         return await trio.to_thread.run_sync(lambda: subject.errors(self.operator).reasons(errors)), 0.0
 
@@ -121,7 +116,7 @@ class Rounds(TableSource):
         status = subject.status()
         return status["checkpoint"], status["round"], status["state"], status["ended"]
 
-    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame | pl.LazyFrame, float]:
         return await trio.to_thread.run_sync(subject.rounds.table), 0.0
 
 
@@ -135,5 +130,5 @@ class FixedRows(TableSource):
     def version(self, subject: Subject) -> Hashable:
         return None
 
-    async def take(self, subject: Subject) -> tuple[pl.DataFrame, float]:
+    async def take(self, subject: Subject) -> tuple[pl.DataFrame | pl.LazyFrame, float]:
         return self.rows, 0.0

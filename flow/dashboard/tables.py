@@ -4,7 +4,7 @@ import asyncio
 import json
 import secrets
 import time
-from collections.abc import Hashable
+from collections.abc import AsyncIterator, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -13,8 +13,9 @@ import polars as pl
 from flow.dashboard import cells
 from flow.dashboard.bridge import Bridge
 from flow.dashboard.sources import TableSource
+from flow.dashboard.streamed import StreamedRows, load
 from flow.dashboard.subjects import Subject
-from flow.dashboard.view import Rows, View, chart_rows
+from flow.dashboard.view import Rows, View
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -32,7 +33,7 @@ _PAGES_KEPT = 1000
 
 @dataclass
 class _Snapshot:
-    rows: Rows
+    rows: Rows | StreamedRows
     version: Hashable
     cost: float
     taken: float = field(default_factory=time.monotonic)
@@ -63,12 +64,14 @@ class Tables:
         keep(snapshot.pages, view, (id, text), _VIEWS_KEPT)
         return text
 
-    async def whole(self, source: TableSource, view: View) -> pl.DataFrame:
+    async def whole(self, source: TableSource, view: View) -> AsyncIterator[pl.DataFrame]:
         """Every row as it stands now."""
         snapshot = self._snapshots.get(source)
         if snapshot is None or await self._has_changed(source, snapshot):
             snapshot = await asyncio.shield(self._refresh(source))
-        return await asyncio.to_thread(source.blamed, lambda: snapshot.rows.frame[snapshot.rows.chosen(view)])
+        batches = map(cells.without_secrets, snapshot.rows.batches(view))
+        while (batch := await asyncio.to_thread(source.blamed, lambda: next(batches, None))) is not None:
+            yield batch
 
     def shown_row(self, page: str, index: int) -> tuple[TableSource, dict[str, Any]] | None:
         source, rows = self._shown.get(page, (None, []))
@@ -93,6 +96,9 @@ class Tables:
 
     def _is_affordable(self, snapshot: _Snapshot) -> bool:
         life = min(_LONGEST_LIFE, max(SHORTEST_LIFE, snapshot.cost * _LIFE_FOR_A_SECOND_OF_WORK))
+        life = max(
+            life, snapshot.cost * _LIFE_FOR_A_SECOND_OF_WORK / 10
+        )  # the longest life yields to a very dear table
         return time.monotonic() - snapshot.taken > life or not self._is_busy()
 
     def _is_busy(self) -> bool:
@@ -102,14 +108,13 @@ class Tables:
         return snapshot.version != await self._bridge.call(source.version, self._subject)
 
     def _refresh(self, source: TableSource) -> asyncio.Task[_Snapshot]:
-        async def take() -> _Snapshot:
-            version = source.version(self._subject)
-            frame, cost = await source.take(self._subject)
-            return _Snapshot(Rows(frame), version, cost)
-
         async def refresh() -> _Snapshot:
             try:
-                snapshot = self._snapshots[source] = await self._bridge.run(take)
+                version = await self._bridge.call(source.version, self._subject)
+                table, cost = await self._bridge.run(lambda: source.take(self._subject))
+                start = time.monotonic()
+                rows = await asyncio.to_thread(source.blamed, lambda: load(table))
+                snapshot = self._snapshots[source] = _Snapshot(rows, version, cost + (time.monotonic() - start) / 2)
                 return snapshot
             finally:
                 del self._refreshes[source]
@@ -121,14 +126,12 @@ class Tables:
         return self._refreshes[source]
 
 
-def _page(id: str, source: TableSource, rows: Rows, view: View) -> tuple[pl.DataFrame, str]:
-    chosen = rows.chosen(view)
-    offset = min(view.offset, max(0, len(chosen) - 1) // max(1, view.limit) * view.limit)
-    shown = rows.frame[chosen.slice(offset, view.limit)]
-    points = chart_rows(rows.frame, *source.chart) if source.chart else None
-    sizes = {"page": id, "total": rows.frame.height, "matching": len(chosen), "offset": offset}
+def _page(id: str, source: TableSource, rows: Rows | StreamedRows, view: View) -> tuple[pl.DataFrame, str]:
+    shown = rows.shown(view)
+    points = rows.chart(*source.chart) if source.chart else None
+    sizes = {"page": id, "total": rows.total, "matching": shown.matching, "offset": shown.offset}
     chart = None if points is None else cells.for_page(points)
-    return shown, json.dumps({**sizes, **cells.for_page(shown), "chart": chart})
+    return shown.rows, json.dumps({**sizes, **cells.for_page(shown.rows), "chart": chart})
 
 
 def keep(kept: dict[K, V], key: K, value: V, most: int) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 from aiohttp import web
 
 from flow.dashboard.bridge import Bridge
-from flow.dashboard.cells import plain
+from flow.dashboard.cells import plain, without_secrets
 from flow.runtime.actors.actor import Actor
 from flow.runtime.channels.outlet import RECENT_ROWS
 
@@ -72,5 +72,5 @@ class Tap:
             batches, skipped = self._batches, self._skipped
             self._batches, self._skipped, self._bytes = [], 0, 0
             self._allowance = min(self._rate, self._allowance + self._rate * _SECONDS_BETWEEN_MESSAGES)
-        rows = [plain(row) for batch in batches for row in batch.iter_rows(named=True)]
+        rows = [plain(row) for batch in batches for row in without_secrets(batch).iter_rows(named=True)]
         return f"{json.dumps({'rows': rows, 'skipped': skipped})}\n".encode()

@@ -3,6 +3,7 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -11,6 +12,7 @@ import polars as pl
 from flow.dashboard.cells import as_text
 
 _CHART_POINTS = 120
+_BATCH_ROWS = 10_000
 _PLAIN_LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"}
 _PLAIN_LETTERS |= {"ς": "σ", "’": "'", "‘": "'", "“": '"', "”": '"'}
 
@@ -24,14 +26,37 @@ class View:
     limit: int = 20
 
 
+@dataclass(frozen=True)
+class Shown:
+    rows: pl.DataFrame
+    matching: int
+    offset: int
+
+
 class Rows:
     """A table that is searched and sorted again and again, so it keeps its searchable text and its last order."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
         self.frame = frame
+        self.total = frame.height
         self._lock = threading.Lock()
         self._sorted_by: tuple[str, bool] | None = None
         self._order = pl.Series()
+
+    def shown(self, view: View) -> Shown:
+        """A page past the end is the last page."""
+        chosen = self.chosen(view)
+        offset = min(view.offset, max(0, len(chosen) - 1) // max(1, view.limit) * view.limit)
+        return Shown(self.frame[chosen.slice(offset, view.limit)], len(chosen), offset)
+
+    def batches(self, view: View) -> Iterator[pl.DataFrame]:
+        """All the rows that match. There is always a batch, if only an empty one."""
+        chosen = self.chosen(view)
+        for start in range(0, len(chosen) or 1, _BATCH_ROWS):
+            yield self.frame[chosen.slice(start, _BATCH_ROWS)]
+
+    def chart(self, x: str, y: str) -> pl.DataFrame | None:
+        return chart_rows(self.frame, x, y)
 
     def chosen(self, view: View) -> pl.Series:
         """The numbers of the rows that hold each word searched for, in any column, in the order asked for."""

@@ -13,32 +13,48 @@ const [LETTER, PADDING, WRAPS_AT] = [7, 22, 19]; // pixels, pixels and letters
 export function findings(flow) {
   const cards = sources(flow).map(card);
   byId("findings").replaceChildren(...cards.map(({ element }) => element));
-  return () => cards.forEach(({ pages }) => pages.poll());
+  const isShown = (operator) =>
+    cards.some(({ source, element }) => source.query.operator === operator && !element.hidden);
+  return () => {
+    for (const { source, element, pages } of cards) {
+      pages.poll();
+      if (source.sinks) element.hidden = Boolean(flow.status.ended) && source.sinks.some(isShown);
+    }
+  };
 }
 
+/** A sink's table appears once it has rows, and at the run's end takes the place of its feeder's latest rows. */
 function sources({ layout, status: { operators, channels } }) {
-  const isEnd = (name) => !channels.some((channel) => channel.source === name);
-  const feeders = (name) => channels.filter(({ target, output }) => target === name && output === "main");
-  // The table of an operator at the graph's end repeats that of its feeder, if the feeder has one and is no source.
-  const repeats = (name) =>
-    isEnd(name) && feeders(name).some(({ source }) => layout[source].tables.length && feeders(source).length);
-  const tables = Object.keys(operators).flatMap((operator) =>
+  const names = Object.keys(operators);
+  const feeders = (name) =>
+    channels.filter(({ target, output }) => target === name && output === "main").map(({ source }) => source);
+  const isFed = (name) => channels.some(({ target, feedback }) => target === name && !feedback);
+  const sinks = names.filter((name) => isFed(name) && !channels.some(({ source }) => source === name));
+  const hasTables = (name) => layout[name].tables.length > 0;
+  const repeats = (name) => sinks.includes(name) && feeders(name).some((feeder) => hasTables(feeder) && isFed(feeder));
+  const tables = names.flatMap((operator) =>
     layout[operator].tables
-      .map((table, at) => ({ ...table, query: { operator, table: table.name }, needsRows: at > 0 }))
+      .map((table, at) => ({
+        ...table,
+        query: { operator, table: table.name },
+        needsRows: at > 0 || sinks.includes(operator),
+      }))
       .filter((table, at) => table.featured || (at === 0 && !repeats(operator))),
   );
-  const results = Object.keys(operators)
-    .filter((name) => isEnd(name) && !layout[name].tables.length)
-    .flatMap((name) => feeders(name).map(({ source }) => source))
-    .filter((source) => !layout[source].tables.length);
-  const latest = (operator) => ({ title: "Latest rows", query: { operator, output: "main" } });
-  return [...tables, ...[...new Set(results)].map(latest)];
+  const latest = names
+    .map((operator) => ({
+      title: "Latest rows",
+      query: { operator, output: "main" },
+      sinks: sinks.filter((sink) => feeders(sink).includes(operator)),
+    }))
+    .filter(({ query, sinks }) => sinks.length && !hasTables(query.operator));
+  return [...tables, ...latest];
 }
 
 function card(source) {
   const { operator, table } = source.query;
   function choose(page) {
-    element.hidden = Boolean(source.needsRows) && !page.total;
+    if (source.needsRows) element.hidden = !page.total;
     return leading(page, grid.element.clientWidth);
   }
   const grid = new Grid({ choose, open: (page, index) => openRow(source, page, index) });
@@ -49,7 +65,7 @@ function card(source) {
     write(all, table && page.total > ROWS ? `All ${number(page.total)}` : "Open"),
   );
   element.hidden = Boolean(source.needsRows);
-  return { pages, element };
+  return { source, pages, element };
 }
 
 /** The first columns that hold anything, as many as fit. Text that follows the figures is taken to be an aside. */

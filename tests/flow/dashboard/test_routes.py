@@ -6,8 +6,9 @@ import socket
 import polars as pl
 import pytest
 
+from flow.secrets import note_variable
 from tests.flow.dashboard.plugins import MARKUP
-from tests.flow.dashboard.running import numbers_spec, served
+from tests.flow.dashboard.running import numbers_spec, served, shelf_spec
 from tests.processes import wait_for
 
 ENDINGS = "operator=tally&table=endings"
@@ -73,6 +74,32 @@ def test_rows_whose_types_change_never_fail_a_checkpoint(tmp_path):
     with served(spec) as site:
         site.until("finished")
         assert len(site.rows("operator=varied&output=main")) == 1
+
+
+@pytest.mark.parametrize(
+    "query", ["", "offset=2990&limit=30", "search=E+77&offset=5", "sort=name&descending=true&offset=9"]
+)
+def test_a_table_too_large_to_hold_gives_the_same_pages_and_rows(tmp_path, monkeypatch, query):
+    table = pl.select(n=pl.int_range(7000)).with_columns(name=pl.format("É{}", pl.col("n") * 37 % 1000)).lazy()
+    answers = []
+    for most in (10**9, 1000):
+        monkeypatch.setattr("flow.dashboard.streamed.MOST_BYTES_HELD", most)
+        with served(shelf_spec(tmp_path / str(most), table)) as site:
+            site.until("finished")
+            page = site.ask(f"/api/table?operator=shelf&table=shelf&{query}").json()
+            lines = site.ask(f"/api/download?operator=shelf&table=shelf&{query}").body.splitlines()
+        answers.append((page["rows"], page["total"], page["matching"], lines[0], sorted(lines)))
+    assert answers[0] == answers[1]
+    assert len(page["rows"]) >= 20
+
+
+def test_a_secret_reaches_no_table_and_no_download(tmp_path, monkeypatch):
+    monkeypatch.setattr("flow.secrets._placeholders", [])
+    note_variable("API_KEY", "open-sesame", "")
+    with served(shelf_spec(tmp_path, pl.DataFrame({"url": ["/books?key=open-sesame", None]}))) as site:
+        site.until("finished")
+        for path in ("table", "download"):
+            assert b"/books?key=${API_KEY}" in site.ask(f"/api/{path}?operator=shelf&table=shelf").body
 
 
 def test_downloads_hold_every_row(site):
