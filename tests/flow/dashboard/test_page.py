@@ -127,8 +127,8 @@ def test_a_crawled_page_titled_with_markup_is_shown_as_text(page, tmp_path):
             page.goto(site.url)
             expect(page.locator("#findings")).to_contain_text(seed.split("/")[2])
             page.get_by_role("tab", name="Recent rows").click()
-            expect(page.get_by_role("cell", name=MARKUP, exact=True)).to_be_visible()
-            expect(page.get_by_role("link", name=seed)).to_have_attribute("rel", "noreferrer")
+            expect(page.locator("#panel").get_by_role("cell", name=MARKUP, exact=True)).to_be_visible()
+            expect(page.locator("#panel").get_by_role("link", name=seed)).to_have_attribute("rel", "noreferrer")
     assert page.locator("main img, main b").count() == 0
 
 
