@@ -27,18 +27,20 @@ def races(scale: float) -> Iterator[Race]:
         mining = Entrant("flow", RUN, _urls, lambda folder: (folder / "spec.toml").write_text(crawl + MINERS))
         scrapy = Entrant("Scrapy", peer(SHARED / "peers" / "scrapy_crawl.py", "pages.jsonl", *seeds), _urls, target=5)
         crawlee = Entrant("Crawlee", peer("crawlee_crawl.py", "pages.jsonl", *seeds), _urls)
-        yield Race("Crawl testweb; write url, title and text", plain, [scrapy, crawlee, *_wget2(seeds)], _nearly_same)
+        yield Race("Crawl testweb; write url, title and text", plain, [scrapy, crawlee, *_wget2(sites)], _nearly_same)
         yield Race("The same crawl through DICE and DIPRE", mining, [scrapy], _nearly_same, target=2.5)
         again = Entrant("flow, second round", RUN, _urls, first_round)
         yield Race("A second round, nothing changed", again, [plain], target=2)
 
 
-def _wget2(seeds: list[str]) -> Iterator[Entrant]:
-    """The limit: it is written in C, builds no tree, gives no text and keeps nothing. It exits with 8 after a 404."""
+def _wget2(sites: dict[str, str]) -> Iterator[Entrant]:
+    """The limit: it is written in C, builds no tree, and only saves files. It exits with 8 after a 404."""
     if not shutil.which("wget2"):
         print("wget2 is not installed, and is left out", file=sys.stderr)
         return
-    options = "--recursive --level=inf --max-threads=8 --quiet --no-proxy --delete-after --stats-site=csv:stats.csv"
+    # The Java site starts with a meta refresh, which wget2 does not follow.
+    seeds = [f"{url}api/index.html" if name.startswith("java") else url for name, url in sites.items()]
+    options = "--recursive --level=inf --max-threads=8 --quiet --no-proxy --stats-site=csv:stats.csv"
     script = f'wget2 {options} --ignore-tags=img,script,link,object,embed,source,video "$@" || [ $? = 8 ]'
     yield Entrant("wget2, which only fetches", ["sh", "-c", script, "sh", *seeds], _pages_of_wget2)
 
@@ -46,7 +48,8 @@ def _wget2(seeds: list[str]) -> Iterator[Entrant]:
 def _pages_of_wget2(folder: Path) -> set[str]:
     """It also takes the archives and pictures that pages link to."""
     rows = (line.split(",") for line in (folder / "stats.csv").read_text().splitlines())
-    return {url for _, _, url, status, *_ in rows if status == "200" and url.endswith(("/", ".html"))}
+    urls = {url.partition("#")[0] for _, _, url, status, *_ in rows if status == "200"}
+    return {url for url in urls if url.endswith(("/", ".html"))}
 
 
 def _urls(folder: Path) -> set[str]:
@@ -55,7 +58,7 @@ def _urls(folder: Path) -> set[str]:
 
 def _nearly_same(ours: set[str], theirs: set[str]) -> bool:
     """flow also takes plain text and obeys `nofollow`, and crawlers differ in how they spell a few URLs."""
-    return len(ours & theirs) >= 0.995 * len(theirs)
+    return len(ours & theirs) >= max(0.995 * len(theirs), 0.95 * len(ours))
 
 
 def _copies(count: int) -> Path:
