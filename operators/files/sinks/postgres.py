@@ -1,8 +1,8 @@
 """A table in PostgreSQL. A round is one transaction, which also notes that the round has arrived."""
 
-import io
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -11,15 +11,14 @@ import polars as pl
 import flow
 from operators.files.locations import Url
 from operators.files.postgres import connect, settings
+from operators.files.sinks.postgres_copy import BINARY_END, BINARY_START, BINARY_TYPES, binary_rows, csv_rows
 from operators.files.sinks.postgres_views import remaking_statements
 from operators.files.sinks.tables import BOOKKEEPING, SqlTable, TableNote
 from operators.files.sql import quoted
-from operators.files.writing.values import flat
 
 if TYPE_CHECKING:
     import psycopg
 
-_COPY_BYTES = 1_000_000
 _NUMBERS = {"bigint", "double precision", "numeric"}
 _TYPES: dict[object, str] = {
     pl.Boolean: "boolean",
@@ -102,12 +101,15 @@ class PostgresTable(SqlTable):
     def load(self, table: str, delivery: flow.Delivery) -> None:
         if not delivery.rows:
             return
-        statement = f"COPY {table} ({', '.join(map(quoted, delivery.schema))}) FROM STDIN (FORMAT csv)"
-        with self._connection.cursor().copy(statement.encode()) as copy:
-            for batch in delivery.batches:
-                # In small pieces, so that the server parses one while the next is made.
-                for piece in batch.iter_slices(1 + batch.height * _COPY_BYTES // max(1, int(batch.estimated_size()))):
-                    copy.write(_csv(piece))
+        present, types = self.column_types(), [self.sql_type(type) for type in delivery.schema.dtypes()]
+        is_binary = set(types) <= BINARY_TYPES and types == [present[name] for name in delivery.schema]
+        names, format = ", ".join(map(quoted, delivery.schema)), "binary" if is_binary else "csv"
+        pieces = (binary_rows(batch, types) if is_binary else csv_rows(batch) for batch in delivery.batches)
+        with self._connection.cursor().copy(f"COPY {table} ({names}) FROM STDIN (FORMAT {format})".encode()) as copy:
+            copy.write(BINARY_START * is_binary)
+            for piece in _made_ahead(pieces):
+                copy.write(piece)
+            copy.write(BINARY_END * is_binary)
 
     def prepare_for_joins(self, table: str, key: str) -> None:
         self.execute(f"ANALYZE {table} ({key})")
@@ -161,17 +163,10 @@ def _has_large_integers(delivery: flow.Delivery, name: str) -> bool:
     return any((batch[name].cast(pl.Int128).abs() > 2**53).any() for batch in delivery.batches)
 
 
-def _csv(rows: pl.DataFrame) -> bytes:
-    """Text is always quoted, so that neither an empty one passes for a null nor `\\.` for the end of the data."""
-    values = (_value(pl.nth(n), type).alias(str(n)) for n, type in enumerate(rows.dtypes))
-    lines = io.BytesIO()
-    rows.select(values).write_csv(lines, include_header=False, quote_style="non_numeric")
-    return lines.getvalue().replace(b"\0", "\ufffd".encode())  # PostgreSQL has no text with a NUL in it
-
-
-def _value(value: pl.Expr, type: pl.DataType) -> pl.Expr:
-    if type == pl.Binary:
-        return "\\x" + value.bin.encode("hex")
-    if type.is_nested():
-        return flat(value, type).str.replace_many(["\\\\", "\\u0000"], ["\\\\", "\ufffd"])
-    return flat(value, type)
+def _made_ahead(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """The next piece is made while the server reads this one."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, pieces, None)
+        while (piece := coming.result()) is not None:
+            coming = thread.submit(next, pieces, None)
+            yield piece

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import flow
+from flow.demo.server import serve
 from operators.files import keys
 from tests.conformance import check_conformance
 
@@ -145,3 +146,28 @@ def test_previous_outlasts_edits(monitor):
     assert monitor(prices(a=1.5), "previous") == []
     assert monitor(prices(a=2).with_columns(stock=7), "previous") == [("a", 1.5, None)]
     assert monitor(prices(a="n/a"), "previous") == [("a", "2")]
+
+
+def test_after_content_and_chunk_it_gives_the_chunks_to_embed_again_or_delete(tmp_path):
+    def page(*numbers):
+        sections = (f"<h2>Part {n}</h2><p>{f'This is a sentence of part {n}, for people to read. ' * n}</p>" for n in numbers)
+        return f"<title>Manual</title><main>{''.join(sections)}</main>"
+
+    def run(size, **how):
+        job = flow.Flow("index", tmp_path, dashboard=False, workers=1)
+        job.add("web", "crawl", seeds=[urls["site"]], delay="0s").add("content", "content", input="web")
+        job.add("chunks", "chunk", input="content", size=size).add("changes", "diff", input="chunks", key="chunk_id")
+        results = job.run("chunks", "changes", **how)
+        changes = results["changes"]
+        ids = {kind: set(changes.filter(change=kind)["chunk_id"]) for kind in ("new", "changed", "removed")}
+        return set(results["chunks"]["chunk_id"]), ids
+
+    site = {"/": page(3, 4, 9)}
+    with serve({"site": site}) as urls:
+        before, _ = run(2000)
+        site["/"] = page(3, 5, 9)
+        for size, how in [(2000, {}), (300, {"offline": True})]:
+            now, ids = run(size, **how)
+            assert ids == {"new": now - before, "changed": set(), "removed": before - now}
+            assert ids["new"] and ids["removed"] and now & before
+            before = now

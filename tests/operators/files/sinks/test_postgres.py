@@ -10,7 +10,8 @@ import flow
 from tests.servers import PASSWORD
 
 
-def test_each_type_arrives_as_its_own(project, postgres):
+@pytest.mark.parametrize("left_out", [(), ("numeric", "time without time zone")], ids=["as text", "binary"])
+def test_each_type_arrives_as_its_own(project, postgres, left_out):
     values = {
         "bigint": -(2**63),
         "double precision": 0.1 + 0.2,
@@ -23,18 +24,20 @@ def test_each_type_arrives_as_its_own(project, postgres):
         "jsonb": {"words": ["a", "\\u0000"]},
         "text": "01067",
     }
+    values = {type: value for type, value in values.items() if type not in left_out}
     project.write(pl.DataFrame([values, {}]), postgres.url, table="t")
     assert postgres.sql("SELECT * FROM t") == [tuple(values.values()), (None,) * len(values)]
     types = postgres.sql("SELECT column_name, data_type FROM information_schema.columns WHERE table_name = 't'")
     assert sorted(types) == sorted((name, name) for name in values)
 
 
-def test_awkward_values_have_a_form(project, postgres):
+@pytest.mark.parametrize("wide", [pl.lit(2**100, pl.Int128), pl.lit(7, pl.UInt8)], ids=["as text", "binary"])
+def test_awkward_values_have_a_form(project, postgres, wide):
     rows = pl.DataFrame(
         {"a": ["a\0b"], "b": [["\0"]], "c": [-math.inf], "d": [math.nan], "e": [timedelta(seconds=1.5)], "f": [None]}
-    ).with_columns(g=pl.lit(2**100, pl.Int128), h=pl.Series([{}], dtype=pl.Struct([])))
+    ).with_columns(g=wide, h=pl.Series([{}], dtype=pl.Struct([])))
     project.write(rows, postgres.url, table="t")
-    expected = ("a\ufffdb", ["\ufffd"], -math.inf, "NaN", 1.5, None, 2**100, {})
+    expected = ("a\ufffdb", ["\ufffd"], -math.inf, "NaN", 1.5, None, pl.select(wide).item(), {})
     assert postgres.sql("SELECT a, b, c, d::text, e, f, g, h FROM t") == [expected]
 
 
