@@ -40,6 +40,8 @@ class Url:
 
 def url_in(value: object) -> Url | None:
     """The URL that a `path` is, unless it is a file's."""
+    if isinstance(value, PurePath):  # a command may have put its working folder in front
+        value = re.sub(r"\A.*?/(?=[A-Za-z][A-Za-z0-9+.-]+:/)", "", str(value)) if value.is_absolute() else value
     found = _URL.fullmatch(str(value)) if isinstance(value, str | PurePath) else None
     return Url(f"{found[1].lower()}://{found[2]}") if found else None
 

@@ -28,7 +28,7 @@ from operators.files.writing.whole_file import write_whole
 log = logging.getLogger("flow")
 
 
-def one_off_signature(command: str, spec: str = "", folder: Path = Path()) -> flow.Signature:
+def one_off_signature(command: str, spec: str, folder: Path) -> flow.Signature:
     """With it, a command replaces what the same command wrote before, and never what a `write` did."""
     return flow.Signature(spec, folder_digest(folder), "", command, "", False, 0, uuid.uuid4().hex)
 

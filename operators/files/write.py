@@ -155,6 +155,7 @@ class Write(flow.Operator):
         self._output.stop(self._open_round())
 
     def close(self) -> None:
+        self._output.is_closed = True
         if self._command:
             self._command.close()
 

@@ -60,6 +60,7 @@ class Output:
         self.options = options
         self.target = target
         self.selection = selection
+        self.is_closed = False
 
     @property
     def state(self) -> flow.State:

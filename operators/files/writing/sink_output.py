@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -58,8 +59,13 @@ class SinkOutput(Output):
             round.previous,
             round.key,
             round.progress,
-            lambda progress: setattr(round, "progress", progress),
+            partial(self._note_progress, round),
         )
+
+    def _note_progress(self, round: CommittedRound, progress: int) -> None:
+        if self.is_closed:  # a program that has stopped its flow expects no more requests from it
+            raise flow.Undelivered("the flow has stopped")
+        round.progress = progress
 
     def _refuse_second_writer(self, plan: flow.Plan) -> None:
         for name, options in plan.declared.items():

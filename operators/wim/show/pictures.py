@@ -6,7 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from flow import FlowError, explain
+from flow import FlowError
+from operators.files.save import one_off_signature, replacing
 from operators.wim.catalog.catalog import Catalog
 from operators.wim.catalog.entry import Entry
 from operators.wim.show import histogram
@@ -18,11 +19,8 @@ _LONGEST_LABEL = 32
 
 
 def save(picture: Picture, path: Path) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(picture.to_bytes())
-    except OSError as error:
-        raise FlowError(f"cannot draw into {explain(error)}") from None
+    with replacing(path, one_off_signature("flow show", "", path.parent)) as file:
+        file.write_bytes(picture.to_bytes())
     print(f"drew {path}", file=sys.stderr)
 
 

@@ -75,7 +75,7 @@ def test_an_empty_result_and_a_one_off_write_are_valid_files(tmp_path, format):
     assert open_rows(empty) == []
     assert format != "csv" or empty.read_text() == "url,text\n"
     path = tmp_path / "other" / empty.name
-    save([pages("a"), pages(), pages("b")], pages().schema, path, one_off_signature("export"))
+    save([pages("a"), pages(), pages("b")], pages().schema, path, one_off_signature("export", "spec", tmp_path))
     assert texts(path) == ["a", "b"]
 
     def failing():
@@ -83,7 +83,7 @@ def test_an_empty_result_and_a_one_off_write_are_valid_files(tmp_path, format):
         raise flow.FlowError("no more")
 
     with pytest.raises(flow.FlowError, match="no more"):
-        save(failing(), pages().schema, path, one_off_signature("export"))
+        save(failing(), pages().schema, path, one_off_signature("export", "spec", tmp_path))
     assert texts(path) == ["a", "b"]
     assert list(path.parent.iterdir()) == [path]
 

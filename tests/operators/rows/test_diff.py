@@ -150,7 +150,9 @@ def test_previous_outlasts_edits(monitor):
 
 def test_after_content_and_chunk_it_gives_the_chunks_to_embed_again_or_delete(tmp_path):
     def page(*numbers):
-        sections = (f"<h2>Part {n}</h2><p>{f'This is a sentence of part {n}, for people to read. ' * n}</p>" for n in numbers)
+        sections = (
+            f"<h2>Part {n}</h2><p>{f'This is a sentence of part {n}, for people to read. ' * n}</p>" for n in numbers
+        )
         return f"<title>Manual</title><main>{''.join(sections)}</main>"
 
     def run(size, **how):

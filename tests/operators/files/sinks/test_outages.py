@@ -65,7 +65,9 @@ def test_the_price_monitor_loses_no_change_while_a_receiver_is_down(flows, postg
     assert spec.partition("\n\n")[2] in (ROOT / "docs" / "recipes.md").read_text()
 
     def set_prices(**prices):
-        cards = (f'<li class=product><h3><a href="/#{n}">{n}</a></h3><p class=price>£{p}</p>' for n, p in prices.items())
+        cards = (
+            f'<li class=product><h3><a href="/#{n}">{n}</a></h3><p class=price>£{p}</p>' for n, p in prices.items()
+        )
         shop["/"] = f"<title>Shop</title><ul>{''.join(cards)}</ul>"
 
     def has_table(**prices):

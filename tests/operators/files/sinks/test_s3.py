@@ -57,3 +57,9 @@ def test_a_flow_does_not_read_its_own_objects_back(s3, tmp_path):
     job.run()
     job.run()
     assert s3.get("data/all-2.csv") == b"n\n1\n"
+
+
+def test_a_url_that_has_passed_through_a_path_is_still_a_url(s3, tmp_path):
+    write_to = tmp_path / f"{s3.url}/a.csv"
+    flow.run_operator("write", {"path": write_to}, pl.DataFrame({"n": [1]}), outputs=["errors"])
+    assert (s3.get("a.csv"), list(tmp_path.iterdir())) == (b"n\n1\n", [])
