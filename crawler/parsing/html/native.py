@@ -8,10 +8,12 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from crawler.parsing.html import _reader, rules
 from crawler.parsing.html.reading import MAX_ATTRIBUTES, MAX_NESTING, MAX_NODES, Reading, past
 
+# Without a doctype, a copy might stay in quirks mode for the markup that replaces its content.
+_EMPTY = LexborHTMLParser(b"<!doctype html>", options=LexborDocumentOptions.WO_EVENTS)
+
 
 def build_tree(markup: bytes) -> LexborHTMLParser:
-    # Without a doctype, the tree would stay in quirks mode for the markup that replaces it.
-    tree = LexborHTMLParser(b"<!doctype html>", options=LexborDocumentOptions.WO_EVENTS)
+    tree = _EMPTY.clone()
     seconds = 2 + len(markup) / 4e6  # some thirty times what an honest page takes
     if limit := _reader.build(_document(tree), markup, MAX_NESTING, MAX_ATTRIBUTES, MAX_NODES, seconds):
         raise past(limit)
