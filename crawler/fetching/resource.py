@@ -2,8 +2,9 @@
 
 import sys
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
+from operator import attrgetter
 
 from pydantic_core import from_json, to_json
 from xxhash import xxh3_128
@@ -87,6 +88,10 @@ class Resource:
     html: bytes | None = None
     """The decoded body in UTF-8, if it has just been fetched and the column is read. It is not stored."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Every page is pickled on its way to the driver, and by position that takes half the time."""
+        return Resource, _FIELDS(self)
+
     @property
     def target(self) -> str | None:
         return self.urls[0] if self.kind is Kind.REDIRECT else None
@@ -161,6 +166,9 @@ class Resource:
             rules=stored.get("rules", 0),
             summary=summary,
         )
+
+
+_FIELDS = attrgetter(*(each.name for each in fields(Resource)))
 
 
 def redirect(status: int, target: str) -> Resource:

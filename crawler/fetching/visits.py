@@ -72,18 +72,29 @@ class _Visitor:
     async def visit_targets(self) -> list[Visit]:
         """Stops early at a fault, so that the driver can slow down, and when the lease's time or room is used up."""
         visits, size, deadline = [], 0, clock.now() + self._lease.seconds
+        unread: list[tuple[Visit, Target, Answer]] = []
         for target in self._lease.targets:
             if self._next_request and max(self._next_request, clock.now()) > deadline:
                 break
             visits.append(visit := Visit(_FORBIDDEN, clock.now()))
             try:
-                visit.result = await self._visit_target(target, visit)
+                result = await (self._visit_twins if target.twin else self._follow)(target, visit)
+                if isinstance(result, Answer):
+                    unread.append((visit, target, result))
+                else:
+                    visit.result = result
             except Failure as failure:
                 visit.result = failure
                 if failure.fault.may_pass:
                     break
             if (size := size + visit.size) > _BYTES_IN_A_LEASE:
                 break
+        # Read one after another, pages find the parser in the processor's cache.
+        for visit, target, answer in unread:
+            try:
+                visit.result = await self._read(target, answer, visit)
+            except Failure as failure:
+                visit.result = failure
         return visits
 
     async def visit_robots(self) -> Visit:
@@ -101,7 +112,7 @@ class _Visitor:
                 visit.result = failure
         return visit
 
-    async def _visit_target(self, target: Target, visit: Visit) -> Resource | Unchanged:
+    async def _visit_twins(self, target: Target, visit: Visit) -> Resource | Unchanged:
         result = await self._read_target(target, visit)
         if not (target.twin and isinstance(result, Resource) and result.kind is Kind.PAGE):
             return result
@@ -120,6 +131,15 @@ class _Visitor:
         return isinstance(other, Resource) and other.kind is Kind.PAGE and _content(page) == _content(other)
 
     async def _read_target(self, target: Target, visit: Visit) -> Resource | Unchanged:
+        result = await self._follow(target, visit)
+        return await self._read(target, result, visit) if isinstance(result, Answer) else result
+
+    async def _read(self, target: Target, answer: Answer, visit: Visit) -> Resource:
+        if reading.is_slow_to_read(answer, visit.content_type):
+            return await asyncio.to_thread(reading.read_answer, target, answer, self._settings)
+        return reading.read_answer(target, answer, self._settings)
+
+    async def _follow(self, target: Target, visit: Visit) -> Answer | Resource | Unchanged:
         """A redirect that only adds what the crawl leaves out of its URLs is followed here, or it would be a loop."""
         url = target.url
         for _ in range(_MOST_RESPELLINGS + 1):
@@ -127,9 +147,7 @@ class _Visitor:
                 raise Failure(*_FORBIDDEN.args)
             answer = await self._ask(url, target, visit)
             if answer.status in _WHOLE:
-                if reading.is_slow_to_read(answer, visit.content_type):
-                    return await asyncio.to_thread(reading.read_answer, target, answer, self._settings)
-                return reading.read_answer(target, answer, self._settings)
+                return answer
             if answer.status == 304 and (target.etag or target.modified):
                 return reading.unchanged(answer)
             if answer.status not in _REDIRECTS:
