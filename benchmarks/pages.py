@@ -26,7 +26,7 @@ from crawler.parsing.html import parse_html
 from operators.pages.content import careful
 from operators.pages.content.features import shared_with
 from operators.pages.content.outline import outline_of
-from operators.pages.content.reading import Reading, read_content
+from operators.pages.content.reading import ContentSettings, read_content
 from operators.pages.extract.picking import pick
 from operators.pages.extract.task import Task
 
@@ -59,7 +59,7 @@ def field_f1(pages: Sequence[Truth], found: dict[str, dict[str, Any]], field: st
 
 
 def content_of(method: Any, html: str) -> str:
-    return read_content(Reading(method, "text", False, False), ("", html, None))[0] or ""
+    return read_content(ContentSettings(method, "text", False, False), ("", html, None))[0] or ""
 
 
 def product_of(page: Truth) -> dict[str, Any]:
@@ -84,7 +84,7 @@ def content() -> None:
         lines.append([name, *(f"{mean(group):.3f}" for group in groups), f"{1000 * seconds / len(pages):.0f}"])
     print_table(["Method", "Held out", "All", *kinds, "CPU ms a page"], lines)
     dated = [page for page in pages if page["published"]]
-    days = [read_content(Reading("quick", "text", False), ("", page["html"], None))[2] for page in dated]
+    days = [read_content(ContentSettings("quick", "text", False), ("", page["html"], None))[2] for page in dated]
     right = sum(str(day) == page["published"][:10] for page, day in zip(dated, days, strict=True))
     print(f"published: given for {sum(map(bool, days))} of {len(dated)} dated pages, and right for {right}")
 

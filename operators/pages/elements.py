@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from selectolax.lexbor import LexborNode
 
@@ -16,8 +17,16 @@ def ancestors(node: LexborNode) -> Iterator[LexborNode]:
         yield (node := parent)
 
 
-def is_shown(node: LexborNode) -> bool:
-    return not any(is_hidden(each) for each in (node, *ancestors(node)) if each.tag not in ("body", "html"))
+def is_shown(node: LexborNode, known: dict[int, bool] | None = None) -> bool:
+    """For many elements of one page, pass the same `known`, in which the answers for those around them are noted."""
+    known, passed, answer = {} if known is None else known, [], True
+    for each in chain([node], ancestors(node)):
+        passed.append(each.mem_id)
+        if each.mem_id in known or (each.tag not in ("body", "html") and is_hidden(each)):
+            answer = known.get(each.mem_id, False)
+            break
+    known.update(dict.fromkeys(passed, answer))
+    return answer
 
 
 def names_of(node: LexborNode) -> str:

@@ -20,11 +20,11 @@ def try_operator(
     """Print the rows that an operator gives for one page, or for a sample of the stored ones. Nothing is changed."""
     from flow.inspection import printable
     from operators.trial.printing import print_rows
-    from operators.trial.stand_ins import Sample
+    from operators.trial.stand_ins import PageSample
     from operators.trial.trial import run_trial
 
     chosen = [column.strip() for column in columns.split(",")] if columns else None
-    trial = run_trial(load(spec, assignments), name, Sample(url, pages), chosen)
+    trial = run_trial(load(spec, assignments), name, PageSample(url, pages), chosen)
     print_rows(trial.rows.head(limit))
     more = f", of which {limit:,} are shown" * (trial.rows.height > limit)
     errors = [*trial.errors[:limit], *["…"] * (len(trial.errors) > limit)]

@@ -13,7 +13,7 @@ from operators.files.read import Read
 
 
 @dataclass(frozen=True)
-class Sample:
+class PageSample:
     """The page at `url`, or else so many pages."""
 
     url: str | None
@@ -21,7 +21,12 @@ class Sample:
 
 
 def stored_sample(
-    graph: Graph, name: str, sample: Sample, output: str, columns: Sequence[str], emit: Callable[[pl.DataFrame], None]
+    graph: Graph,
+    name: str,
+    sample: PageSample,
+    output: str,
+    columns: Sequence[str],
+    emit: Callable[[pl.DataFrame], None],
 ) -> None:
     """One output of a crawl, for a sample of its stored pages. Raises `FlowError` if it has no state."""
     with opened(graph, name, {output: columns}, lambda _, rows: emit(rows)) as crawl:
@@ -57,7 +62,7 @@ class StoredPages(flow.Operator):
             stored_sample(self.options.graph, self.name, self.options.sample, source, columns, emit)
 
 
-def sampled_read(sample: Sample) -> type[Read]:
+def sampled_read(sample: PageSample) -> type[Read]:
     class SampledRead(Read):
         """Stops once it has given the pages of the sample. A page from a folder may be named by its path's end."""
 

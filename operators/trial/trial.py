@@ -11,7 +11,7 @@ import flow
 from crawler.crawl import Crawl
 from flow.inspection import Graph, Spec, compile_spec, run_spec
 from operators.files.read import Read
-from operators.trial.stand_ins import Passing, Sample, StoredPages, sampled_read, stored_sample
+from operators.trial.stand_ins import PageSample, Passing, StoredPages, sampled_read, stored_sample
 
 _TOO_LONG_TO_SHOW = ("html", "body")
 _SCHEDULE = ("revisit", "rounds", "max_age")
@@ -19,7 +19,7 @@ _SHOWN = "try-shown"
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialResult:
     rows: pl.DataFrame
     errors: list[str]
     """The error rows of the operator and of those before it."""
@@ -27,7 +27,7 @@ class Trial:
     """Where the pages came from."""
 
 
-def run_trial(spec: Spec, target: str, sample: Sample, columns: list[str] | None) -> Trial:
+def run_trial(spec: Spec, target: str, sample: PageSample, columns: list[str] | None) -> TrialResult:
     name = target.partition(".")[0]
     if name not in spec.operators:
         raise flow.FlowError(f'there is no operator "{name}"{flow.suggest(name, spec.operators)}')
@@ -54,10 +54,10 @@ def run_trial(spec: Spec, target: str, sample: Sample, columns: list[str] | None
         return pl.concat(outcome.rounds[output] or [pl.DataFrame()], how="diagonal_relaxed")
 
     errors = [": ".join(map(str, [each, *row])) for each in names for row in rows_of(f"{each}.errors").iter_rows()]
-    return Trial(rows_of(_SHOWN).drop([] if columns else _TOO_LONG_TO_SHOW, strict=False), errors, sources)
+    return TrialResult(rows_of(_SHOWN).drop([] if columns else _TOO_LONG_TO_SHOW, strict=False), errors, sources)
 
 
-def _stand_in(graph: Graph, name: str, sample: Sample, sources: list[str]) -> dict[str, Any]:
+def _stand_in(graph: Graph, name: str, sample: PageSample, sources: list[str]) -> dict[str, Any]:
     """The operator's table in the trial's spec. Adds to `sources` a few words if it gives the pages."""
     node = graph.nodes[name]
     values = node.declaration.values
@@ -77,14 +77,14 @@ def _stand_in(graph: Graph, name: str, sample: Sample, sources: list[str]) -> di
     return values
 
 
-def _count_stored(graph: Graph, name: str, sample: Sample) -> int:
+def _count_stored(graph: Graph, name: str, sample: PageSample) -> int:
     found: list[pl.DataFrame] = []
     with suppress(flow.FlowError):  # it has never run
         stored_sample(graph, name, sample, "main", ["url"], found.append)
     return sum(rows.height for rows in found)
 
 
-def _short_crawl(values: dict[str, Any], sample: Sample) -> dict[str, Any]:
+def _short_crawl(values: dict[str, Any], sample: PageSample) -> dict[str, Any]:
     """One round, which does not wait for a host that is down."""
     once = {key: value for key, value in values.items() if key not in _SCHEDULE} | {"retries": 0, "max_outage": "0s"}
     if sample.url is None:

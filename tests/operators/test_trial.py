@@ -5,7 +5,7 @@ import pytest
 import flow
 from flow.commands import load
 from flow.demo.server import serve
-from operators.trial.stand_ins import Sample
+from operators.trial.stand_ins import PageSample
 from operators.trial.trial import run_trial
 from tests.processes import wait_for
 
@@ -48,23 +48,23 @@ def test_an_edited_operator_is_tried_on_the_pages_of_a_running_flow(flows, shop)
     daemon.wait()
 
     before = files(flows.folder)
-    sample = run_trial(load(spec, None), "items", Sample(None, 5), None)
+    sample = run_trial(load(spec, None), "items", PageSample(None, 5), None)
     assert sample.rows.height == 5
     assert sample.rows["price"].max() > 15
-    [error] = run_trial(load(spec, None), "items", Sample(f"{url}0", 5), None).errors
+    [error] = run_trial(load(spec, None), "items", PageSample(f"{url}0", 5), None).errors
     assert error == f'items: url={url}0: fields.price: "Ask" has no price'
-    assert run_trial(load(spec, None), "web.outlinks", Sample(url, 5), ["url"]).rows.height == 30
+    assert run_trial(load(spec, None), "web.outlinks", PageSample(url, 5), ["url"]).rows.height == 30
     assert {path: data for path, data in files(flows.folder).items() if before.get(path) != data} == {}
 
 
 def test_before_any_run_a_page_is_fetched_and_nothing_is_written(flows, shop):
     url, _ = shop
     spec = flows.write(SPEC.format(url=url, fields='name = "h1"'))
-    assert run_trial(load(spec, None), "save", Sample(f"{url}3", 5), None).rows.rows() == [("Item 3",)]
-    assert run_trial(load(spec, None), "items", Sample(None, 4), None).rows.height == 4
+    assert run_trial(load(spec, None), "save", PageSample(f"{url}3", 5), None).rows.rows() == [("Item 3",)]
+    assert run_trial(load(spec, None), "items", PageSample(None, 4), None).rows.height == 4
     assert list(flows.folder.iterdir()) == [spec]
     with pytest.raises(flow.FlowError, match='did you mean "items"'):
-        run_trial(load(spec, None), "itms", Sample(None, 4), None)
+        run_trial(load(spec, None), "itms", PageSample(None, 4), None)
 
 
 def test_saved_pages_are_sampled_and_a_table_is_read_whole(flows):
@@ -79,5 +79,5 @@ def test_saved_pages_are_sampled_and_a_table_is_read_whole(flows):
         input = {p = "pages", w = "words"}
         query = "SELECT word FROM p JOIN w ON 't' || p.title = w.title ORDER BY word"
     """)
-    assert run_trial(load(spec, None), "both", Sample(None, 2), None).rows.rows() == [("w0",), ("w1",)]
-    assert run_trial(load(spec, None), "both", Sample("site/8.html", 2), None).rows.rows() == [("w8",)]
+    assert run_trial(load(spec, None), "both", PageSample(None, 2), None).rows.rows() == [("w0",), ("w1",)]
+    assert run_trial(load(spec, None), "both", PageSample("site/8.html", 2), None).rows.rows() == [("w8",)]

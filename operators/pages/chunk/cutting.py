@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from operators.pages.chunk.sections import FENCE, Block, closes, sections_of
+from operators.pages.chunk.sections import FENCE, MarkdownBlock, closes, sections_of
 
 _SENTENCE_END = (
     r"(?:(?<=[.!?…؟।])|(?<=[.!?][\"'”’)\]]))"
@@ -34,7 +34,7 @@ def cut(size: int, overlap: int, page: tuple[str | None, str | None]) -> list[Ch
     return chunks
 
 
-def _parts(blocks: list[Block], size: int, overlap: int) -> Iterator[Block]:
+def _parts(blocks: list[MarkdownBlock], size: int, overlap: int) -> Iterator[MarkdownBlock]:
     """The blocks, with those that are too long in parts. A block that is cut leaves room for the headings above it."""
     above = 0
     for block in blocks:
@@ -50,19 +50,19 @@ def _parts(blocks: list[Block], size: int, overlap: int) -> Iterator[Block]:
         above = above + len(block.text) + 2 if block.kind == "heading" else 0
 
 
-def _prose_parts(block: Block, size: int, room: int, level: int = 0) -> Iterator[Block]:
+def _prose_parts(block: MarkdownBlock, size: int, room: int, level: int = 0) -> Iterator[MarkdownBlock]:
     if len(block.text) <= size:
         yield block
     elif level == len(_CUTS):
         for start in range(0, len(block.text), room):
-            yield Block(block.kind, block.text[start : start + room], "" if start else block.gap)
+            yield MarkdownBlock(block.kind, block.text[start : start + room], "" if start else block.gap)
     else:
         pieces = [block.gap, *_CUTS[level].split(block.text)]
         for gap, text in zip(pieces[::2], pieces[1::2], strict=True):
-            yield from _prose_parts(Block(block.kind, text, gap), size, room, level + 1) if text else ()
+            yield from _prose_parts(MarkdownBlock(block.kind, text, gap), size, room, level + 1) if text else ()
 
 
-def _code_parts(block: Block, room: int, size: int) -> Iterator[Block]:
+def _code_parts(block: MarkdownBlock, room: int, size: int) -> Iterator[MarkdownBlock]:
     """Each part has fences of its own."""
     opening, *lines = block.text.split("\n")
     fence = FENCE.match(opening)
@@ -71,14 +71,16 @@ def _code_parts(block: Block, room: int, size: int) -> Iterator[Block]:
     return _framed(block, f"{opening}\n", lines, f"\n{closing}", room, size)
 
 
-def _table_parts(block: Block, room: int, size: int) -> Iterator[Block]:
+def _table_parts(block: MarkdownBlock, room: int, size: int) -> Iterator[MarkdownBlock]:
     """Each part has the table's header."""
     lines = block.text.split("\n")
     head = 2 if len(lines) > 2 and _RULE.fullmatch(lines[1]) else 0
     return _framed(block, "".join(f"{line}\n" for line in lines[:head]), lines[head:], "", room, size)
 
 
-def _framed(block: Block, before: str, lines: list[str], after: str, room: int, size: int) -> Iterator[Block]:
+def _framed(
+    block: MarkdownBlock, before: str, lines: list[str], after: str, room: int, size: int
+) -> Iterator[MarkdownBlock]:
     """Whole lines between `before` and `after`. A line that fits only without them goes without them."""
     frame, held, length = len(before) + len(after), list[str](), 0
     if not any(frame + len(line) <= size for line in lines):
@@ -97,7 +99,7 @@ def _framed(block: Block, before: str, lines: list[str], after: str, room: int, 
         yield replace(block, text=before + "\n".join(held) + after)
 
 
-def _packed(parts: Iterable[Block], size: int, overlap: int) -> Iterator[str]:
+def _packed(parts: Iterable[MarkdownBlock], size: int, overlap: int) -> Iterator[str]:
     text, prose = "", 0  # so many characters at the end of `text` are prose, which alone may be repeated
     for part in parts:
         if text and len(text) + len(part.gap) + len(part.text) > size:

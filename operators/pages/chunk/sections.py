@@ -14,7 +14,7 @@ _LINK = re.compile(r"\[([^\[\]]*)\]\([^()\s]*\)")
 
 
 @dataclass(frozen=True)
-class Block:
+class MarkdownBlock:
     kind: Kind
     text: str
     gap: str = "\n\n"
@@ -22,26 +22,26 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Section:
+class HeadedSection:
     headings: list[str]
     """Its own heading, after those that it is under."""
-    blocks: list[Block]
+    blocks: list[MarkdownBlock]
 
 
-def sections_of(text: str) -> Iterator[Section]:
+def sections_of(text: str) -> Iterator[HeadedSection]:
     """A heading with nothing under it but a deeper one opens that one's section."""
     path: dict[int, str] = {}
-    blocks: list[Block] = []
+    blocks: list[MarkdownBlock] = []
     for block in _blocks(re.split(r"\r\n?|\n", text)):
         if block.kind == "heading":
             level, title = _level_and_title(block.text)
             if blocks and (blocks[-1].kind != "heading" or level <= max(path)):
-                yield Section(list(path.values()), blocks)
+                yield HeadedSection(list(path.values()), blocks)
                 blocks = []
             path = {above: name for above, name in path.items() if above < level} | {level: title}
         blocks.append(block)
     if blocks:
-        yield Section(list(path.values()), blocks)
+        yield HeadedSection(list(path.values()), blocks)
 
 
 def _level_and_title(heading: str) -> tuple[int, str]:
@@ -53,12 +53,14 @@ def _level_and_title(heading: str) -> tuple[int, str]:
     return level, re.sub(r"\\(\W|_)|[*`]", r"\1", _LINK.sub(r"\1", title)).strip()
 
 
-def _blocks(lines: list[str]) -> Iterator[Block]:
+def _blocks(lines: list[str]) -> Iterator[MarkdownBlock]:
     at = 0
     while at < len(lines):
         if lines[at].strip():
             kind, end = _extent(lines, at)
-            yield Block(kind, "\n".join(lines[at:end]).rstrip(), "\n" if at and lines[at - 1].strip() else "\n\n")
+            yield MarkdownBlock(
+                kind, "\n".join(lines[at:end]).rstrip(), "\n" if at and lines[at - 1].strip() else "\n\n"
+            )
             at = end
         else:
             at += 1

@@ -14,7 +14,7 @@ import trafilatura
 from selectolax.lexbor import LexborNode
 
 from operators.pages.content.features import Numbers, features_of
-from operators.pages.content.outline import Block, Element, outline_of
+from operators.pages.content.outline import Element, TextBlock, outline_of
 from operators.pages.content.parts import AROUND_CONTENT
 from operators.pages.content.quick import quick_text
 
@@ -38,13 +38,13 @@ def trim(body: LexborNode, html: str) -> LexborNode:
     return body
 
 
-def measure(elements: list[Element], blocks: list[Block], html: str) -> dict[str, Numbers]:
+def measure(elements: list[Element], blocks: list[TextBlock], html: str) -> dict[str, Numbers]:
     suggested = trafilatura.extract(html, include_comments=False, fast=True) if len(html) < _LARGEST_SUGGESTED else None
     return features_of(elements, blocks, suggested or "", quick_text(html))
 
 
 def choose(
-    elements: list[Element], blocks: list[Block], features: Mapping[str, Numbers], weights: Mapping[str, float]
+    elements: list[Element], blocks: list[TextBlock], features: Mapping[str, Numbers], weights: Mapping[str, float]
 ) -> list[bool]:
     odds = np.exp(np.sum([weight * features[name] for name, weight in weights.items()], axis=0))
     chances, words = odds / (1 + odds), np.array([max(1, len(block.words)) for block in blocks])
@@ -66,7 +66,7 @@ def _threshold(chances: Numbers, words: Numbers) -> float:
     return float(chances[order[np.argmax(right / (np.cumsum(words[order]) + right[-1]))]])
 
 
-def _lists_and_tables(elements: list[Element], blocks: list[Block]) -> list[list[int]]:
+def _lists_and_tables(elements: list[Element], blocks: list[TextBlock]) -> list[list[int]]:
     """The blocks of each, which stand or fall together. One whose items have many blocks is the page's layout."""
     members: defaultdict[int, list[int]] = defaultdict(list)
     items: defaultdict[int, set[int]] = defaultdict(set)
@@ -77,7 +77,7 @@ def _lists_and_tables(elements: list[Element], blocks: list[Block]) -> list[list
     return [found for group, found in members.items() if len(found) <= 2 * len(items[group])]
 
 
-def _close_gaps(elements: list[Element], blocks: list[Block], kept: list[bool], is_plain: list[bool]) -> None:
+def _close_gaps(elements: list[Element], blocks: list[TextBlock], kept: list[bool], is_plain: list[bool]) -> None:
     """Keep the paragraphs, lists, tables and code that stand among kept paragraphs, in the same element."""
     paragraphs = [_nearest(elements, block.element, frozenset({"p"})) for block in blocks]
     holders = {elements[p].parent for p, is_kept in zip(paragraphs, kept, strict=True) if p and is_kept} - {0}

@@ -7,8 +7,9 @@ from datetime import date
 
 from selectolax.lexbor import LexborHTMLParser
 
+from crawler.parsing.html import visible_text
 from operators.pages.values.dates import read_date
-from operators.pages.values.locales import notation_of_page
+from operators.pages.values.locales import conventions_of_page
 
 _ENOUGH_LETTERS = 80
 _SAMPLE = 2000
@@ -21,6 +22,8 @@ _MARKED = (
     "[itemprop~=datePublished],time[pubdate],time.published,time.entry-date,"
     ":is(article,main) time[datetime]:not([class*=updat],[class*=modif],[itemprop=dateModified])"
 )
+_NAMED = ":is([class*=publish],[class*=post][class*=date],[class*=entry-date],[class*=byline]):not(aside *,nav *)"
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _IN_ADDRESS = re.compile(r"/((?:19|20)\d\d[/-]\d\d[/-]\d\d)(?!\d)")
 
 
@@ -43,10 +46,10 @@ def language_of(text: str, declared: str = "") -> str | None:
 
 def published_on(tree: LexborHTMLParser, url: str) -> date | None:
     """Only a date that the page gives as its own. Any other date on it may be that of something else."""
-    notation = notation_of_page(declared_language(tree))
+    conventions = conventions_of_page(declared_language(tree))
     for written in _stated_dates(tree, url):
         with suppress(ValueError):
-            if (day := read_date(written, notation)).year > 1970:  # a missing date is often printed as zero
+            if (day := read_date(written, conventions)).year > 1970:  # a missing date is often printed as zero
                 return day
     return None
 
@@ -60,3 +63,6 @@ def _stated_dates(tree: LexborHTMLParser, url: str) -> Iterator[str]:
     for node in tree.css(_MARKED)[:1]:
         yield node.attrs.get("datetime") or node.attrs.get("content") or node.text()
     yield from _IN_ADDRESS.findall(url)
+    lines = {line for node in tree.css(_NAMED)[:10] if len(line := visible_text(node)) < 80 and _YEAR.search(line)}
+    if len(lines) == 1 and not re.search("updat|modif|edit", line := lines.pop(), re.IGNORECASE):  # a listing has many
+        yield line

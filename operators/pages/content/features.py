@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.pages.content.outline import Block, Element, words_of
+from operators.pages.content.outline import Element, TextBlock, words_of
 from operators.pages.content.parts import Part
 
 Numbers = NDArray[np.float64]
@@ -24,7 +24,7 @@ _SURROUNDINGS = (20, 100, 500)
 """A block is also judged by the smallest element around it that has so many other words."""
 
 
-def features_of(elements: list[Element], blocks: list[Block], suggested: str, trimmed: str) -> dict[str, Numbers]:
+def features_of(elements: list[Element], blocks: list[TextBlock], suggested: str, trimmed: str) -> dict[str, Numbers]:
     """A number for each block under each name.
 
     `suggested` is what trafilatura takes for the content, and `trimmed` what the quick method does.
@@ -75,7 +75,7 @@ def features_of(elements: list[Element], blocks: list[Block], suggested: str, tr
     return features
 
 
-def shared_with(text: str, blocks: Sequence[Block]) -> Numbers:
+def shared_with(text: str, blocks: Sequence[TextBlock]) -> Numbers:
     """How much of each block a text has, by runs of three words. A shorter block must be one of its lines or cells."""
     words = words_of(text)
     runs = set(zip(words, words[1:], words[2:], strict=False))
@@ -92,7 +92,7 @@ def shared_with(text: str, blocks: Sequence[Block]) -> Numbers:
 class _Page:
     """Sums over the tree. Elements are in document order, so each one's descendants follow it in a row."""
 
-    def __init__(self, elements: list[Element], blocks: list[Block]) -> None:
+    def __init__(self, elements: list[Element], blocks: list[TextBlock]) -> None:
         self._elements = elements
         self._owners = np.array([block.element for block in blocks])
         self._parents = np.array([max(0, element.parent) for element in elements])

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import polars as pl
 
 import flow
-from operators.pages.content.reading import Reading, read_content
+from operators.pages.content.reading import ContentSettings, read_content
 from operators.pages.each_page import EachPage
 
 _ADDED = pl.Schema({"content": pl.String, "language": pl.String, "published": pl.Date})
@@ -37,8 +37,10 @@ class Content(EachPage[tuple[Any, ...]]):
 
     def function(self) -> Callable[[Any], tuple[Any, ...]]:
         wanted = self.wanted()
-        reading = Reading(self.options.method, self.options.format, "language" in wanted, "published" in wanted)
-        return partial(read_content, reading)
+        settings = ContentSettings(
+            self.options.method, self.options.format, "language" in wanted, "published" in wanted
+        )
+        return partial(read_content, settings)
 
     def deliver(self, pages: pl.DataFrame, results: Sequence[tuple[Any, ...]]) -> None:
         self.emit(pages.with_columns(pl.DataFrame(results, _ADDED, orient="row")))

@@ -29,7 +29,7 @@ class Element:
 
 
 @dataclass(slots=True)
-class Block:
+class TextBlock:
     """A run of text between the starts and ends of block elements."""
 
     element: int
@@ -40,8 +40,8 @@ class Block:
     words: list[str] = field(default_factory=list)
 
 
-def outline_of(body: LexborNode) -> tuple[list[Element], list[Block]]:
-    elements, blocks = [Element(body, "body", -1)], [Block(0)]
+def outline_of(body: LexborNode) -> tuple[list[Element], list[TextBlock]]:
+    elements, blocks = [Element(body, "body", -1)], [TextBlock(0)]
     # Each open element has its children still to come, its position, and whether it is in a link and is a block.
     open_elements = [(body.iter(include_text=True), 0, False, True)]
     while open_elements:
@@ -50,7 +50,7 @@ def outline_of(body: LexborNode) -> tuple[list[Element], list[Block]]:
         if node is None:
             open_elements.pop()
             if is_block:
-                blocks.append(Block(-1))
+                blocks.append(TextBlock(-1))
         elif node.is_text_node:
             _add(blocks[-1], node, node.text_content or "", position, in_link)
         elif node.is_element_node and not is_hidden(node):
@@ -59,12 +59,12 @@ def outline_of(body: LexborNode) -> tuple[list[Element], list[Block]]:
             hints |= Part.UNSEEN.value if attributes.get("aria-hidden") == "true" else 0
             elements.append(Element(node, tag, position, declared(tag, attributes.get("role")), hints))
             if tag in _WHOLE:
-                blocks += [Block(-1), Block(-1)]
+                blocks += [TextBlock(-1), TextBlock(-1)]
                 _add(blocks[-2], node, node.text(separator=" " * (tag == "select")), len(elements) - 1, in_link)
             elif tag == "br":
                 blocks[-1].text += " "
             else:
-                blocks += [Block(-1)] if tag in BLOCKS else []
+                blocks += [TextBlock(-1)] if tag in BLOCKS else []
                 open_elements.append(
                     (node.iter(include_text=True), len(elements) - 1, in_link or tag == "a", tag in BLOCKS)
                 )
@@ -74,7 +74,7 @@ def outline_of(body: LexborNode) -> tuple[list[Element], list[Block]]:
     return elements, blocks
 
 
-def _add(block: Block, node: LexborNode, text: str, position: int, in_link: bool) -> None:
+def _add(block: TextBlock, node: LexborNode, text: str, position: int, in_link: bool) -> None:
     """A block belongs to the outermost element that has some of its text."""
     block.nodes.append(node)
     if size := len(text.strip()):

@@ -12,7 +12,7 @@ from operators.pages.content.markdown import markdown_of
 
 
 @dataclass(frozen=True)
-class Reading:
+class ContentSettings:
     method: Literal["careful", "quick"] = "careful"
     format: Literal["markdown", "text"] = "markdown"
     wants_language: bool = True
@@ -20,23 +20,23 @@ class Reading:
 
 
 def read_content(
-    reading: Reading, page: tuple[str | None, str | None, str | None]
+    settings: ContentSettings, page: tuple[str | None, str | None, str | None]
 ) -> tuple[str | None, str | None, date | None]:
     """From a page's URL, HTML and text to its content, language and day of publication."""
     url, html, text = page
     if not html:
-        return text, language_of(text) if text and reading.wants_language else None, None
+        return text, language_of(text) if text and settings.wants_language else None, None
     tree = parse_html(html)
     base, declared = base_of(tree, url or ""), declared_language(tree)
-    published = published_on(tree, url or "") if reading.wants_published else None
+    published = published_on(tree, url or "") if settings.wants_published else None
     if tree.body is None:
         return "", None, published
-    if reading.method == "quick":
+    if settings.method == "quick":
         root = quick.trim(tree.body)
     else:
         from operators.pages.content import careful
 
         root = careful.trim(tree.body, html)
     text = visible_text(root)
-    content = markdown_of(root, base) if reading.format == "markdown" else text
-    return content, language_of(text, declared) if reading.wants_language else None, published
+    content = markdown_of(root, base) if settings.format == "markdown" else text
+    return content, language_of(text, declared) if settings.wants_language else None, published

@@ -11,7 +11,7 @@ from operators.pages.extract.migrations import to_version_2
 from operators.pages.extract.options import ExtractOptions
 from operators.pages.extract.picking import Picked, has_value, pick
 from operators.pages.extract.planning import known_columns, plan_task
-from operators.pages.extract.redesigns import ROWS, Matches
+from operators.pages.extract.redesigns import ROWS, MatchHistory
 from operators.pages.values.convert import as_text
 from operators.rows.carrying import offering
 from operators.rows.columns import exact_column
@@ -56,7 +56,7 @@ class Extract(EachPage[Picked]):
 
     def restore(self) -> None:
         super().restore()
-        self._matches = Matches(self.state)
+        self._matches = MatchHistory(self.state)
         self._pages: int = self.state.get("pages", 0)
         self._unmatched: list[str] = self.state.get("unmatched", [])
         self._count([])

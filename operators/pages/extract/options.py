@@ -6,11 +6,11 @@ from pydantic import Field as Limits
 import flow
 from crawler.web.json_paths import check_path
 from operators.pages.values.convert import ValueType
-from operators.pages.values.locales import notation_of
+from operators.pages.values.locales import conventions_of
 
 
 def _check_locale(locale: str) -> str:
-    notation_of(locale)
+    conventions_of(locale)
     return locale
 
 

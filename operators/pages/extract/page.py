@@ -13,7 +13,7 @@ from operators.pages.addresses import absolute, base_of
 from operators.pages.extract.task import Selector
 from operators.pages.grid import Cell
 from operators.pages.scripts import json_in_script
-from operators.pages.values.locales import Notation, notation_of_page
+from operators.pages.values.locales import Conventions, conventions_of_page
 
 if TYPE_CHECKING:
     from operators.pages.extract.xpath import XPathTree
@@ -31,7 +31,7 @@ class Row:
     """The columns that it has without any field."""
 
 
-class Page:
+class ParsedPage:
     """A JSON answer has no HTML."""
 
     def __init__(self, url: str, html: str) -> None:
@@ -41,8 +41,8 @@ class Page:
         self.base = base_of(self.tree, url)
 
     @cached_property
-    def notation(self) -> Notation:
-        return notation_of_page(self.root.attrs.get("lang") or "")
+    def conventions(self) -> Conventions:
+        return conventions_of_page(self.root.attrs.get("lang") or "")
 
     def select(self, selector: Selector, row: Row) -> list[Any]:
         """Elements, texts, or values of JSON."""

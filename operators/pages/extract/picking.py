@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from selectolax.lexbor import LexborNode
 
 from operators.pages.elements import is_shown, price_text
-from operators.pages.extract.page import Page, Row, text_of
+from operators.pages.extract.page import ParsedPage, Row, text_of
 from operators.pages.extract.tables import table_rows
 from operators.pages.extract.task import Field, Task
 from operators.pages.schema.items import items_of
 from operators.pages.scripts import parse_json
 from operators.pages.values.convert import as_text, convert
-from operators.pages.values.locales import Notation, notation_of
+from operators.pages.values.locales import Conventions, conventions_of
 
 
 class Picked(NamedTuple):
@@ -29,7 +29,7 @@ def pick(task: Task, source: tuple[str | None, str | None, str | None]) -> Picke
     picked = Picked([], [])
     if not (html or is_json):
         return picked
-    page = Page(url or "", html or "")
+    page = ParsedPage(url or "", html or "")
     whole = Row(documents=[parse_json(text or "")]) if is_json else Row(page.root)
     for number, row in enumerate(_rows(task, page, whole, picked.problems), 1):
         place = f"row {number}: " if row is not whole else ""
@@ -50,13 +50,13 @@ def has_value(value: object) -> bool:
     return value is not None and value != "" and value != []
 
 
-def _rows(task: Task, page: Page, whole: Row, problems: list[str]) -> Iterator[Row]:
+def _rows(task: Task, page: ParsedPage, whole: Row, problems: list[str]) -> Iterator[Row]:
     if task.table:
         for line in table_rows(page.tree, task.table):
             texts = {name: (cell and cell.text) or None for name, cell in line.cells.items() if task.gives_all_headers}
             yield Row(line.element, cells=line.cells, values=texts)
     elif task.schema:
-        for item in items_of(page.tree, page.base, task.schema, page.notation, problems):
+        for item in items_of(page.tree, page.base, task.schema, page.conventions, problems):
             yield Row(page.root, documents=[item.properties], values=item.columns)
     elif task.rows is None:
         yield whole
@@ -76,7 +76,7 @@ def _spread(matches: list[Any]) -> list[Any]:
     return [each for match in matches for each in (match if isinstance(match, list) else [match])]
 
 
-def _value(wanted: Field, page: Page, row: Row, causes: list[str]) -> Any:
+def _value(wanted: Field, page: ParsedPage, row: Row, causes: list[str]) -> Any:
     is_json = wanted.selector.json is not None or row.element is None
     matches = page.select(wanted.selector, row)
     found = _values(wanted, (_spread(matches) if wanted.all else matches) if is_json else _shown(matches))
@@ -92,9 +92,9 @@ def _value(wanted: Field, page: Page, row: Row, causes: list[str]) -> Any:
 
 def _shown(matches: list[Any]) -> Iterator[Any]:
     """A hidden element counts only if nothing else matches: then it is what was asked for."""
-    any_shown = False
+    any_shown, known = False, dict[int, bool]()
     for match in matches if len(matches) > 1 else ():
-        if isinstance(match, str) or is_shown(match):
+        if isinstance(match, str) or is_shown(match, known):
             any_shown = True
             yield match
     if not any_shown:
@@ -112,7 +112,7 @@ def _values(wanted: Field, matches: Iterator[Any] | list[Any]) -> Iterator[Any]:
                 yield next((group for group in found.groups() if group is not None), found[0])
 
 
-def _typed(wanted: Field, value: Any, page: Page, is_json: bool) -> Any:
+def _typed(wanted: Field, value: Any, page: ParsedPage, is_json: bool) -> Any:
     if value is None or wanted.type is None:
         return value
     if wanted.type == "text":
@@ -120,5 +120,5 @@ def _typed(wanted: Field, value: Any, page: Page, is_json: bool) -> Any:
     if wanted.type == "boolean" and wanted.selector.attribute and value.lower() in ("", wanted.selector.attribute):
         return True  # as in <input disabled>
     is_plain = is_json and not (wanted.locale and isinstance(value, str))
-    notation: Notation = notation_of(wanted.locale) if wanted.locale else page.notation
-    return convert(value, wanted.type, notation, is_plain)
+    conventions: Conventions = conventions_of(wanted.locale) if wanted.locale else page.conventions
+    return convert(value, wanted.type, conventions, is_plain)

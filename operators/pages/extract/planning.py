@@ -10,7 +10,7 @@ import flow
 from crawler.web.json_paths import check_path
 from operators.pages.extract.options import ExtractOptions, FieldOptions, SelectorOptions
 from operators.pages.extract.task import Field, Selector, Task
-from operators.pages.schema.vocabulary import PRODUCT_COLUMNS, check_type
+from operators.pages.schema.vocabulary import PRODUCT_COLUMNS
 
 _ENDING = re.compile(r"""(.*?)(?:::text|::attr\(\s*["']?([^\s"')]+)["']?\s*\))?\s*""", re.DOTALL)
 _TYPES: dict[str, pl.DataType] = {
@@ -58,7 +58,7 @@ def _without_fields(options: ExtractOptions, plan: flow.Plan) -> Task:
     if options.table is not None:
         return Task({}, table=_checked_css(options.table))
     if options.schema_type is not None:
-        return Task({}, schema=check_type(options.schema_type))
+        return Task({}, schema=options.schema_type[0].upper() + options.schema_type[1:])
     if isinstance(options.rows, str):
         return Task({}, rows=Selector(_checked_css(options.rows)))
     rows = _selector(options.rows, plan) if options.rows else None
@@ -79,6 +79,8 @@ def _field(written: str | FieldOptions, task: Task, plan: flow.Plan) -> Field:
     is_json = rows_are_json or selector.json is not None
     if written.html and (is_json or selector.attribute):
         raise ValueError("`html` gives an element's markup, but this selects no element")
+    if written.type == "date":
+        plan.require("dateparser", "pages")
     type = written.type or (None if is_json and not written.regex else "text")
     return Field(selector, written.all, written.html, written.regex, type, written.locale, written.required)
 

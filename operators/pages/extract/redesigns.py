@@ -21,7 +21,7 @@ _NOTICEABLE = 1 / 20
 """In a crawl of many sites some change every day, so those that did must have this share of the sites or matches."""
 
 
-class Matches:
+class MatchHistory:
     """Which columns had values on which pages. Each page also has a record whose column is null."""
 
     def __init__(self, state: flow.State) -> None:

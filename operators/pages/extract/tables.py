@@ -12,19 +12,19 @@ from operators.pages.grid import MAX_CELLS, Cell, Line, grid_of
 
 
 @dataclass(frozen=True)
-class TableRow:
+class HeadedRow:
     element: LexborNode
     cells: dict[str, Cell | None]
 
 
-def table_rows(tree: LexborHTMLParser, selector: str) -> Iterator[TableRow]:
+def table_rows(tree: LexborHTMLParser, selector: str) -> Iterator[HeadedRow]:
     """The rows of each table that the selector matches, or that is the first inside a match. Raises ValueError."""
     matches = (match if match.tag == "table" else match.css_first("table") for match in tree.css(selector))
     for table in {table.mem_id: table for table in matches if table}.values():
         yield from _rows([line for line in grid_of(table) if any(line.texts) or line.element.css_first("img,a")])
 
 
-def _rows(lines: list[Line]) -> Iterator[TableRow]:
+def _rows(lines: list[Line]) -> Iterator[HeadedRow]:
     width = max((len(line.cells) for line in lines), default=0)
     if width * len(lines) > MAX_CELLS:
         raise ValueError(f"its table has over {MAX_CELLS:,} cells")
@@ -33,7 +33,7 @@ def _rows(lines: list[Line]) -> Iterator[TableRow]:
     if _is_list_of_properties(lines, width):
         names = _distinct([" ".join(line.texts[0].split()).rstrip(": ") for line in lines])
         table = lines[0].element.parent or lines[0].element
-        yield TableRow(table, {name: line.cells[1] for name, line in zip(names, lines, strict=True)})
+        yield HeadedRow(table, {name: line.cells[1] for name, line in zip(names, lines, strict=True)})
         return
     head = [line for line in lines if line.section == "thead"] or _leading_headings(lines)
     names = _distinct([_header(head, column) for column in range(width)])
@@ -41,7 +41,9 @@ def _rows(lines: list[Line]) -> Iterator[TableRow]:
     for line in lines:
         is_subtitle = width > 1 and line.is_heading and len(set(line.cells)) == 1
         if line.texts not in repeated and not is_subtitle:
-            yield TableRow(line.element, dict(zip(names, line.cells + [None] * (width - len(line.cells)), strict=True)))
+            yield HeadedRow(
+                line.element, dict(zip(names, line.cells + [None] * (width - len(line.cells)), strict=True))
+            )
 
 
 def _leading_headings(lines: list[Line]) -> list[Line]:

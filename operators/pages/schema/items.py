@@ -9,7 +9,7 @@ from operators.pages.schema.markup import Markup, Thing
 from operators.pages.schema.products import products
 from operators.pages.schema.properties import Item, Properties
 from operators.pages.schema.vocabulary import LISTS, is_a, type_of
-from operators.pages.values.locales import Notation
+from operators.pages.values.locales import Conventions
 
 _SKIPPED = frozenset({"mainEntityOfPage", "isPartOf", "potentialAction", "breadcrumb", "offers", "aggregateRating"})
 _NOT_OPENED = frozenset({"image", "logo", "thumbnail", "review", "publisher", *LISTS})
@@ -17,8 +17,8 @@ _MAX_DEPTH = 2
 _MAX_COLUMNS = 200
 
 
-def items_of(tree: LexborHTMLParser, base: str, type: str, notation: Notation, problems: list[str]) -> list[Item]:
-    reader = Properties(Markup(tree), base, notation, problems)
+def items_of(tree: LexborHTMLParser, base: str, type: str, conventions: Conventions, problems: list[str]) -> list[Item]:
+    reader = Properties(Markup(tree), base, conventions, problems)
     things = _distinct(reader, type)
     if type == "Product":
         return products(tree, reader, things)

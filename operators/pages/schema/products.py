@@ -14,7 +14,7 @@ from operators.pages.schema.vocabulary import PRODUCT_COLUMNS, is_a
 def products(tree: LexborHTMLParser, reader: Properties, things: list[Thing]) -> list[Item]:
     """The page's own product comes first. Those that it merely recommends are left out."""
     open_graph = reader.markup.open_graph
-    page = ShopPage(tree, reader.base, reader.notation, open_graph.get("name"))
+    page = ShopPage(tree, reader.base, reader.conventions, open_graph.get("name"))
     own = [thing for thing in things if page.is_named(reader.first(thing, "name") or "")]
     if not own and len(things) == 1:
         own = things

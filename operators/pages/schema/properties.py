@@ -11,7 +11,7 @@ from operators.pages.addresses import absolute
 from operators.pages.schema.markup import Markup, Thing
 from operators.pages.schema.vocabulary import availability_of, term, type_of
 from operators.pages.values.convert import as_text, convert
-from operators.pages.values.locales import Notation
+from operators.pages.values.locales import Conventions
 
 _LINKS = frozenset({"url", "image", "logo", "thumbnailUrl", "contentUrl", "embedUrl", "sameAs"})
 _TAG = re.compile(r"</\w+>|<br\s*/?>", re.IGNORECASE)
@@ -38,7 +38,7 @@ class Properties:
 
     markup: Markup
     base: str
-    notation: Notation
+    conventions: Conventions
     problems: list[str]
 
     def first(self, thing: Thing, *names: str) -> Any:
@@ -82,7 +82,7 @@ class Properties:
             return self._text(as_text(value), name)
         try:
             is_plain = isinstance(value, int | float | Decimal) or type != "price" or not re.search(r"\.\d{3}$", value)
-            return convert(value, type, self.notation, is_plain)
+            return convert(value, type, self.conventions, is_plain)
         except ValueError as error:
             if (problem := f"{name}: {error}") not in self.problems:
                 self.problems.append(problem)

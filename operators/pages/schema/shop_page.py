@@ -13,7 +13,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from crawler.parsing.html import clean_text, visible_text
 from operators.pages.elements import ancestors, is_shown, names_of, price_text
 from operators.pages.schema import shop_words as words
-from operators.pages.values.locales import Notation
+from operators.pages.values.locales import Conventions
 from operators.pages.values.numbers import currency_in, read_price
 
 _LONGEST_PRICE = 40
@@ -28,8 +28,8 @@ class ShownPrice:
 
 
 class ShopPage:
-    def __init__(self, tree: LexborHTMLParser, url: str, notation: Notation, shared_title: str | None) -> None:
-        self._tree, self._url, self._notation = tree, url, notation
+    def __init__(self, tree: LexborHTMLParser, url: str, conventions: Conventions, shared_title: str | None) -> None:
+        self._tree, self._url, self._conventions = tree, url, conventions
         title = tree.css_first("title")
         self._titles = [text for text in (shared_title, title and clean_text(title.text())) if text]
 
@@ -141,7 +141,7 @@ class ShopPage:
         sign = currency_in(text)
         is_bare = len(re.findall(r"[^\W\d]", text)) <= 10
         with suppress(ValueError):
-            if (is_named or (sign and is_bare)) and (amount := read_price(text, self._notation)) > 0:
+            if (is_named or (sign and is_bare)) and (amount := read_price(text, self._conventions)) > 0:
                 return ShownPrice(
                     amount, sign if re.fullmatch("[A-Z]{3}", sign or "") else words.CURRENCY_CODES.get(sign or "")
                 )

@@ -66,10 +66,6 @@ _AVAILABILITIES = {
 }
 
 
-def check_type(name: str) -> str:
-    return name[0].upper() + name[1:]
-
-
 def term(value: str) -> str:
     """A type or a property without its vocabulary: "https://schema.org/InStock" is "InStock"."""
     return re.split(r"[/#:]", value.strip().rstrip("/"))[-1]

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from operators.pages.values.dates import read_date
-from operators.pages.values.locales import Notation
+from operators.pages.values.locales import Conventions
 from operators.pages.values.numbers import read_integer, read_number, read_price
 
 ValueType = Literal["text", "integer", "number", "price", "date", "boolean"]
@@ -20,7 +20,7 @@ _FALSE = re.compile(
 _PLAIN_DECIMAL = re.compile(r"-?\d+\.\d+(?:[eE][+-]?\d+)?")
 
 
-def convert(value: Any, type: ValueType, notation: Notation, is_json: bool = False) -> Any:
+def convert(value: Any, type: ValueType, conventions: Conventions, is_json: bool = False) -> Any:
     """Raises ValueError. An empty text is no value. In JSON, digits with one point are a decimal in any country."""
     text = as_text(value)
     if type == "text" or not text.strip():
@@ -31,8 +31,8 @@ def convert(value: Any, type: ValueType, notation: Notation, is_json: bool = Fal
         if is_json and type != "date" and _PLAIN_DECIMAL.fullmatch(text):
             exact = Decimal(text)
             is_whole = exact == exact.to_integral_value() and abs(exact) < 2**63
-            return _READERS[type](str(int(exact)) if is_whole else text, Notation(decimal_mark="."))
-        return _READERS[type](text, notation)
+            return _READERS[type](str(int(exact)) if is_whole else text, Conventions(decimal_mark="."))
+        return _READERS[type](text, conventions)
     except ValueError as error:
         shown = " ".join(text[:80].split())
         raise ValueError(f'"{shown}{"…" * (len(text) > 80)}" {error}') from None
@@ -53,14 +53,14 @@ def _as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else as_text(value)
 
 
-def _read_boolean(text: str, notation: Notation) -> bool:
+def _read_boolean(text: str, conventions: Conventions) -> bool:
     word = " ".join(text.casefold().split()).strip(".!\ufe0f")
     if not (_TRUE.fullmatch(word) or _FALSE.fullmatch(word)):
         raise ValueError("is neither yes nor no")
     return bool(_TRUE.fullmatch(word))
 
 
-_READERS: dict[str, Callable[[str, Notation], Any]] = {
+_READERS: dict[str, Callable[[str, Conventions], Any]] = {
     "integer": read_integer,
     "number": read_number,
     "price": read_price,

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 
 @dataclass(frozen=True)
-class Notation:
+class Conventions:
     """What is None is unknown."""
 
     language: str | None = None
@@ -15,7 +15,7 @@ class Notation:
 
 
 @lru_cache(maxsize=256)
-def notation_of(locale: str) -> Notation:
+def conventions_of(locale: str) -> Conventions:
     """For a tag such as "de" or "en-GB". Raises ValueError."""
     from babel import Locale, UnknownLocaleError
     from babel.numbers import get_decimal_symbol
@@ -25,15 +25,15 @@ def notation_of(locale: str) -> Notation:
     except (ValueError, UnknownLocaleError):
         raise ValueError(f'"{locale}" is not a locale, such as "de" or "en-GB"') from None
     pattern = known.date_formats["short"].pattern.upper()
-    return Notation(known.language, get_decimal_symbol(known), "".join(sorted("DMY", key=pattern.find)))
+    return Conventions(known.language, get_decimal_symbol(known), "".join(sorted("DMY", key=pattern.find)))
 
 
 @lru_cache(maxsize=256)
-def notation_of_page(lang: str) -> Notation:
+def conventions_of_page(lang: str) -> Conventions:
     """Templates say "en" or "en-US" wherever their site is, so those do not settle the order of day and month."""
     try:
-        notation = notation_of(lang) if lang else Notation()
+        conventions = conventions_of(lang) if lang else Conventions()
     except ValueError:
-        return Notation()
+        return Conventions()
     is_default = lang.strip().lower().replace("_", "-") in ("en", "en-us")
-    return Notation("en", ".") if is_default else notation
+    return Conventions("en", ".") if is_default else conventions

@@ -6,7 +6,7 @@ from decimal import Decimal
 from price_parser import Price
 from price_parser.parser import parse_number
 
-from operators.pages.values.locales import Notation
+from operators.pages.values.locales import Conventions
 
 _NUMBER = re.compile(
     r"""(?: \d{1,3} (?:[\ '’]\d{3})+ (?!\d) (?:[.,]\d+)?
@@ -26,10 +26,10 @@ _MARKS = str.maketrans({"−": "-", "–": "-", "٫": ".", "٬": ",", "，": ","
 _LONGEST = 1000
 
 
-def read_integer(text: str, notation: Notation) -> int:
+def read_integer(text: str, conventions: Conventions) -> int:
     text = _tidy(text)
     found = _only(list(_NUMBER.finditer(text)), "number")
-    value = _value(found, notation.decimal_mark, is_whole_likely=True)
+    value = _value(found, conventions.decimal_mark, is_whole_likely=True)
     if value != value.to_integral_value():
         raise ValueError("is not a whole number")
     if abs(value) >= 2**63:
@@ -37,12 +37,12 @@ def read_integer(text: str, notation: Notation) -> int:
     return int(value)
 
 
-def read_number(text: str, notation: Notation) -> float:
+def read_number(text: str, conventions: Conventions) -> float:
     found = _only(list(_NUMBER.finditer(_tidy(text))), "number")
-    return _float(_value(found, notation.decimal_mark, is_whole_likely=False))
+    return _float(_value(found, conventions.decimal_mark, is_whole_likely=False))
 
 
-def read_price(text: str, notation: Notation) -> float:
+def read_price(text: str, conventions: Conventions) -> float:
     """Of several numbers, as in "2 for $5 (-10%)", the one beside a currency counts."""
     if _FREE.fullmatch(text):
         return 0.0
@@ -55,12 +55,12 @@ def read_price(text: str, notation: Notation) -> float:
         beside = amounts
     found = _only(beside or amounts, "price")
     if _IN_THOUSANDTHS.search(text):
-        return _float(_value(found, notation.decimal_mark, is_whole_likely=False))
+        return _float(_value(found, conventions.decimal_mark, is_whole_likely=False))
     mark = _mark_by_currency(found, currency)
     if mark and mark not in found[0]:
         return _float(_value(found, mark, is_whole_likely=True))
     is_whole_likely = not mark and bool(currency or "," in found[0])
-    return _float(_value(found, None if is_whole_likely else notation.decimal_mark, is_whole_likely))
+    return _float(_value(found, None if is_whole_likely else conventions.decimal_mark, is_whole_likely))
 
 
 def currency_in(text: str) -> str | None:

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from benchmarks import pages as scores
 from crawler.parsing.html import parse_html, visible_text
 from operators.pages.content.markdown import markdown_of
-from operators.pages.content.reading import Reading, read_content
+from operators.pages.content.reading import ContentSettings, read_content
 from tests.conformance import check_conformance
 
 PROSE = "The river rose through the night, and by the morning the lower streets of the town were under water."
@@ -46,7 +46,7 @@ FRAME = """<html lang=de><meta property=article:published_time content=2024-03-0
 
 
 def read(html, method="careful", url="http://news.test/a/b", **how):
-    return read_content(Reading(method, **how), (url, html, None))
+    return read_content(ContentSettings(method, **how), (url, html, None))
 
 
 @pytest.mark.parametrize("method", ["careful", "quick"])

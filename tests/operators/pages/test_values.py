@@ -5,7 +5,7 @@ from babel.dates import format_date
 from babel.numbers import format_currency, format_decimal
 
 from operators.pages.values.convert import convert
-from operators.pages.values.locales import Notation, notation_of, notation_of_page
+from operators.pages.values.locales import Conventions, conventions_of, conventions_of_page
 
 LOCALES = ["en_US", "en_GB", "en_IN", "de_DE", "de_CH", "fr_FR", "es_ES", "it_IT", "nl_NL", "pt_BR", "sv_SE", "ru_RU"]
 
@@ -57,7 +57,7 @@ LOCALES = ["en_US", "en_GB", "en_IN", "de_DE", "de_CH", "fr_FR", "es_ES", "it_IT
     ],
 )
 def test_values_as_people_write_them(type, text, value):
-    assert convert(text, type, Notation()) == value
+    assert convert(text, type, Conventions()) == value
 
 
 @pytest.mark.parametrize(
@@ -92,23 +92,23 @@ def test_values_as_people_write_them(type, text, value):
 )
 def test_what_could_mean_two_things_or_nothing_is_refused(type, text, cause):
     with pytest.raises(ValueError, match=cause):
-        convert(text, type, Notation())
+        convert(text, type, Conventions())
 
 
 @pytest.mark.parametrize("locale", LOCALES)
 def test_what_a_locale_writes_is_read_back(locale):
-    notation, day = notation_of(locale), date(2024, 2, 1)
+    conventions, day = conventions_of(locale), date(2024, 2, 1)
     for number in (1234, 1.234, -1234567.5, 0.5, 1000):
-        assert convert(format_decimal(number, locale=locale), "number", notation) == number
+        assert convert(format_decimal(number, locale=locale), "number", conventions) == number
     for currency in ("EUR", "USD"):
-        assert convert(format_currency(1299.5, currency, locale=locale), "price", Notation()) == 1299.5
+        assert convert(format_currency(1299.5, currency, locale=locale), "price", Conventions()) == 1299.5
     for length in ("short", "long"):
-        assert convert(format_date(day, length, locale=locale), "date", notation) == day
+        assert convert(format_date(day, length, locale=locale), "date", conventions) == day
 
 
 def test_a_page_s_language_settles_what_it_can():
-    assert convert("01.02.2024", "date", notation_of_page("de")) == date(2024, 2, 1)
-    assert convert("1,234", "number", notation_of_page("en-US")) == 1234
-    assert convert("$1.299", "price", notation_of_page("es-CL")) == 1299
+    assert convert("01.02.2024", "date", conventions_of_page("de")) == date(2024, 2, 1)
+    assert convert("1,234", "number", conventions_of_page("en-US")) == 1234
+    assert convert("$1.299", "price", conventions_of_page("es-CL")) == 1299
     with pytest.raises(ValueError, match="could be"):
-        convert("01/02/2024", "date", notation_of_page("en-US"))
+        convert("01/02/2024", "date", conventions_of_page("en-US"))
