@@ -22,6 +22,18 @@ from tests.processes import ROOT, wait_for
 
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 RECIPES = re.split(r"^## ", (ROOT / "docs" / "recipes.md").read_text(), flags=re.MULTILINE)[1:]
+STORE = {
+    "/": '<h1>Store</h1><a href="/lamp">Lamp</a> <a href="/desk">Desk</a>',
+    "/lamp": """<script type="application/ld+json">{"@type": "Product", "name": "Lamp", "sku": "L-100", "offers":
+        {"price": "24.00", "priceCurrency": "EUR", "availability": "https://schema.org/OutOfStock"}}</script>""",
+    "/desk": "<h1>Desk</h1><p class=price>1.299,50 €<p>Item no. D-200<p><button>Add to cart</button>",
+}
+MENU = '<title>Tool</title><nav><a href="/">Home</a> <a href="/install">Install</a></nav>'
+DOCS = {
+    "/": f'<meta name=description content="A tool">{MENU}<h1>Guide</h1><p>See the <a href="/old">old guide</a>.',
+    "/install": f"""{MENU}<main><h1>Install</h1><p>Unpack the archive.<h2>Check</h2>
+        <p>Run <code>tool --version</code>, then read the <a href="/">guide</a>.</main><footer>© Tool</footer>""",
+}
 
 
 def listing(number, products, onward=""):
@@ -89,13 +101,13 @@ def reader(tmp_path, monkeypatch):
         "/": listing(1, [("Kettle", "£24.50"), ("Piano", "£1,200")], '<a class=next href="/2">Next</a>'),
         "/2": listing(2, [("Lamp", "Sold out")]),
     }
-    sites = {**books, "shop": shop, "news": news(0)}
+    sites = {**books, "shop": shop, "store": STORE, "docs": DOCS, "news": news(0)}
     with serve(sites) as urls:
         Path("sites.txt").write_text("\n".join(urls[name] for name in books))
         yield Reader(sites, urls)
 
 
-@pytest.mark.parametrize("page", ["../README", "tutorial", "spec", "python", "writing-an-operator"])
+@pytest.mark.parametrize("page", ["../README", "tutorial", "spec", "python", "pages", "writing-an-operator"])
 def test_page(reader, page):
     reader.follow((ROOT / "docs" / f"{page}.md").read_text())
 
