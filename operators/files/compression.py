@@ -15,6 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from zlib_ng import gzip_ng, zlib_ng
+
 import flow
 
 if sys.version_info >= (3, 14):
@@ -22,7 +24,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+DAMAGE = (EOFError, OSError, zlib.error, zlib_ng.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 """What reading a damaged or cut-off file raises."""
 
 
@@ -47,7 +49,7 @@ def _only_member(file: io.BufferedReader) -> object:
 
 
 _CODECS = {
-    ".gz": _Codec(rb"\x1f\x8b", gzip.open, partial(gzip.compress, compresslevel=4, mtime=0)),
+    ".gz": _Codec(rb"\x1f\x8b", gzip_ng.open, partial(gzip.compress, compresslevel=4, mtime=0)),
     ".zst": _Codec(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", zstd.open, zstd.compress),
     ".bz2": _Codec(rb"BZh\d(1AY&SY|\x17rE8P)", bz2.open, bz2.compress),
     ".xz": _Codec(rb"\xfd7zXZ", lzma.open, partial(lzma.compress, preset=1)),

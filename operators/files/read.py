@@ -6,7 +6,7 @@ import polars as pl
 
 import flow
 from flow import explain, suggest
-from operators.files.locations import Url
+from operators.files.locations import Url, url_in
 from operators.files.ownership import own_objects, own_outputs
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.paths import PAGE_FORMATS, Inputs, choose_files, list_path, list_url, local_file
@@ -96,6 +96,7 @@ class Read(flow.Operator):
         elif issubclass(source := _source_for(path, plan), flow.FileSource):
             listing = list_url(path.text, source(), own_objects(plan))
         else:
+            _refuse_own_table(path, options.table, plan)
             return DatabaseReader(self, options, source(path.text, options.table, options.query))
         if options.query:
             plan.refuse("`query` is for a database's URL; for a file, follow `read` with an `sql` operator", "query")
@@ -123,6 +124,16 @@ class Read(flow.Operator):
             if doubt not in self._logged and len(self._logged) < _MOST_DOUBTS:
                 self._logged.add(doubt)
                 self.log.warning("%s", doubt)
+
+
+def _refuse_own_table(url: Url, table: str | None, plan: flow.Plan) -> None:
+    def short(table: object) -> str:
+        return str(table).removeprefix("public.")
+
+    for name, other in plan.declared.items():
+        is_beside = other.get("type") == "write" and str(url_in(other.get("path"))) == str(url)
+        if table and is_beside and short(other.get("table", name)) == short(table):
+            raise flow.FlowError(f'the table "{table}" is also written by "{name}"; give that another `table`')
 
 
 def _source_for(url: Url, plan: flow.Plan) -> type[flow.FileSource] | type[flow.TableSource]:

@@ -8,9 +8,10 @@ import pytest
 
 import flow
 from crawler.web.warc import Capture, response_record
+from flow.spec.compile import compile_spec
 from flow.testing import run_spec
 from tests.operators.files.running import read, refusal, rows_of
-from tests.operators.files.test_read import SAVERS, TABLE, save_workbook, spec_in
+from tests.operators.files.test_read import SAVERS, TABLE, make_database, save_workbook, spec_in
 from tests.servers import PASSWORD
 
 
@@ -113,3 +114,24 @@ def test_a_server_that_is_down_is_no_mistake_in_the_spec(postgres):
 def test_a_url_without_a_source_is_refused():
     assert "use a `crawl`" in refusal("http://127.0.0.1/a.csv")
     assert 'did you mean "postgresql"?' in refusal("postgressql://127.0.0.1/db")
+
+
+def test_a_flow_may_not_read_the_table_that_it_writes(postgres, tmp_path):
+    postgres.sql("CREATE TABLE t (a int)")
+    for path in (postgres.url, str(make_database(tmp_path / "t.db", "CREATE TABLE t (a)"))):
+        spec = spec_in(tmp_path)
+        spec.add("rows", "read", path=path, table="t")
+        spec.add("save", "write", input="rows", path=path, table="t")
+        with pytest.raises(flow.SpecError, match=r"is also (written|read) by"):
+            compile_spec(spec)
+
+
+@pytest.mark.parametrize("place", ["folder", "s3"])
+def test_a_flow_leaves_its_own_outputs_out_of_a_folder(s3, saved, tmp_path, place):
+    folder = f"{s3.url}/data" if place == "s3" else str(tmp_path / "data")
+    s3.put("data/a.jsonl", saved('{"k": 1}\n', "data/a.jsonl").read_bytes())
+    spec = spec_in(tmp_path, state="state")
+    spec.add("rows", "read", path=folder)
+    spec.add("save", "write", input="rows", path=folder + "/all-{round}.jsonl")
+    assert [run_spec(spec, ["rows"])["rows"].height for _ in range(2)] == [1, 1]
+    assert rows_of(folder).height == 3

@@ -28,7 +28,7 @@ class ParsedCapture:
     key: str
     """The URL as links spell it."""
     values: dict[str, object]
-    """By column, those that are wanted."""
+    """By column, those that are wanted. `text` is UTF-8, which the driver need not decode."""
     targets: list[str] = field(default_factory=list)
     anchors: list[str] = field(default_factory=list)
     problem: str | None = None
@@ -48,7 +48,7 @@ def parse_capture(settings: PageSettings, capture: Capture) -> ParsedCapture | s
         return str(error)
     values: dict[str, object] = {
         "title": document.title,
-        "text": document.text,
+        "text": None if document.text is None else document.text.encode(errors="replace"),
         "html": html_of(source) if "html" in settings.columns else None,
         "content_type": source.media_type,
         "headers": "\n".join(f"{name}: {value}" for name, value in capture.headers),

@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 import flow
-from crawler.outputs import ERROR_COLUMNS, PAGE_COLUMNS, among, outlinks, pack, page_shapes
+from crawler.outputs import ERROR_COLUMNS, PAGE_COLUMNS, among, frame, outlinks, pack, page_shapes
 from crawler.parsing import Source, Types, Wanted
 from crawler.parsing.html import warn_if_slow
 from crawler.web.warc import Capture
@@ -49,16 +49,16 @@ class PageReader(Reader):
     def pieces(self, start: Bookmark) -> Iterator[Piece]:
         warn_if_slow()
         items = saved(self._inputs, start, self._encoding) if self._in_folder else archived(self._inputs, start)
-        parse, groups = partial(parse_capture, self._settings()), _groups(items)
+        settings, groups = self._settings(), _groups(items)
+        parse, columns = partial(parse_capture, settings), {"url", "text", *settings.columns} & PAGE_COLUMNS.keys()
         # The next group is read and decompressed while the workers parse this one.
         with ThreadPoolExecutor(1) as thread:
             coming = thread.submit(next, groups, None)
             while group := coming.result():
                 coming = thread.submit(next, groups, None)
                 captures = self._pages(group)
-                yield _piece(
-                    group, zip(captures, self.operator.map_each(parse, captures, _SECONDS_FOR_A_PAGE), strict=True)
-                )
+                pages = self.operator.map_each(parse, captures, _SECONDS_FOR_A_PAGE)
+                yield _piece(group, zip(captures, pages, strict=True), columns)
 
     def emit(self, piece: Piece, first_id: int) -> None:
         operator = self.operator
@@ -109,7 +109,7 @@ class PageReader(Reader):
 
 
 def _piece(
-    group: Sequence[ArchiveItem], results: Iterable[tuple[Capture, ParsedCapture | str | flow.WorkerLost]]
+    group: Sequence[ArchiveItem], results: Iterable[tuple[Capture, ParsedCapture | str | flow.WorkerLost]], columns: set[str]
 ) -> Piece:
     rows, links, flaws = [], [], [item.found for item in group if isinstance(item.found, Flaw)]
     for capture, page in results:
@@ -120,7 +120,7 @@ def _piece(
             flaws += [Flaw(capture.url, page.problem)] if page.problem else []
         else:
             flaws.append(Flaw(capture.url, page if isinstance(page, str) else f"parsing it ends the worker: {page}"))
-    pages = pl.DataFrame({name: [row.get(name) for row in rows] for name in PAGE_COLUMNS}, schema=PAGE_COLUMNS)
+    pages = frame(PAGE_COLUMNS, columns, {name: [row.get(name) for row in rows] for name in columns})
     return Piece(pages.with_columns(links=pack(links).to_struct()), group[-1].next, group[-1].bytes_done, flaws)
 
 

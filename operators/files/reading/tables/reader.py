@@ -11,6 +11,7 @@ from operators.files.reading.pieces import Bookmark, Piece
 from operators.files.reading.reader import Reader, numbered
 from operators.files.reading.spellings import spellings
 from operators.files.reading.tables.column_types import conformed, final_types
+from operators.files.reading.tables.sqlite import SqliteFile
 from operators.files.reading.tables.table_file import ColumnTypes
 from operators.files.reading.tables.union import FileUnion
 
@@ -76,6 +77,11 @@ class TableFilesReader(TableReader):
         self._union = union = FileUnion(inputs.files, options)
         super().__init__(operator, options, union.columns, [pair for table in union.tables for pair in table.typed])
         self._inputs = inputs
+
+    def declare(self, plan: flow.Plan) -> None:
+        databases = [table for table in self._union.tables if isinstance(table, SqliteFile)]
+        plan.files_read += [database.file.path / database.table for database in databases if database.file.path]
+        super().declare(plan)
 
     def doubts(self) -> list[str]:
         return [*self._inputs.doubts, *(doubt for table in self._union.tables for doubt in table.doubts)]

@@ -35,7 +35,7 @@ class SqliteFile(TableFile):
     def survey(self) -> None:
         """SQLite lets any column hold any type, so the values decide."""
         with self._opened() as database:
-            self._table = table = self._choose_table(database)
+            self.table = table = self._choose_table(database)
             declared = dict(database.execute("SELECT name, upper(type) FROM pragma_table_xinfo(?)", (table,)))
             names = [column[0] for column in database.execute(f"SELECT * FROM {quoted(table)} LIMIT 0").description]
             kinds = ", ".join(f"group_concat(DISTINCT {_KIND.format(quoted(name))})" for name in names)
@@ -50,7 +50,7 @@ class SqliteFile(TableFile):
             f"CAST({quoted(name)} AS BLOB)" if type == pl.Binary else quoted(name) for name, type in types.items()
         )
         with self._opened() as database:
-            table, rows = quoted(self._table), pl.DataFrame()
+            table, rows = quoted(self.table), pl.DataFrame()
             (height,) = database.execute(f"SELECT count(*) FROM {table}").fetchone()
             # Through an index, the order of the rows would depend on the columns that are read.
             query = database.execute(f"SELECT {values} FROM {table} NOT INDEXED LIMIT -1 OFFSET ?", (start.offset,))
