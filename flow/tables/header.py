@@ -67,6 +67,8 @@ def _fit(rows: list[TableRow]) -> tuple[float, bool, int]:
     if header.width < 2:
         return 0.5, True, alike  # a single column yields to any separator that most rows agree on
     is_top = header is rows[0]
+    if rows[0].width == 1 and " " not in rows[0].cells[0] and looks_like_data(header, rows[2:]):
+        return 0, False, 0  # one word over values like 12,5 is their header, and no title
     return alike / len(rows) + 0.5 * is_top, is_top, alike
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 _PADDING = " \t\xa0\x1a"
+_OPENING_QUOTE = re.compile(' *"')
 
 csv.field_size_limit(2**31 - 1)
 
@@ -25,7 +26,10 @@ class TableRow:
     @property
     def width(self) -> int:
         """Without the empty cells at its end, with which spreadsheets pad rows."""
-        return max((number for number, cell in enumerate(self.cells, 1) if cell), default=0)
+        width = len(self.cells)
+        while width and not self.cells[width - 1]:
+            width -= 1
+        return width
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Dialect:
 
         def row(cells: list[str], height: int) -> TableRow:
             raw = "".join(lines[start : start + height])
-            return TableRow(first_line + start, first_line + start + height, _unpadded(cells, raw), raw)
+            return TableRow(first_line + start, first_line + start + height, self._unpadded(cells, raw), raw)
 
         # The module refuses spaces after a closing quote, so a row that it refuses is tried again without them.
         after_quote = re.compile(rf'"[{_PADDING.replace(self.separator, "")}]+(?={re.escape(self.separator)}|$)')
@@ -71,9 +75,14 @@ class Dialect:
             yield cells or [""], reader.line_num - done
             done = reader.line_num
 
-
-def _unpadded(cells: list[str], raw: str) -> list[str]:
-    bare = [cell.strip(_PADDING) for cell in cells]
-    if bare == cells or '"' not in raw:
+    def _unpadded(self, cells: list[str], raw: str) -> list[str]:
+        """The module does not tell which cells were quoted, so each is found again in the row's text."""
+        bare = [cell.strip(_PADDING) for cell in cells]
+        if bare == cells or not self.quotes or '"' not in raw:
+            return bare
+        start = 0
+        for number, cell in enumerate(cells):
+            if opening := _OPENING_QUOTE.match(raw, start):
+                bare[number], start = cell, opening.end() + len(cell) + cell.count('"')
+            start = raw.find(self.separator, start) + 1
         return bare
-    return [cell if '"' + cell.replace('"', '""') + '"' in raw else cell.strip(_PADDING) for cell in cells]

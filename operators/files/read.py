@@ -132,7 +132,7 @@ def _refuse_own_table(url: Url, table: str | None, plan: flow.Plan) -> None:
 
     for name, other in plan.declared.items():
         is_beside = other.get("type") == "write" and str(url_in(other.get("path"))) == str(url)
-        if table and is_beside and short(other.get("table", name)) == short(table):
+        if table and is_beside and short(other.get("table")) == short(table):
             raise flow.FlowError(f'the table "{table}" is also written by "{name}"; give that another `table`')
 
 

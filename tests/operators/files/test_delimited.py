@@ -41,6 +41,7 @@ VARIANTS = {
     "blank rows": "\n" + CLEAN.replace("\n", "\n,,,\n\n"),
     "title": "Stock list,,,\n" + CLEAN,
     "details": "Exported,2024\n# by the shop\n\n" + CLEAN,
+    "two files joined": CLEAN.replace("Les", "\ufefftitle,zip,price,stock\nLes"),
     "group names": "Book,,Figures,\n" + CLEAN,
     "margins": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "gzip": gzip.compress(CLEAN.encode()),
@@ -119,6 +120,15 @@ def test_a_late_change_of_type_is_not_misread(saved, small_pieces, late, first):
 def test_a_column_is_numeric_only_if_no_value_loses_anything(saved, small_pieces, cells, expected):
     path = saved("k,v\n" + f"x,{cells[0]}\n" * 400 + f"x,{cells[1]}\n")
     assert repr(rows_of(path)["v"].gather([0, -1]).to_list()) == repr(expected or cells)
+
+
+def test_one_column_may_hold_commas(saved):
+    assert rows_of(saved("price\n1,5\n2,25\n")).rows() == [(1.5,), (2.25,)]
+    assert rows_of(saved("url\nhttp://a.org/a,b\nhttp://a.org/c,d\n"))["url"][0] == "http://a.org/a,b"
+
+
+def test_spaces_count_only_inside_quotes(saved):
+    assert rows_of(saved('a,b,c\n x ," x "" , " ,x \n')).rows() == [("x", ' x " , ', "x")]
 
 
 def test_a_decimal_comma_elsewhere_does_not_make_an_address_a_number(saved):

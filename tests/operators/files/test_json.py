@@ -38,6 +38,7 @@ def test_a_json_record_may_gain_a_field_late(saved, small_pieces):
         ("1.5", "0.30000000000000004", [1.5, 0.1 + 0.2]),
         ("1.5", "71230000000000909.25", ["1.5", "71230000000000909.25"]),
         ("[1.5]", "[1e999]", [["1.5"], ["1e999"]]),
+        ("1.5", "1e" + "9" * 20, ["1.5", "1e" + "9" * 20]),
         ("true", "1", ["true", "1"]),
         ("{}", "{}", ["{}", "{}"]),
         ('"x"', r'"cut \ud83d, whole \ud83d\ude00"', ["x", "cut \ufffd, whole 😀"]),
@@ -47,6 +48,11 @@ def test_a_json_record_may_gain_a_field_late(saved, small_pieces):
 def test_a_late_value_loses_nothing(saved, usual, late, expected, rows_before):
     path = saved(f'{{"a": {usual}}}\n' * rows_before + f'{{"a": {late}}}\n', "t.jsonl")
     assert rows_of(path)["a"].gather([0, -1]).to_list() == expected
+
+
+def test_a_key_may_be_any_text(saved):
+    row = {"*": 1, "^a$": 2, "": 3, "line": 4, 'é"': 5}
+    assert rows_of(saved(lines_of([row] * 200), "t.jsonl")).rows() == [tuple(row.values())] * 200
 
 
 def test_a_misplaced_comma_costs_only_its_row(saved):

@@ -109,7 +109,9 @@ class PageReader(Reader):
 
 
 def _piece(
-    group: Sequence[ArchiveItem], results: Iterable[tuple[Capture, ParsedCapture | str | flow.WorkerLost]], columns: set[str]
+    group: Sequence[ArchiveItem],
+    results: Iterable[tuple[Capture, ParsedCapture | str | flow.WorkerLost]],
+    columns: set[str],
 ) -> Piece:
     rows, links, flaws = [], [], [item.found for item in group if isinstance(item.found, Flaw)]
     for capture, page in results:

@@ -25,7 +25,7 @@ def final_types(found: ColumnTypes, options: ReadOptions) -> dict[str, pl.DataTy
 
 def conformed(piece: Piece, types: ColumnTypes, options: ReadOptions, source: str, decimal: str) -> Piece:
     """Just these columns, in these types. A row with a value that is not of the type the user chose becomes a flaw."""
-    columns, misfits = [], {}
+    columns, misfits = {}, {}
     for column in with_columns(piece.rows, list(types)):
         name, type = column.name, types[column.name]
         if type not in (column.dtype, pl.String) and options.type_of(name):
@@ -34,7 +34,7 @@ def conformed(piece: Piece, types: ColumnTypes, options: ReadOptions, source: st
             for row in (column.is_null() & text.is_not_null()).arg_true():
                 reason = f'{text[row][:60]!r} is not what `types` says of "{name}"; mend it, or list it under `missing`'
                 misfits[row] = Flaw(f"{source}:{piece.lines[row]}", reason)
-        columns.append(converted(column, type))
+        columns[name] = converted(column, type)
     rows = pl.DataFrame(columns)
     rows = rows.filter(~pl.int_range(pl.len()).is_in(list(misfits))) if misfits else rows
     return replace(piece, rows=rows, flaws=[*piece.flaws, *misfits.values()])

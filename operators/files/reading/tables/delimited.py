@@ -90,7 +90,9 @@ class DelimitedFile(TextFile):
 
     def _survey_regular(self, block: bytes, line: int) -> _Span | None:
         """One regular expression shows which columns hold nothing new. Only the others are parsed."""
-        evidence = self._grid.evidence
+        evidence, header = self._grid.evidence, self._grid.header_text
+        if header and header.encode() in block:
+            return None
         unsettled = [name for name, column in evidence.items() if column.possible or not column.has_values]
         known = {name: pattern for name in unsettled if (pattern := evidence[name].uninformative)}
         for patterns in [known, {}] if known else [{}]:
@@ -137,7 +139,7 @@ class TsvFile(DelimitedFile):
 
 def _needs_quotes(row: TableRow, width: int) -> int:
     """1 if a row between tabs is sound only with its quotes, -1 if they break it or make it swallow others, else 0."""
-    first, *others = (line.split("\t") for line in row.raw.removesuffix("\n").split("\n"))
+    first, *others = (line.split("\t") for line in row.raw.removesuffix("\n").split("\n", 20)[:20])
     if len(first) != width:
         return len(row.cells) == width
     if not others:

@@ -18,6 +18,8 @@ class Grid:
     def __init__(self, table: TableFile, rows: Sequence[TableRow], separator: str) -> None:
         self._table, self._separator = table, separator
         self._name, self._options = table.file.name, table.options
+        self.header_text = ""
+        """The header's line. Where files were joined end to end it comes again, and is no row."""
         cells, self.first_line = self._header(rows, table.options)
         self.names = header_names(cells)
         self.evidence = {name: ColumnEvidence() for name in self.names}
@@ -29,7 +31,7 @@ class Grid:
         """The cells of the sound rows, their lines, and the malformed rows."""
         width, kept, lines, flaws = len(self.names), [], [], []
         for row in rows:
-            if row.is_blank:
+            if row.is_blank or (self.header_text and row.raw.lstrip("\ufeff") == self.header_text):
                 continue
             if len(row.cells) == width or (len(row.cells) > width and row.width <= width):
                 kept.append(row.cells[:width])
@@ -93,6 +95,7 @@ class Grid:
             raise flow.FlowError(f"{place}: the header has {header.width:,} columns, and the limit is {MOST_COLUMNS:,}")
         if not options.header:
             _refuse_doubtful(header, rows[rows.index(header) + 1 :][:200], place)
+        self.header_text = header.raw if header.width > 1 and any(map(str.isalpha, header.raw)) else ""
         if header is not rows[0]:
             self._table.doubts.append(f"{place}: this is taken for the header; if it is not, set `header`")
         return [cell.strip() for cell in header.cells[: header.width]], header.next_line

@@ -1,5 +1,6 @@
 """The ways in which a column of text may be written, and which of them lose nothing of its values."""
 
+import re
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -28,6 +29,10 @@ class Notation:
     """The decimal mark, if it matters."""
 
     def fits(self, text: pl.Series) -> pl.Series:
+        if len(text) < 500:  # Polars would spend longer on compiling the pattern
+            return pl.Series(
+                [value is None or bool(re.fullmatch(self.pattern, value)) for value in text], dtype=pl.Boolean
+            )
         return text.str.contains(rf"\A(?:{self.pattern})\z").fill_null(True)
 
     def plain(self, text: pl.Series) -> pl.Series:
@@ -71,7 +76,7 @@ def _number(mark: str) -> str:
 
 INTEGER = Notation(pl.Int64(), INTEGER_PATTERN)
 _BOOLEAN = Notation(pl.Boolean(), "true|false|True|False|TRUE|FALSE")
-_ADDRESS = Notation(pl.String(), rf"[0-9]|{_OCTET}(?:\.{_OCTET}){{3}}")
+_ADDRESS = Notation(pl.String(), rf"{SHORT_INTEGER_PATTERN}|{_OCTET}(?:\.{_OCTET}){{3}}")
 _GROUPED = {mark: Notation(pl.Int64(), _whole(mark), mark) for mark in ".,"}
 _NUMBER = {mark: Notation(pl.Float64(), _number(mark), mark) for mark in ".,"}
 _NARROWEST_FIRST = [INTEGER, _BOOLEAN, _ADDRESS, *_GROUPED.values(), *_NUMBER.values()]
@@ -79,6 +84,8 @@ _NARROWEST_FIRST = [INTEGER, _BOOLEAN, _ADDRESS, *_GROUPED.values(), *_NUMBER.va
 
 def survives_as_float(number: str) -> bool:
     """Whether a float gives this number back: in its shortest spelling, or with as many digits as it was given."""
+    if len(number) > 400 or re.search("[eE][-+]?[0-9]{5}", number):
+        return False
     given, rounded = Decimal(number), float(number)
     if given.copy_abs() > 2**53 and number.lstrip("-").isdigit():
         return False  # it is likelier a code than an amount, and would not be written in full
@@ -111,8 +118,13 @@ class ColumnEvidence:
         def first(mask: pl.Series) -> tuple[int, str] | None:
             return (lines[found[0]], values[found[0]]) if len(found := mask.arg_true()) else None
 
-        self.has_values |= values.null_count() < len(values)
+        if values.null_count() == len(values):
+            return
+        self.has_values = True
         if not self.possible:
+            return
+        if values.str.contains(rf"\A{SHORT_INTEGER_PATTERN}\z").all():  # the commonest case, in one step
+            self.possible = [notation for notation in self.possible if notation is not _BOOLEAN]
             return
         tidy = _tidy(values)
         fit = {notation: notation.fits(values if notation is INTEGER else tidy) for notation in self.possible}
@@ -130,16 +142,16 @@ class ColumnEvidence:
         if _NUMBER["."] in self.possible:
             points = tidy.str.find(".", literal=True)
             self.decimals |= set((tidy.str.len_bytes() - points - 1).drop_nulls().unique())
-            self.padded = self.padded or first(values.str.contains(r"\A[0-9]+\.[0-9]+0\z"))
+            self.padded = self.padded or first(values.str.contains(r"\A-?[0-9]+\.[0-9]+0\z"))
 
     @property
     def uninformative(self) -> str | None:
         """A pattern for values that could change nothing here. None if there is none, so all must be looked at."""
         if not self.has_values:
             return NOTHING
-        if INTEGER in self.possible and _ADDRESS not in self.possible:
-            return SHORT_INTEGER_PATTERN if _NUMBER["."] in self.possible else INTEGER_PATTERN
-        return "[0-9]" if INTEGER in self.possible else None
+        if INTEGER not in self.possible:
+            return None
+        return SHORT_INTEGER_PATTERN if _NUMBER["."] in self.possible else INTEGER_PATTERN
 
     @property
     def mark(self) -> str | None:
