@@ -50,7 +50,8 @@ class Dialect:
             return TableRow(first_line + start, first_line + start + height, self._unpadded(cells, raw), raw)
 
         # The module refuses spaces after a closing quote, so a row that it refuses is tried again without them.
-        after_quote = re.compile(rf'"[{_PADDING.replace(self.separator, "")}]+(?={re.escape(self.separator)}|$)')
+        mark, padding = re.escape(self.separator), _PADDING.replace(self.separator, "")
+        after_quote = re.compile(rf'(?<=[^"{mark}])((?:"")*")[{padding}]+(?={mark}|$)')
         while start < len(lines):
             try:
                 for cells, height in self._records(rest()):
@@ -58,7 +59,7 @@ class Dialect:
                     start += height
             except csv.Error:
                 try:
-                    cells, height = next(self._records(after_quote.sub('"', line) for line in rest()))
+                    cells, height = next(self._records(after_quote.sub(r"\1", line) for line in rest()))
                 except csv.Error as error:
                     if not is_whole and "end of data" in str(error):
                         return

@@ -66,11 +66,13 @@ class Unpacked:
 
 
 @contextmanager
-def unpack(source: Path | flow.SourceFile) -> Iterator[Unpacked]:
+def unpack(source: Path | flow.SourceFile, salvage: bool = False) -> Iterator[Unpacked]:
+    """zlib-ng is twice as fast as zlib, but drops the last kilobytes before damage. To have those, `salvage`."""
     with source.open("rb") if isinstance(source, Path) else source.open() as file:
         head = file.peek(16)
         codec = next((codec for codec in _CODECS.values() if re.match(codec.magic, head)), None)
-        with codec.open(file) if codec else file as stream:
+        opener = gzip.open if salvage and codec is _CODECS[".gz"] else codec and codec.open
+        with opener(file) if opener else file as stream:
             yield Unpacked(stream, file.tell)
 
 

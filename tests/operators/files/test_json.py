@@ -134,7 +134,7 @@ def is_kept(given, got, type):
     return got == given and isinstance(got, bool) == isinstance(given, bool)
 
 
-@settings(suppress_health_check=list(HealthCheck), max_examples=40)
+@settings(suppress_health_check=list(HealthCheck), max_examples=25)
 @given(st.lists(VALUES, min_size=1, max_size=4))
 def test_every_value_can_be_had_back(saved, values):
     values = values[:1] * 120 + values

@@ -42,13 +42,13 @@ def archived(inputs: Inputs, start: Bookmark) -> Iterator[ArchiveItem]:
         yield split
 
 
-def _in_archive(file: flow.SourceFile, start: Bookmark) -> Iterator[ArchiveItem]:
+def _in_archive(file: flow.SourceFile, start: Bookmark, salvage: bool = False) -> Iterator[ArchiveItem]:
     def flaw(error: Exception) -> Flaw:
         cause = error if isinstance(error, Damaged | EOFError) else explain(error)
         return Flaw(file.name, f"the archive is damaged or cut off after {start.line - 1:,} whole records: {cause}")
 
     try:
-        with unpack(file) as unpacked:
+        with unpack(file, salvage) as unpacked:
             stream, goes_on = unpacked.stream, True
             stream.seek(start.offset)
             while goes_on:
@@ -59,9 +59,13 @@ def _in_archive(file: flow.SourceFile, start: Bookmark) -> Iterator[ArchiveItem]
                     return
                 except Damaged as error:
                     goes_on = skip_to_record(stream)
-                    yield ArchiveItem(flaw(error), replace(start, offset=stream.tell()), unpacked.position())
+                    start = replace(start, offset=stream.tell())
+                    yield ArchiveItem(flaw(error), start, unpacked.position())
     except DAMAGE as error:
-        yield ArchiveItem(flaw(error), Bookmark(start.file + 1))
+        if salvage:
+            yield ArchiveItem(flaw(error), Bookmark(start.file + 1))
+        else:
+            yield from _in_archive(file, start, salvage=True)
 
 
 def saved(inputs: Inputs, start: Bookmark, encoding: str | None) -> Iterator[ArchiveItem]:

@@ -163,6 +163,8 @@ class ColumnEvidence:
     ) -> Notation | None:
         """None for text. `decimal` is the user's mark, `proved` is the file's, and `place` is its name and column."""
         possible = [notation for notation in self.possible if not decimal or notation.mark in (None, decimal)]
+        if _ADDRESS in possible and _GROUPED["."] in self.possible:  # they are all plain integers
+            possible.remove(_ADDRESS)
         if not possible or possible[0].mark is None:
             return possible[0] if possible and possible[0] is not _ADDRESS else None
         mark = decimal or self.mark or proved
