@@ -53,9 +53,9 @@ if TYPE_CHECKING:
     from flow.signature import Signature as Signature
     from flow.sink import Delivery as Delivery
     from flow.sink import Sink as Sink
+    from flow.sources import DatabaseSource as DatabaseSource
     from flow.sources import FileSource as FileSource
     from flow.sources import SourceFile as SourceFile
-    from flow.sources import TableSource as TableSource
     from flow.state.records import Record as Record
     from flow.state.records import stored_as as stored_as
     from flow.state.segments import Segment as Segment
@@ -118,7 +118,7 @@ _EXPORTS = {
     "flow.shape": ("Columns", "Shape"),
     "flow.signature": ("Claim", "Signature"),
     "flow.sink": ("Delivery", "Sink"),
-    "flow.sources": ("FileSource", "SourceFile", "TableSource"),
+    "flow.sources": ("FileSource", "SourceFile", "DatabaseSource"),
     "flow.state.segments": ("Segment",),
     "flow.state.spool": ("Spool", "detached"),
     "flow.state.state": ("State",),

@@ -1,7 +1,7 @@
 """Where `read` gets its input when `path` is a URL.
 
-A package registers a subclass of `FileSource` or `TableSource` under the entry-point group "flow.sources", named after
-the URL scheme. Both raise `FlowError` for a mistake in the spec, and `Unavailable` for what may pass.
+A package registers a subclass of `FileSource` or `DatabaseSource` under the entry-point group "flow.sources", named
+after the URL scheme. Both raise `FlowError` for a mistake in the spec, and `Unavailable` for what may pass.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -38,7 +38,7 @@ class FileSource:
         raise NotImplementedError
 
 
-class TableSource:
+class DatabaseSource:
     """A database. Its rows are fetched in one go and held on disk, so that a round is one snapshot."""
 
     requires: ClassVar[tuple[str, str] | None] = None

@@ -8,7 +8,7 @@ import polars as pl
 
 from crawler.web.urls import typed_url
 from flow import FlowError, read_text
-from flow.tables import SHEET_SUFFIXES, TableRow, find_dialect, find_header, header_names, read_sheet
+from flow.tables import SHEET_SUFFIXES, TextRow, find_dialect, find_header, header_names, read_sheet
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
 
@@ -58,7 +58,7 @@ def _url(text: str, place: str) -> str:
         raise FlowError(f"{place}{error}") from None
 
 
-def _rows(path: Path) -> list[TableRow]:
+def _rows(path: Path) -> list[TextRow]:
     """Without comments and blank rows. A line is one cell, unless the file is a table: URLs may hold commas."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise FlowError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB; give it to a `read`, as the crawl's input")
@@ -74,10 +74,10 @@ def _rows(path: Path) -> list[TableRow]:
     if sample and find_header(sample).width > 1 and (is_declared or _header(sample)):
         return [row for row in dialect.split(text) if not row.is_blank]
     lines = (re.split(r"\s#", line)[0].strip().strip('"\x1a') for line in text.split("\n"))
-    return [TableRow(number, number + 1, [line]) for number, line in enumerate(lines, 1) if line]
+    return [TextRow(number, number + 1, [line]) for number, line in enumerate(lines, 1) if line]
 
 
-def _header(rows: list[TableRow]) -> TableRow | None:
+def _header(rows: list[TextRow]) -> TextRow | None:
     """A row with a usual heading for URLs, or else a table's header of words, above the first URL."""
     top = list(takewhile(lambda row: not any("://" in cell for cell in row.cells), rows[:_ROWS_ABOVE_DATA]))
     if named := [row for row in top if _HEADINGS.intersection(header_names(row.cells))]:
@@ -86,12 +86,12 @@ def _header(rows: list[TableRow]) -> TableRow | None:
     return header if header in top and header and header.width > 1 and "." not in "".join(header.cells) else None
 
 
-def _url_column(names: list[str], first: TableRow) -> int:
+def _url_column(names: list[str], first: TextRow) -> int:
     with_scheme = [at for at, cell in enumerate(first.cells) if "://" in cell]
     headed = [at for at, name in enumerate(names) if name in _HEADINGS or name.lower().endswith("url")]
     best_first = [*(at for at in headed if at in with_scheme), *headed, *with_scheme, 0]
     return names.index("url") if "url" in names else best_first[0]
 
 
-def _cell(row: TableRow, column: int) -> str | None:
+def _cell(row: TextRow, column: int) -> str | None:
     return row.cells[column] or None if column < len(row.cells) else None

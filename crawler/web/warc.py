@@ -26,7 +26,7 @@ _MAX_TRAILER = 10_000
 Headers = tuple[tuple[str, str], ...]
 
 
-class Damaged(ValueError):
+class DamagedRecord(ValueError):
     """A record cannot be read, or its body cannot be decoded."""
 
 
@@ -70,14 +70,14 @@ def read_captures(stream: io.BufferedReader) -> Iterator[Capture | Continuation 
     while head := _read_head(stream):
         length = head.get("content-length", "")
         if not length.isdecimal():
-            raise Damaged("a record has no Content-Length")
+            raise DamagedRecord("a record has no Content-Length")
         is_too_long = int(length) > MAX_RECORD
         block = stream.read(min(int(length), _MAX_HEAD if is_too_long else MAX_RECORD))
         left = int(length) - len(block)
         while left and (skipped := stream.read(min(left, _MAX_HEAD))):
             left -= len(skipped)
         if left:
-            raise Damaged(f"it ends {left:,} bytes before the end of its last record")
+            raise DamagedRecord(f"it ends {left:,} bytes before the end of its last record")
         number = int(text) if (text := head.get("warc-segment-number", "")).isdecimal() else None
         if head.get("warc-type") == "continuation" and not is_too_long:
             place = head.get("warc-segment-origin-id", ""), number or 0
@@ -95,30 +95,30 @@ def read_captures(stream: io.BufferedReader) -> Iterator[Capture | Continuation 
 
 
 def skip_to_record(stream: io.BufferedReader) -> bool:
-    """After `Damaged`: move on to the next line that starts a record, and return whether there is one."""
+    """After `DamagedRecord`: move on to the next line that starts a record, and return whether there is one."""
     while (ahead := stream.peek(5)[:5]) and not b"WARC/".startswith(ahead):
         stream.readline(_MAX_HEAD)
     return bool(ahead)
 
 
 def decoded(capture: Capture) -> Capture:
-    """Without its transfer and content encodings, and with headers that say so. Raises `Damaged`."""
+    """Without its transfer and content encodings, and with headers that say so. Raises `DamagedRecord`."""
     if capture.shortfall or capture.continued_by:
-        raise Damaged(capture.shortfall or "it is split over several records, and the rest of them do not follow")
+        raise DamagedRecord(capture.shortfall or "it is split over several records, and the rest of them do not follow")
     body = capture.body
     if "chunked" in (capture.header("transfer-encoding") or "").lower():
         if _CHUNKED.match(body) and not _LAST_CHUNK.search(body, max(len(body) - _MAX_TRAILER, 0)):
-            raise Damaged("its chunked body is cut off")
+            raise DamagedRecord("its chunked body is cut off")
         from warcio.bufferedreaders import ChunkedDataReader
 
         body = ChunkedDataReader(io.BytesIO(body)).read()
     elif (length := capture.header("content-length") or "").isdecimal() and int(length[:20]) > len(body) + 2:
         # Some archivers drop the last line end, but no more.
-        raise Damaged(f"it has only {len(body):,} of its {length} bytes")
+        raise DamagedRecord(f"it has only {len(body):,} of its {length} bytes")
     if content_encoding := capture.header("content-encoding"):
         body = _decompress(body, content_encoding)
     if len(body) > MAX_RECORD:
-        raise Damaged(f"it is longer than {MAX_RECORD:,} bytes")
+        raise DamagedRecord(f"it is longer than {MAX_RECORD:,} bytes")
     return replace(capture, body=body, headers=_describing(capture.headers, body))
 
 
@@ -147,12 +147,12 @@ def _read_head(stream: io.BufferedReader) -> dict[str, str]:
     if not line:
         return {}
     if not b"WARC/".startswith(line[:5]):
-        raise Damaged(f"a record should start with WARC/, not {line[:40]!r}")
+        raise DamagedRecord(f"a record should start with WARC/, not {line[:40]!r}")
     head = bytearray(line)
     while (line := stream.readline(_MAX_HEAD)) not in (b"\r\n", b"\n"):
         head += line
         if not line or len(head) > _MAX_HEAD:
-            raise Damaged("the header of its last record has no end")
+            raise DamagedRecord("the header of its last record has no end")
     return {name.lower(): value for name, value in _fields(head)} or {"": ""}
 
 
@@ -171,7 +171,7 @@ def _capture(head: Mapping[str, str], block: bytes) -> Capture | None:
     kind, url = head.get("warc-type"), head.get("warc-target-uri", "").strip("<>").replace(" ", "%20")
     when = parse_date(head.get("warc-date"))
     if kind == "response" and not url:
-        raise Damaged("a reply has no WARC-Target-URI")
+        raise DamagedRecord("a reply has no WARC-Target-URI")
     if not url.lower().startswith(("http:", "https:", "file:", "ftp:")):
         return None  # DNS answers, and the crawler's own logs
     if kind in ("resource", "conversion"):
@@ -197,7 +197,7 @@ def _decompress(body: bytes, content_encoding: str) -> bytes:
     except bodies.Damaged as error:
         # Some archivers store the decoded text under the header that came with it.
         if re.search(rb"[\x00-\x08]", body[:256]):
-            raise Damaged(str(error)) from None
+            raise DamagedRecord(str(error)) from None
         return body
 
 

@@ -2,13 +2,13 @@
 
 from flow.tables.header import find_dialect, find_header, looks_like_data
 from flow.tables.names import header_names, plain
-from flow.tables.rows import Dialect, TableRow
+from flow.tables.rows import Dialect, TextRow
 from flow.tables.sheets import SHEET_SUFFIXES, read_sheet
 
 __all__ = [
     "SHEET_SUFFIXES",
     "Dialect",
-    "TableRow",
+    "TextRow",
     "find_dialect",
     "find_header",
     "header_names",

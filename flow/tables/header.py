@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
-from flow.tables.rows import Dialect, TableRow
+from flow.tables.rows import Dialect, TextRow
 
 _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 20
@@ -17,10 +17,10 @@ _KIND = re.compile(
 
 def find_dialect(
     text: str, separators: str = ",;\t|", quotes: bool = True, first_line: int = 1, is_whole: bool = True
-) -> tuple[Dialect, list[TableRow]]:
+) -> tuple[Dialect, list[TextRow]]:
     """The dialect that fits the start of a table best, and the first rows that are not blank. Earlier ones win ties."""
 
-    def sample(dialect: Dialect) -> list[TableRow]:
+    def sample(dialect: Dialect) -> list[TextRow]:
         rows = (row for row in dialect.split(text, first_line, is_whole) if not row.is_blank)
         return list(islice(rows, _SAMPLE_ROWS)) or [row for row in dialect.split(text, first_line) if not row.is_blank]
 
@@ -28,7 +28,7 @@ def find_dialect(
     return max(((dialect, sample(dialect)) for dialect in dialects), key=lambda pair: _fit(pair[1]))
 
 
-def find_header(rows: Sequence[TableRow]) -> TableRow:
+def find_header(rows: Sequence[TextRow]) -> TextRow:
     """The first of these rows, none of them blank, that is no title, comment or row of group names."""
     rows = rows[:_SAMPLE_ROWS]
     widest = max(row.width for row in rows)
@@ -46,7 +46,7 @@ def find_header(rows: Sequence[TableRow]) -> TableRow:
     return next((row for row in top if row.width > 1), top[0])
 
 
-def looks_like_data(row: TableRow, below: Sequence[TableRow]) -> bool:
+def looks_like_data(row: TextRow, below: Sequence[TextRow]) -> bool:
     """Whether a row has a number, date or address over others of that kind, and no word over such a column."""
     is_alike = False
     for position, cell in enumerate(row.cells):
@@ -58,7 +58,7 @@ def looks_like_data(row: TableRow, below: Sequence[TableRow]) -> bool:
     return is_alike or all(_kind(cell) == "number" for cell in row.cells if cell)
 
 
-def _fit(rows: list[TableRow]) -> tuple[float, bool, int]:
+def _fit(rows: list[TextRow]) -> tuple[float, bool, int]:
     """The share of rows as long as the header, whether that is the top row, and how many rows are that long."""
     if not rows:
         return 0, False, 0
@@ -72,7 +72,7 @@ def _fit(rows: list[TableRow]) -> tuple[float, bool, int]:
     return alike / len(rows) + 0.5 * is_top, is_top, alike
 
 
-def _is_remark(row: TableRow, widest: int) -> bool:
+def _is_remark(row: TextRow, widest: int) -> bool:
     """A comment, or the line by which Excel is told the separator."""
     first = row.cells[0] if row.cells else ""
     return first.startswith("sep=") or (first.startswith("# ") and (row.width != widest or widest == 1))
@@ -82,9 +82,9 @@ def _kind(cell: str) -> str | None:
     return found.lastgroup if (found := _KIND.fullmatch(cell)) else None
 
 
-def _has_values(row: TableRow) -> bool:
+def _has_values(row: TextRow) -> bool:
     return any(map(_kind, row.cells))
 
 
-def _filled(row: TableRow) -> int:
+def _filled(row: TextRow) -> int:
     return sum(map(bool, row.cells))

@@ -12,7 +12,7 @@ csv.field_size_limit(2**31 - 1)
 
 
 @dataclass(slots=True)
-class TableRow:
+class TextRow:
     line: int
     next_line: int
     cells: list[str]
@@ -38,16 +38,16 @@ class Dialect:
     quotes: bool = True
     """Whether double quotes enclose values, or are ordinary characters."""
 
-    def split(self, text: str, first_line: int = 1, is_whole: bool = True) -> Iterator[TableRow]:
+    def split(self, text: str, first_line: int = 1, is_whole: bool = True) -> Iterator[TextRow]:
         """Every row, blank or not. Unless the text `is_whole`, they stop before a quoted value that runs past it."""
         lines, start = re.findall(".*\n|.+", text), 0
 
         def rest() -> Iterator[str]:
             return map(lines.__getitem__, range(start, len(lines)))
 
-        def row(cells: list[str], height: int) -> TableRow:
+        def row(cells: list[str], height: int) -> TextRow:
             raw = "".join(lines[start : start + height])
-            return TableRow(first_line + start, first_line + start + height, self._unpadded(cells, raw), raw)
+            return TextRow(first_line + start, first_line + start + height, self._unpadded(cells, raw), raw)
 
         # The module refuses spaces after a closing quote, so a row that it refuses is tried again without them.
         mark, padding = re.escape(self.separator), _PADDING.replace(self.separator, "")

@@ -4,7 +4,7 @@ from datetime import date, datetime, time, timedelta
 from typing import BinaryIO
 
 from flow.errors import FlowError, missing_extra, suggest
-from flow.tables.rows import TableRow
+from flow.tables.rows import TextRow
 
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -12,7 +12,7 @@ _NOTE_LINES = 5
 """A sheet with so few cells, all in one column, is a note about the table on another sheet."""
 
 
-def read_sheet(file: BinaryIO, name: str, sheet: str | None = None) -> list[TableRow]:
+def read_sheet(file: BinaryIO, name: str, sheet: str | None = None) -> list[TextRow]:
     """The rows that are not blank, of the named sheet or else of the only one with a table. Raises `FlowError`."""
     try:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -34,7 +34,7 @@ def read_sheet(file: BinaryIO, name: str, sheet: str | None = None) -> list[Tabl
         choices = ", ".join(f'"{found.name}"' for found in used)
         raise FlowError(f"{name} has the sheets {choices}; keep one, or in a `read` name it with `table`")
     values = used[0].to_python(skip_empty_area=False) if used else []
-    rows = (TableRow(line, line + 1, list(map(_text, cells))) for line, cells in enumerate(values, 1))
+    rows = (TextRow(line, line + 1, list(map(_text, cells))) for line, cells in enumerate(values, 1))
     return [row for row in rows if not row.is_blank]
 
 

@@ -10,10 +10,10 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from zlib_ng import gzip_ng, zlib_ng
 
@@ -24,7 +24,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-DAMAGE = (EOFError, OSError, zlib.error, zlib_ng.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+_NG_ERROR = cast(type[Exception], zlib_ng.error)  # its stubs call it an instance
+DAMAGE = (EOFError, OSError, zlib.error, _NG_ERROR, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 """What reading a damaged or cut-off file raises."""
 
 
@@ -71,8 +72,9 @@ def unpack(source: Path | flow.SourceFile, salvage: bool = False) -> Iterator[Un
     with source.open("rb") if isinstance(source, Path) else source.open() as file:
         head = file.peek(16)
         codec = next((codec for codec in _CODECS.values() if re.match(codec.magic, head)), None)
-        opener = gzip.open if salvage and codec is _CODECS[".gz"] else codec and codec.open
-        with opener(file) if opener else file as stream:
+        if codec and salvage and codec is _CODECS[".gz"]:
+            codec = replace(codec, open=gzip.open)
+        with codec.open(file) if codec else file as stream:
             yield Unpacked(stream, file.tell)
 
 

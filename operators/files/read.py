@@ -11,7 +11,7 @@ from operators.files.ownership import own_objects, own_outputs
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.paths import PAGE_FORMATS, Inputs, choose_files, list_path, list_url, local_file
 from operators.files.reading.pieces import Bookmark, Piece
-from operators.files.reading.reader import Reader
+from operators.files.reading.reader import InputReader
 from operators.files.reading.tables.reader import DatabaseReader, TableFilesReader
 
 _MOST_DOUBTS = 10
@@ -89,7 +89,7 @@ class Read(flow.Operator):
     def close(self) -> None:
         self._pieces = None
 
-    def _open(self, plan: flow.Plan) -> Reader:
+    def _open(self, plan: flow.Plan) -> InputReader:
         path, options = self.options.path, self.options
         if isinstance(path, Path):
             listing = list_path(path, plan.folder, own_outputs(plan))
@@ -136,14 +136,14 @@ def _refuse_own_table(url: Url, table: str | None, plan: flow.Plan) -> None:
             raise flow.FlowError(f'the table "{table}" is also written by "{name}"; give that another `table`')
 
 
-def _source_for(url: Url, plan: flow.Plan) -> type[flow.FileSource] | type[flow.TableSource]:
+def _source_for(url: Url, plan: flow.Plan) -> type[flow.FileSource] | type[flow.DatabaseSource]:
     sources = flow.registered("sources")
     if url.scheme not in sources:
         hint = (
             "; to fetch from the web, use a `crawl`" if url.scheme.startswith("http") else suggest(url.scheme, sources)
         )
         raise flow.FlowError(f"`read` has no source for {url.scheme}://{hint}")
-    source: type[flow.FileSource] | type[flow.TableSource] = sources[url.scheme].load()
+    source: type[flow.FileSource] | type[flow.DatabaseSource] = sources[url.scheme].load()
     if source.requires:
         plan.require(*source.requires, "path")
     return source

@@ -8,7 +8,7 @@ import pytest
 from warcio.archiveiterator import ArchiveIterator
 
 from crawler.web import warc
-from crawler.web.warc import Capture, Damaged, decoded, info_record, read_captures, response_record
+from crawler.web.warc import Capture, DamagedRecord, decoded, info_record, read_captures, response_record
 
 PAGE = b"<p>Hello</p>" * 20
 WHEN = datetime(2024, 5, 1, 12, tzinfo=UTC)
@@ -40,7 +40,7 @@ def test_a_file_cut_anywhere_gives_only_whole_records():
     for length in range(1, len(record) - len(b"\r\n\r\n")):
         found = captures(record + record[:length])
         assert next(found).body == PAGE
-        with pytest.raises(Damaged):
+        with pytest.raises(DamagedRecord):
             next(found)
 
 
@@ -63,6 +63,6 @@ def test_a_body_past_the_limit_is_refused_and_the_next_record_is_read(monkeypatc
     monkeypatch.setattr(warc, "MAX_RECORD", 200)
     long, short = captures(response_record(reply(PAGE), {}) + response_record(reply(b"x"), {}))
     for capture in (long, reply(gzip.compress(PAGE), ("Content-Encoding", "gzip"))):
-        with pytest.raises(Damaged, match="longer than 200 bytes"):
+        with pytest.raises(DamagedRecord, match="longer than 200 bytes"):
             decoded(capture)
     assert short.body == b"x"

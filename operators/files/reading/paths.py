@@ -18,7 +18,7 @@ PAGE_FORMATS = frozenset({"html", "pdf"})
 
 
 @dataclass(frozen=True)
-class Listing:
+class FileListing:
     """What a path names, before any file is left out."""
 
     path: str
@@ -47,10 +47,10 @@ def local_file(path: Path) -> flow.SourceFile:
     return flow.SourceFile(str(path), status.st_size, status.st_mtime, lambda: path.open("rb"), path)
 
 
-def list_path(path: Path, folder: Path, is_own: Callable[[Path], bool]) -> Listing:
+def list_path(path: Path, folder: Path, is_own: Callable[[Path], bool]) -> FileListing:
     """`folder` is the spec's: wildcards in its name are not wildcards. The flow's own outputs are left out."""
     if path.is_file():
-        return Listing(str(path), [local_file(path)], str(path.parent))
+        return FileListing(str(path), [local_file(path)], str(path.parent))
     if path.is_dir():
         files, root = _visible_files(path), path
     elif path.exists():
@@ -63,21 +63,21 @@ def list_path(path: Path, folder: Path, is_own: Callable[[Path], bool]) -> Listi
         files = list({base / name for name in glob.glob(str(pattern), root_dir=base, recursive=True)})
         root = base / next(parent for parent in pattern.parents if not glob.has_magic(str(parent)))
     kept = [file for file in sorted(files) if file.is_file() and not file.name.startswith("~$") and not is_own(file)]
-    return Listing(str(path), list(map(local_file, kept)), str(root), path.is_dir())
+    return FileListing(str(path), list(map(local_file, kept)), str(root), path.is_dir())
 
 
-def list_url(url: str, source: flow.FileSource, is_own: Callable[[str], bool]) -> Listing:
+def list_url(url: str, source: flow.FileSource, is_own: Callable[[str], bool]) -> FileListing:
     has_wildcards = glob.has_magic(url)
     root = re.split(r"[*?[]", url)[0].rpartition("/")[0] + "/" if has_wildcards else url
     found = sorted(source.find(root), key=lambda file: file.name.split("/"))
     if named := [file for file in found if file.name == url]:
-        return Listing(url, named, url.rpartition("/")[0])
+        return FileListing(url, named, url.rpartition("/")[0])
     pattern = url.removeprefix(root).split("/") if has_wildcards else ["**"]
     files = [file for file in found if _matches(file.name.removeprefix(root).strip("/").split("/"), pattern)]
-    return Listing(url, [file for file in files if not is_own(file.name)], root, not has_wildcards)
+    return FileListing(url, [file for file in files if not is_own(file.name)], root, not has_wildcards)
 
 
-def choose_files(listing: Listing, format: Format | None) -> Inputs:
+def choose_files(listing: FileListing, format: Format | None) -> Inputs:
     """A folder may hold a README or a list beside what it is for. Whatever is left out of one is named."""
     if not listing.files:
         place = "" if "://" in listing.path else " (paths are relative to the spec)"

@@ -8,7 +8,7 @@ import flow
 from operators.files.reading.pieces import Bookmark, Piece
 
 
-class Reader:
+class InputReader:
     def __init__(self, operator: flow.Operator) -> None:
         self.operator = operator
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import PurePath
 
 import flow
-from crawler.web.warc import MAX_RECORD, Capture, Continuation, Damaged, read_captures, skip_to_record
+from crawler.web.warc import MAX_RECORD, Capture, Continuation, DamagedRecord, read_captures, skip_to_record
 from flow import explain
 from operators.files.compression import DAMAGE, SUFFIXES, unpack
 from operators.files.reading.paths import Inputs
@@ -44,7 +44,7 @@ def archived(inputs: Inputs, start: Bookmark) -> Iterator[ArchiveItem]:
 
 def _in_archive(file: flow.SourceFile, start: Bookmark, salvage: bool = False) -> Iterator[ArchiveItem]:
     def flaw(error: Exception) -> Flaw:
-        cause = error if isinstance(error, Damaged | EOFError) else explain(error)
+        cause = error if isinstance(error, DamagedRecord | EOFError) else explain(error)
         return Flaw(file.name, f"the archive is damaged or cut off after {start.line - 1:,} whole records: {cause}")
 
     try:
@@ -57,7 +57,7 @@ def _in_archive(file: flow.SourceFile, start: Bookmark, salvage: bool = False) -
                         start = Bookmark(start.file, stream.tell(), start.line + 1)
                         yield ArchiveItem(capture, start, unpacked.position())
                     return
-                except Damaged as error:
+                except DamagedRecord as error:
                     goes_on = skip_to_record(stream)
                     start = replace(start, offset=stream.tell())
                     yield ArchiveItem(flaw(error), start, unpacked.position())

@@ -7,7 +7,7 @@ from crawler.fetching.resource import digest_of
 from crawler.parsing import Source, Unreadable, Wanted, parse
 from crawler.parsing.html import html_of
 from crawler.web.urls import resolve
-from crawler.web.warc import Capture, Damaged, decoded
+from crawler.web.warc import Capture, DamagedRecord, decoded
 
 _HOST = "http://folder.invalid/"
 _FOLDER = f"{_HOST}~/"
@@ -44,7 +44,7 @@ def parse_capture(settings: PageSettings, capture: Capture) -> ParsedCapture | s
         capture = decoded(capture)
         source = Source(capture.body, capture.header("content-type"), base, settings.wanted)
         document = parse(source)
-    except (Damaged, Unreadable) as error:
+    except (DamagedRecord, Unreadable) as error:
         return str(error)
     values: dict[str, object] = {
         "title": document.title,

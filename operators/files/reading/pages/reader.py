@@ -18,7 +18,7 @@ from operators.files.reading.pages.captures import ArchiveItem, archived, saved
 from operators.files.reading.pages.parse import PageSettings, ParsedCapture, link_key, parse_capture
 from operators.files.reading.paths import Inputs
 from operators.files.reading.pieces import Bookmark, Flaw, Piece
-from operators.files.reading.reader import Reader, numbered
+from operators.files.reading.reader import InputReader, numbered
 
 _MOST_ITEMS = 2_000
 _SECONDS_FOR_A_PAGE = 120
@@ -27,7 +27,7 @@ _SECONDS_FOR_A_PAGE = 120
 _AS_PATHS = pl.col("url").str.replace_all(r"(?m)^https?://", "").str.replace_all(r"(?m)/?(\?.*)?$", "")
 
 
-class PageReader(Reader):
+class PageReader(InputReader):
     def __init__(self, operator: flow.Operator, options: ReadOptions, inputs: Inputs) -> None:
         super().__init__(operator)
         self._inputs, self._encoding = inputs, options.encoding

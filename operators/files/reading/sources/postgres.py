@@ -33,7 +33,7 @@ _NUMERIC_TYPE = """CASE WHEN bool_and(scale({0}) = 0 AND abs({0}) < 922337203685
     THEN 'float8' ELSE 'text' END"""
 
 
-class PostgresSource(flow.TableSource):
+class PostgresSource(flow.DatabaseSource):
     requires = ("psycopg", "postgres")
 
     def columns(self) -> pl.Schema:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 import flow
-from flow.tables import Dialect, TableRow, find_dialect
+from flow.tables import Dialect, TextRow, find_dialect
 from operators.files.reading.pieces import Bookmark, Flaw, LineNumbers, Piece
 from operators.files.reading.tables import text
 from operators.files.reading.tables.grid import Grid
@@ -127,7 +127,7 @@ class DelimitedFile(TextFile):
                 return values, lines, []
         return self._careful_values(list(self._dialect.split(_decoded(block), lines.start)))
 
-    def _careful_values(self, rows: list[TableRow]) -> tuple[pl.DataFrame, LineNumbers, Sequence[Flaw]]:
+    def _careful_values(self, rows: list[TextRow]) -> tuple[pl.DataFrame, LineNumbers, Sequence[Flaw]]:
         stray = {row.line for row in rows if not row.raw.isascii() and _STRAY_BYTE.search(row.raw)}
         values, lines, flaws = self._grid.values(row for row in rows if row.line not in stray)
         return values, lines, [*flaws, *map(self.stray_byte, sorted(stray))]
@@ -137,7 +137,7 @@ class TsvFile(DelimitedFile):
     separators = "\t,;|"
 
 
-def _needs_quotes(row: TableRow, width: int) -> int:
+def _needs_quotes(row: TextRow, width: int) -> int:
     """1 if a row between tabs is sound only with its quotes, -1 if they break it or make it swallow others, else 0."""
     first, *others = (line.split("\t") for line in row.raw.removesuffix("\n").split("\n", 20)[:20])
     if len(first) != width:

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 import flow
-from flow.tables import TableRow, find_header, header_names, looks_like_data
+from flow.tables import TextRow, find_header, header_names, looks_like_data
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.pieces import Flaw, LineNumbers
-from operators.files.reading.tables.notations import ColumnEvidence, Notation
+from operators.files.reading.tables.notations import ColumnEvidence, ValueNotation
 from operators.files.reading.tables.table_file import MOST_COLUMNS, ColumnTypes, TableFile
 
 
 class Grid:
     """Finds a file's header in its first rows. Then `learn` from all its values, and `settle` the types."""
 
-    def __init__(self, table: TableFile, rows: Sequence[TableRow], separator: str) -> None:
+    def __init__(self, table: TableFile, rows: Sequence[TextRow], separator: str) -> None:
         self._table, self._separator = table, separator
         self._name, self._options = table.file.name, table.options
         self.header_text = ""
@@ -23,11 +23,11 @@ class Grid:
         cells, self.first_line = self._header(rows, table.options)
         self.names = header_names(cells)
         self.evidence = {name: ColumnEvidence() for name in self.names}
-        self.notations: dict[str, Notation] = {}
+        self.notations: dict[str, ValueNotation] = {}
         """For the columns that are not text."""
         table.typed = list(zip(cells, self.names, strict=True))
 
-    def values(self, rows: Iterable[TableRow]) -> tuple[pl.DataFrame, list[int], list[Flaw]]:
+    def values(self, rows: Iterable[TextRow]) -> tuple[pl.DataFrame, list[int], list[Flaw]]:
         """The cells of the sound rows, their lines, and the malformed rows."""
         width, kept, lines, flaws = len(self.names), [], [], []
         for row in rows:
@@ -81,7 +81,7 @@ class Grid:
                 "if it holds numbers, say so in `types`, or list that value under `missing`"
             )
 
-    def _header(self, rows: Sequence[TableRow], options: ReadOptions) -> tuple[list[str], int]:
+    def _header(self, rows: Sequence[TextRow], options: ReadOptions) -> tuple[list[str], int]:
         """The header's cells, and the line below it."""
         if isinstance(options.header, list):
             return options.header, next((row.line for row in rows if not row.raw.startswith("# ")), 1)
@@ -100,7 +100,7 @@ class Grid:
             self._table.doubts.append(f"{place}: this is taken for the header; if it is not, set `header`")
         return [cell.strip() for cell in header.cells[: header.width]], header.next_line
 
-    def _fault(self, row: TableRow) -> str:
+    def _fault(self, row: TextRow) -> str:
         shown, count = repr((row.raw or ",".join(row.cells))[:200].removesuffix("\n")), len(row.cells)
         if not count:
             return f"a quote is not closed, or text follows it, in {shown}; mend the row, or set quotes = false"
@@ -109,7 +109,7 @@ class Grid:
         return f"the header has {len(self.names)} columns but this row has {count}: {shown}; {mend}"
 
 
-def _refuse_doubtful(header: TableRow, below: Sequence[TableRow], place: str) -> None:
+def _refuse_doubtful(header: TextRow, below: Sequence[TextRow], place: str) -> None:
     if looks_like_data(header, below):
         raise flow.FlowError(
             f"{place}: this line looks like the rows below it, so the header seems to be missing; add one, or name the "

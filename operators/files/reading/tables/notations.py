@@ -22,7 +22,7 @@ _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 
 
 @dataclass(frozen=True)
-class Notation:
+class ValueNotation:
     type: pl.DataType
     pattern: str
     mark: str | None = None
@@ -74,11 +74,11 @@ def _number(mark: str) -> str:
     return f"-?{digits}|{_grouped(mark)}|{fraction}|-?[1-9][eE][-+][0-9]+|NaN|-?inf"
 
 
-INTEGER = Notation(pl.Int64(), INTEGER_PATTERN)
-_BOOLEAN = Notation(pl.Boolean(), "true|false|True|False|TRUE|FALSE")
-_ADDRESS = Notation(pl.String(), rf"{SHORT_INTEGER_PATTERN}|{_OCTET}(?:\.{_OCTET}){{3}}")
-_GROUPED = {mark: Notation(pl.Int64(), _whole(mark), mark) for mark in ".,"}
-_NUMBER = {mark: Notation(pl.Float64(), _number(mark), mark) for mark in ".,"}
+INTEGER = ValueNotation(pl.Int64(), INTEGER_PATTERN)
+_BOOLEAN = ValueNotation(pl.Boolean(), "true|false|True|False|TRUE|FALSE")
+_ADDRESS = ValueNotation(pl.String(), rf"{SHORT_INTEGER_PATTERN}|{_OCTET}(?:\.{_OCTET}){{3}}")
+_GROUPED = {mark: ValueNotation(pl.Int64(), _whole(mark), mark) for mark in ".,"}
+_NUMBER = {mark: ValueNotation(pl.Float64(), _number(mark), mark) for mark in ".,"}
 _NARROWEST_FIRST = [INTEGER, _BOOLEAN, _ADDRESS, *_GROUPED.values(), *_NUMBER.values()]
 
 
@@ -103,7 +103,7 @@ def rounded_by_float(numbers: pl.Series) -> list[str]:
 class ColumnEvidence:
     """What one column's values have shown so far."""
 
-    possible: list[Notation] = field(default_factory=lambda: _NARROWEST_FIRST)
+    possible: list[ValueNotation] = field(default_factory=lambda: _NARROWEST_FIRST)
     has_values: bool = False
     example: tuple[int, str] | None = None
     """The first value that is no plain integer, with its line."""
@@ -160,7 +160,7 @@ class ColumnEvidence:
 
     def choose(
         self, decimal: str | None, proved: str | None, separator: str, place: tuple[str, str]
-    ) -> Notation | None:
+    ) -> ValueNotation | None:
         """None for text. `decimal` is the user's mark, `proved` is the file's, and `place` is its name and column."""
         possible = [notation for notation in self.possible if not decimal or notation.mark in (None, decimal)]
         if _ADDRESS in possible and _GROUPED["."] in self.possible:  # they are all plain integers

@@ -13,7 +13,7 @@ from operators.files.reading.tables.table_file import ColumnTypes, TableFile
 _SAMPLE_ROWS = 200
 
 
-class ParquetFile(TableFile):
+class ParquetTableFile(TableFile):
     def survey(self) -> None:
         """The file ends with its description, the length of that, and a mark. Only those are fetched."""
         with self.file.open() as stream:

@@ -8,7 +8,7 @@ import flow
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.paths import Inputs
 from operators.files.reading.pieces import Bookmark, Piece
-from operators.files.reading.reader import Reader, numbered
+from operators.files.reading.reader import InputReader, numbered
 from operators.files.reading.spellings import spellings
 from operators.files.reading.tables.column_types import conformed, final_types
 from operators.files.reading.tables.sqlite import SqliteFile
@@ -16,7 +16,7 @@ from operators.files.reading.tables.table_file import ColumnTypes
 from operators.files.reading.tables.union import FileUnion
 
 
-class TableReader(Reader):
+class TableReader(InputReader):
     def __init__(
         self, operator: flow.Operator, options: ReadOptions, columns: ColumnTypes, typed: Iterable[tuple[str, str]] = ()
     ) -> None:
@@ -102,7 +102,7 @@ class TableFilesReader(TableReader):
 class DatabaseReader(TableReader):
     """A query cannot be resumed, so all its rows are the round's answer, which the runtime holds until it is whole."""
 
-    def __init__(self, operator: flow.Operator, options: ReadOptions, source: flow.TableSource) -> None:
+    def __init__(self, operator: flow.Operator, options: ReadOptions, source: flow.DatabaseSource) -> None:
         super().__init__(operator, options, final_types(source.columns(), options))
         self._source = source
 

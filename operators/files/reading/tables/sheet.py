@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from flow.tables import TableRow, read_sheet
+from flow.tables import TextRow, read_sheet
 from operators.files.reading.pieces import Bookmark, Piece
 from operators.files.reading.tables.grid import Grid
 from operators.files.reading.tables.table_file import ColumnTypes, TableFile
@@ -30,6 +30,6 @@ class SheetFile(TableFile):
             done = self.file.size * part[-1].line / rows[-1].line
             yield Piece(self._grid.parsed(values, types), replace(start, line=part[-1].next_line), done, flaws, lines)
 
-    def _rows(self, first_line: int) -> list[TableRow]:
+    def _rows(self, first_line: int) -> list[TextRow]:
         with self.file.open() as stream:
             return [row for row in read_sheet(stream, self.file.name, self.options.table) if row.line >= first_line]

@@ -15,7 +15,7 @@ from operators.files.reading.tables.delimited import DelimitedFile, TsvFile
 from operators.files.reading.tables.json_file import JsonFile
 from operators.files.reading.tables.json_types import JsonType
 from operators.files.reading.tables.lines import LinesFile
-from operators.files.reading.tables.parquet import ParquetFile
+from operators.files.reading.tables.parquet import ParquetTableFile
 from operators.files.reading.tables.sheet import SheetFile
 from operators.files.reading.tables.sqlite import SqliteFile
 from operators.files.reading.tables.table_file import ColumnTypes, TableFile
@@ -23,7 +23,7 @@ from operators.files.reading.tables.table_file import ColumnTypes, TableFile
 _CLASSES: dict[Format, type[TableFile]] = {
     "csv": DelimitedFile,
     "tsv": TsvFile,
-    "parquet": ParquetFile,
+    "parquet": ParquetTableFile,
     "sqlite": SqliteFile,
     "xlsx": SheetFile,
     "text": LinesFile,
