@@ -29,9 +29,12 @@ def regular_size(block: bytes, dialect: Dialect, patterns: Sequence[str | None])
             return int(pl.Series([block]).cast(pl.String).str.extract(rows, 0).str.len_bytes().item())
         # Every line is a row, so Polars can match several parts at once.
         step = len(block) // pl.thread_pool_size() + 1
-        cuts = [0, *(block.find(b"\n", at) + 1 for at in range(step, len(block), step)), len(block)]
-        parts = pl.DataFrame({str(number): [block[a:b]] for number, (a, b) in enumerate(pairwise(cuts))})
-        return len(block) * all(parts.select(pl.all().cast(pl.String).str.contains(rf"{rows}\z")).row(0))
+        cuts = {0, *(block.find(b"\n", at) + 1 for at in range(step, len(block), step)), len(block)}
+        parts = [pl.first().bin.slice(start, end - start).alias(str(start)) for start, end in pairwise(sorted(cuts))]
+        matches = (
+            pl.Series([block]).to_frame().select(part.cast(pl.String).str.contains(rf"{rows}\z") for part in parts)
+        )
+        return len(block) * all(matches.row(0))
     except pl.exceptions.PolarsError:  # it is not all UTF-8
         return 0
 

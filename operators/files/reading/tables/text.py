@@ -31,9 +31,9 @@ class Blocks:
         self._held, self._is_over = b"", False
 
     def peek(self, size: int | None = None) -> bytes:
-        """As many whole lines as fit into `size` bytes, but at least one. Empty at the end."""
-        size = size or pieces.PIECE_BYTES
-        self._fill(size)
+        """As many whole lines as fit into `size` bytes, or else into a chunk, but at least one. Empty at the end."""
+        self._fill(size or 1)
+        size = size or len(self._held)
         while not (end := self._held.rfind(b"\n", 0, size) + 1 or self._held.find(b"\n") + 1) and not self._is_over:
             if len(self._held) > LONGEST_ROW:
                 raise flow.FlowError(f"{self._name}:{self.line}: the line is over {LONGEST_ROW:,} bytes long; split it")
@@ -53,7 +53,7 @@ class Blocks:
             self.drop(size_of_lines(block, lines), lines)
 
     def _fill(self, size: int) -> None:
-        parts, size = [self._held], size - len(self._held)
+        parts, size = [self._held] if self._held else [], size - len(self._held)
         while size > 0 and not self._is_over:
             chunk, self.bytes_done = next(self._chunks, (b"", self.bytes_done))
             parts.append(chunk)
@@ -111,7 +111,8 @@ class TextFile(TableFile):
     def _raw(self) -> Iterator[tuple[bytes, int]]:
         try:
             with unpack(self.file) as unpacked:
-                while chunk := unpacked.stream.read(pieces.PIECE_BYTES):
+                # A chunk that ends with a line passes through `Blocks` without being copied.
+                while chunk := unpacked.stream.read(pieces.PIECE_BYTES) + unpacked.stream.readline(pieces.PIECE_BYTES):
                     yield chunk, unpacked.position()
         except DAMAGE as error:
             if isinstance(error, OSError) and error.errno:
