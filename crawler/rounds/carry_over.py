@@ -69,7 +69,8 @@ class CarryOver:
             return True
         if entry.sweep == self.scheduler.frontier.sweep.number and entry.standing >= Standing.DONE:
             return entry.standing != Standing.GONE
-        return not progress.swept or bool((host := self.scheduler.hosts.find(name)) and host.missed)
+        host = self.scheduler.hosts.find(name)
+        return not progress.swept or bool(host and (host.missed or (host.faults and not host.answers)))
 
     def leaving(self) -> Iterator[Entry]:
         """The last committed round's pages that this one will lack."""

@@ -234,6 +234,7 @@ class Leasing:
         for entry in entries:
             host.out[entry.id] = entry
             twin = None if entry.role == Role.SEED else self.admission.sessions.twin(entry.url)
+            twin = None if twin and self.admission.refusal(twin, entry.role, entry.depth) else twin
             if versions := stored.get(entry.id):
                 own[entry.id] = versions
                 targets.append(Target(entry.url, entry.role, versions.latest.etag, versions.latest.modified, twin))

@@ -87,11 +87,12 @@ def test_a_page_that_becomes_a_redirect_is_removed(serve, crawl):
     assert ("/", "/b/child") in result.links
 
 
-def test_a_site_that_is_down_keeps_its_pages_even_those_only_its_sitemap_lists(serve, crawl):
+@pytest.mark.parametrize("fault", [reset, 403])
+def test_a_site_that_is_down_keeps_its_pages_even_those_only_its_sitemap_lists(serve, crawl, fault):
     site = serve(family() | {"/orphan": page(text="orphan"), "/robots.txt": "Sitemap: /map"})
     site.pages["/map"] = Reply(f"{site.url}/orphan", type="text/plain")
     before = crawl(site)
-    site.pages = {"*": reset, "/robots.txt": reset}
+    site.pages = {"*": fault, "/robots.txt": fault}
     result = crawl(site, fails=True)
     assert result.texts == before.texts and "its last pages are kept" in result.failure
     assert "/orphan" in before.texts
