@@ -39,8 +39,8 @@ class SlowWeb:
         self.sent.append(time.monotonic())
 
 
-def crawl(count: int, workers: int, texts: list[str]) -> tuple[float, float, float, float, float]:
-    """Pages a second, cores in use, and for each page the driver's CPU time, loopback bytes and bytes of state."""
+def crawl(count: int, workers: int, texts: list[str]) -> tuple[float, ...]:
+    """Pages a second and cores in use. For each page: the driver's CPU time, steady and in all, traffic and state."""
     web = SlowWeb(texts)
     with ExitStack() as stack:
         hosts = stack.enter_context(serve(count, web.answer))
@@ -60,7 +60,8 @@ def crawl(count: int, workers: int, texts: list[str]) -> tuple[float, float, flo
         pages, state = (folder / "pages.jsonl").read_bytes().count(b"\n"), Folder(folder / "state").size()
     start, span = web.sent[0] + WARM_UP, SECONDS - WARM_UP - 2 * LATENCY
     rate = sum(start <= at < start + span for at in web.sent) / span
-    return rate, cores, cost.driver_cpu / pages, traffic / pages, state / pages
+    first, *_, last = (cpu for at, cpu in cost.driver_samples if start <= at < start + span)
+    return rate, cores, (last - first) / (rate * span), cost.driver_cpu / pages, traffic / pages, state / pages
 
 
 def _loopback_bytes() -> int:
@@ -71,16 +72,17 @@ def _rows(count: int, sizes: Sequence[int]) -> Iterator[list[str]]:
     texts = pl.read_parquet(pages_file())["text"].sample(2000, seed=0).str.replace_all("<", "&lt;").to_list()
     fetched = 0.0
     for workers in sizes:
-        rate, cores, cpu, traffic, state = crawl(count, workers, texts)
+        rate, cores, steady, cpu, traffic, state = crawl(count, workers, texts)
         # Local workers reach the driver through a socket pair, so their loopback traffic is the fetching alone.
         fetched = fetched or traffic
         name, moved = (f"{workers} on Dask", f"{(traffic - fetched) / 1000:.1f} kB") if workers else ("1 local", "")
-        yield [name, f"{rate:.0f}", f"{cores:.1f}", f"{cpu * 1000:.2f} ms", moved, f"{state / 1000:.1f} kB"]
+        times = (f"{seconds * 1000:.2f} ms" for seconds in (steady, cpu))
+        yield [name, f"{rate:.0f}", f"{cores:.1f}", *times, moved, f"{state / 1000:.1f} kB"]
 
 
 def report(count: int = HOSTS, workers: Sequence[int] = (0, 1, 2, 3, 4)) -> None:
     """No workers stands for one local worker."""
-    costs = ["Driver's CPU a page", "Dask's traffic a page", "State a page"]
+    costs = ["Driver's CPU a page, once under way", "With start-up", "Dask's traffic a page", "State a page"]
     print_table(["Workers", "Pages a second", "Cores busy", *costs], _rows(count, workers))
 
 

@@ -31,6 +31,8 @@ class Measurement:
     """The CPU time of the first process alone, at the last sample."""
     driver_memory: int
     output: str
+    driver_samples: Sequence[tuple[float, float]] = ()
+    """`time.monotonic()` and `driver_cpu` at each sample."""
 
 
 def measure(command: Command, folder: Path, env: Mapping[str, str] | None = None) -> Measurement:
@@ -49,7 +51,9 @@ def measure(command: Command, folder: Path, env: Mapping[str, str] | None = None
     if process.returncode:
         raise RuntimeError(f"{' '.join(map(str, command))} exited with {process.returncode}:\n{printed[-3000:]}")
     cpu = usage.ru_utime + usage.ru_stime
-    return Measurement(wall, cpu, sampler.memory, sampler.driver_cpu, sampler.driver_memory, printed)
+    return Measurement(
+        wall, cpu, sampler.memory, sampler.driver_cpu, sampler.driver_memory, printed, sampler.driver_samples
+    )
 
 
 class _Sampler(threading.Thread):
@@ -58,6 +62,7 @@ class _Sampler(threading.Thread):
         self.done = threading.Event()
         self.memory = self.driver_memory = 0
         self.driver_cpu = 0.0
+        self.driver_samples: list[tuple[float, float]] = []
         self._root = psutil.Process(pid)
 
     def run(self) -> None:
@@ -66,6 +71,7 @@ class _Sampler(threading.Thread):
                 own = self._root.memory_info().rss
                 self.driver_memory = max(self.driver_memory, own)
                 self.driver_cpu = sum(self._root.cpu_times()[:2])
+                self.driver_samples.append((time.monotonic(), self.driver_cpu))
                 children = sum(child.memory_info().rss for child in self._root.children(recursive=True))
                 self.memory = max(self.memory, own + children)
 

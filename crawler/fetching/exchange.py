@@ -12,7 +12,9 @@ from crawler import clock
 from crawler.fetching.lease import CrawlSettings, Lease, Report
 
 GATHERING = 0.05
-"""A call returns after this many seconds, or sooner if no lease is left running."""
+"""A call returns after this many seconds, or sooner if a lease has finished and few are left running."""
+
+_FEW = 8
 
 
 class Order(NamedTuple):
@@ -33,15 +35,15 @@ class _Running:
     def __init__(self) -> None:
         self.tasks: dict[int, asyncio.Task[tuple[Report, float]]] = {}
         self.done: list[int] = []
-        self.all_done = asyncio.Event()
+        self.may_return = asyncio.Event()
 
     def start(self, settings: CrawlSettings, order: Order) -> None:
         self.tasks[order.number] = asyncio.create_task(self._run(settings, order))
-        self.all_done.clear()
 
     def take_finished(self) -> list[Finished]:
         results = {number: self.tasks.pop(number).result() for number in self.done}
         self.done.clear()
+        self.may_return.clear()
         return [Finished(number, report, clock.now() - at) for number, (report, at) in results.items()]
 
     async def _run(self, settings: CrawlSettings, order: Order) -> tuple[Report, float]:
@@ -53,8 +55,8 @@ class _Running:
             return await visit(settings, order.lease), clock.now()
         finally:
             self.done.append(order.number)
-            if len(self.done) == len(self.tasks):
-                self.all_done.set()
+            if len(self.tasks) - len(self.done) < _FEW:
+                self.may_return.set()
 
 
 _lines: dict[str, _Running] = {}
@@ -70,7 +72,7 @@ async def exchange(settings: CrawlSettings, line: str, orders: list[Order], is_o
             running.start(settings, order)
         with suppress(TimeoutError):
             async with asyncio.timeout(GATHERING):
-                await running.all_done.wait()
+                await running.may_return.wait()
         finished = running.take_finished()
     except BaseException:
         for task in running.tasks.values():
