@@ -124,7 +124,8 @@ class TextFile(TableFile):
         sample = b""
         for number, (chunk, _) in enumerate(self._raw()):
             if number == 0 and (b"\0" in chunk[:4] or chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))):
-                if (encoding := flow.encoding_of(chunk[:_SAMPLE_BYTES])) == "utf-8":
+                whole_units = chunk + b"\0" * (-len(chunk) % 4)
+                if (encoding := flow.encoding_of(whole_units[:_SAMPLE_BYTES])) == "utf-8":
                     mend = 'then set encoding = "utf-16-le"'
                     raise flow.FlowError(f"{self.file.name} is not text, or is UTF-16 without its mark; {mend}")
                 return encoding
