@@ -1,7 +1,7 @@
 """Rows kept in order: in memory while they are few, and on disk beyond that."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -89,6 +89,13 @@ class Spool:
             row -= part.rows
         held = self._held = [concatenate(self._held)]
         return held[0].slice(row)
+
+    def columns(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Some columns that all the rows have, a batch at a time. The others are not unpacked."""
+        for part in self._parts:
+            yield pl.scan_ipc(part.segment.path, glob=False).select(names).collect()
+        if self._held:
+            yield concatenate([batch.select(names) for batch in self._held])
 
     def scan(self) -> pl.LazyFrame:
         """All the rows, for a query that need not hold them in memory. Collect it within the same call."""

@@ -26,4 +26,5 @@ class HashDirectory:
             places[behind] += 1
             behind = behind[self._hashes[places[behind]] < wanted[behind]]
         places[behind] = np.searchsorted(self._hashes, wanted[behind])
-        return np.where(self._hashes[places] == wanted, places, -1).reshape(hashes.shape)
+        is_found = (self._hashes[places] == wanted) & (places < len(self._hashes) - 1)
+        return np.where(is_found, places, -1).reshape(hashes.shape)

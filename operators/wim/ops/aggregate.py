@@ -8,7 +8,6 @@ import flow
 from flow import detached
 from operators.wim.kernels.spill import limits
 from operators.wim.kernels.spill.partition import ROW, in_row_order
-from operators.wim.kernels.spill.repeats import Seen, may_repeat
 from operators.wim.ops.grouped import Grouped
 from operators.wim.ops.statistics import Function, addend, operand_of, result_type, statistic
 from operators.wim.relations.exact import DIGITS, scale_of
@@ -65,6 +64,8 @@ class Aggregate(Grouped):
         plan.output("main", relation.extended({self._into: self._type}), carries="input")
 
     def restore(self) -> None:
+        from operators.wim.kernels.spill.repeats import Seen
+
         super().restore()
         self._streams = self._condenses and self.options.function == "count" and self._into not in self.wanted()
         self._streamed: int = self.state.get("streamed", 0)
@@ -76,10 +77,11 @@ class Aggregate(Grouped):
 
     def start_round(self) -> None:
         super().start_round()
-        self._streamed, self._seen = 0, Seen(self.keys, [])
+        self._streamed = 0
+        self._seen.clear()
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        batch = batch.filter(self._is_tuple) if self.keys else batch
+        batch = batch.filter(self._is_tuple).rechunk() if self.keys else batch
         if self.options.function == "geomean":
             self._check_signs(batch.filter(self._is_tuple)[self._operand])
         is_sum = self.options.function == "sum"
@@ -105,10 +107,12 @@ class Aggregate(Grouped):
         super().export()
 
     def results(self) -> pl.DataFrame:
+        from operators.wim.kernels.spill.repeats import may_repeat
+
         if not self._condenses:
             return super().results()
         # Most groups lie within one batch, and so are complete already.
-        is_split = may_repeat(batch.select(self.keys) for batch in self.rows)
+        is_split = may_repeat(self.rows.columns(self.keys))
         complete: list[pl.DataFrame] = []
 
         def split() -> Iterator[pl.DataFrame]:
@@ -135,6 +139,12 @@ class Aggregate(Grouped):
 
     def _grouped(self, rows: pl.DataFrame, function: Function, operand: str) -> pl.DataFrame:
         """The row that stands for each group, and its result."""
+        from operators.wim.kernels.spill.repeats import counted
+
+        if self.options.function == "count" and rows.height:
+            weights = None if function == "count" else rows[operand]
+            if found := counted(rows.select(self.keys), weights):
+                return pl.DataFrame({ROW: rows[ROW].gather(found[0]), _SO_FAR: found[1]})
         x, survivor = pl.col(operand), pl.col(ROW).first()
         if function in ("max", "min"):
             survivor = pl.col(ROW).get((x.arg_max() if function == "max" else x.arg_min()).fill_null(0))

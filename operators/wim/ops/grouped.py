@@ -76,7 +76,7 @@ class Grouped(flow.Operator):
         return self.arrange(pl.concat(self.reduced(self.operands(), self.rows.bytes)))
 
     def operands(self) -> Iterator[pl.DataFrame]:
-        return numbered(batch.select(self._reads) for batch in self.rows)
+        return numbered(self.rows.columns(self._reads))
 
     def reduced(self, batches: Iterable[pl.DataFrame], size: float) -> Iterator[pl.DataFrame]:
         parts = parts_for(size) if self.keys else 1

@@ -1,5 +1,6 @@
 """The functions of Aggregate. All but `count` pass over missing values."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import polars as pl
@@ -47,14 +48,15 @@ def addend(x: pl.Expr, type: pl.DataType) -> pl.Expr:
 def statistic(function: Function, x: pl.Expr, type: pl.DataType) -> pl.Expr:
     """The function of one group, with a result of this type, except that sums of integers have twice the width."""
     real = x.cast(pl.Float64)
-    return {
-        "sum": float_sum(real) if type.is_float() else addend(x, type).sum(),
-        "average": _mean(real),
-        "count": pl.len(),
-        "max": x.max(),
-        "min": x.min(),
-        "stddev": _mean((real - _mean(real)) ** 2).sqrt(),
-        "geomean": _mean(real.log()).exp(),
-        "mode": x.drop_nulls().mode().min(),
-        "median": real.median(),
-    }[function]
+    formulas: dict[Function, Callable[[], pl.Expr]] = {
+        "sum": lambda: float_sum(real) if type.is_float() else addend(x, type).sum(),
+        "average": lambda: _mean(real),
+        "count": pl.len,
+        "max": x.max,
+        "min": x.min,
+        "stddev": lambda: _mean((real - _mean(real)) ** 2).sqrt(),
+        "geomean": lambda: _mean(real.log()).exp(),
+        "mode": lambda: x.drop_nulls().mode().min(),
+        "median": real.median,
+    }
+    return formulas[function]()

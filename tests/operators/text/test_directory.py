@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from operators.text.directory import HashDirectory
 
-HASHES = st.integers(0, 40) | st.integers(0, 2**64 - 2)
+HASHES = st.integers(0, 40) | st.integers(0, 2**64 - 1)
 
 
 @given(st.sets(HASHES, max_size=60), st.lists(HASHES))

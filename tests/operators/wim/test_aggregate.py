@@ -1,12 +1,15 @@
 import math
 import statistics
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import flow
+from flow import run_operator
+from operators.wim.kernels.spill import repeats
 from tests.conformance import check_conformance
 from tests.operators.wim.flows import Algebra, little_memory
 from tests.operators.wim.relations import conditions, groups, samples
@@ -103,3 +106,10 @@ def test_integer_keys_of_any_size_stay_apart(step):
     rows = pl.DataFrame(pairs * 2, schema=["a", "b"], orient="row")
     counted = flow.run_operator("aggregate", {"function": "count", "by": ["a", "b"]}, rows)["main"]
     assert counted.drop("id").rows() == [(*pair, 2) for pair in pairs]
+
+
+def test_keys_that_share_a_hash_are_still_counted_apart(monkeypatch):
+    monkeypatch.setattr(repeats, "_hashes", lambda keys: np.zeros(keys.height, np.uint64))
+    rows = pl.DataFrame({"word": list("abacabaa")})
+    counts = run_operator("aggregate", {"function": "count", "by": "word"}, rows, batch_rows=3)["main"]
+    assert counts.select("word", "count").rows() == [("a", 5), ("b", 2), ("c", 1)]

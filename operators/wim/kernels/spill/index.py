@@ -23,7 +23,9 @@ class KeyIndex:
             table = pl.DataFrame({"hash": self._hash(first.drop("row")), "row": first["row"]}).sort("hash")
             if table["hash"].n_unique() == table.height:
                 break
-        self._hashes, self._rows = table.rechunk().get_columns()
+        from operators.text.directory import HashDirectory
+
+        self._directory, self._rows = HashDirectory(table["hash"].to_numpy()), table["row"].rechunk()
 
     def find(self, keys: pl.DataFrame) -> pl.Series:
         """For each key, the number of the first row that has it, or null."""
@@ -33,10 +35,7 @@ class KeyIndex:
             return self._slots.gather(slots.to_series())
         if self._rows.is_empty():
             return self._rows.clear(keys.height)
-        hashes = self._hash(keys)
-        order = hashes.arg_sort()  # probes in order stay in the cache
-        places = self._hashes.search_sorted(hashes.gather(order)).clip(upper_bound=len(self._rows) - 1)
-        rows = _scattered(keys.height, order, self._rows.gather(places))
+        rows = self._rows.gather(pl.Series(self._directory.find(self._hash(keys).to_numpy()).clip(min=0)))
         same = [pl.lit(self._keys[name].gather(rows) == keys[name]) for name in keys.columns]
         return pl.select(pl.when(pl.all_horizontal(same)).then(rows)).to_series()
 

@@ -20,7 +20,7 @@ def numbered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 def in_row_order(rows: pl.DataFrame) -> pl.DataFrame:
     """Sorted by `ROW`, in which no number repeats. numpy does this several times as fast as Polars."""
-    return rows.gather(pl.Series(rows[ROW].to_numpy().argsort()))
+    return rows if rows[ROW].is_sorted() else rows.gather(pl.Series(rows[ROW].to_numpy().argsort()))
 
 
 def parts_for(size: float) -> int:
