@@ -6,19 +6,19 @@ import polars as pl
 from operators.arrays import Ints
 from operators.dice.arrays import transposed
 from operators.dice.fold import SAME_PAGES
-from operators.dice.pool import Pool
+from operators.dice.pool import SetPool
 from operators.dice.ring import RingView
 
 MAX_WORDS = 100
 
 
-def companions(pool: Pool, ring: RingView) -> pl.Series:
+def companions(pool: SetPool, ring: RingView) -> pl.Series:
     """For each set, the other words of its example page that are on nearly the same pages as the set."""
     blocks = np.unique(pool.example >> 32).tolist()
     none = pl.DataFrame(schema={"set": pl.Int64, "id": pl.UInt64, "word": pl.String})
     tried = pl.concat([none, *(_candidates(pool, ring, number) for number in blocks)])
     owners = tried["set"].to_numpy()
-    grown = Pool.of(np.column_stack([tried["id"].to_numpy(), pool.sets[owners]]), np.zeros_like(owners))
+    grown = SetPool.of(np.column_stack([tried["id"].to_numpy(), pool.sets[owners]]), np.zeros_like(owners))
     for number, block in ring:
         grown.count_in(number, block, signed=False)
     found = tried.filter(grown.count >= SAME_PAGES * np.maximum(pool.count[owners], grown.word_counts[:, 0]))
@@ -26,7 +26,7 @@ def companions(pool: Pool, ring: RingView) -> pl.Series:
     return sets.join(found.group_by("set").agg("word"), "set", "left", maintain_order="left")["word"].fill_null([])
 
 
-def _candidates(pool: Pool, ring: RingView, number: int) -> pl.DataFrame:
+def _candidates(pool: SetPool, ring: RingView, number: int) -> pl.DataFrame:
     """The words of the examples in one block that are about as frequent as their sets."""
     block = ring.block(number)
     starts, rows = transposed(block.starts, block.places.astype(np.int64), block.width)

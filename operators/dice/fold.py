@@ -5,7 +5,7 @@ import polars as pl
 
 from operators.arrays import Ints, Mask, ranges
 from operators.dice.arrays import Ids, ranks_in_runs, sizes_of, starts_of
-from operators.dice.pool import Pool
+from operators.dice.pool import SetPool
 
 SAMPLE = 64
 """Sets on more pages than this are compared by a sample of so many."""
@@ -16,7 +16,7 @@ _SAME_PAGES_WITH_A_SHARED_WORD = 0.5
 SETS_A_WORD = 12
 
 
-def varied(ranked: Pool, sets_a_word: int) -> Mask:
+def varied(ranked: SetPool, sets_a_word: int) -> Mask:
     """Which of these sets, best first, the pool should keep so that no clique floods it.
 
     Of a size it keeps one set for the same pages, and a word's best few sets.
@@ -30,7 +30,7 @@ def varied(ranked: Pool, sets_a_word: int) -> Mask:
     return keep
 
 
-def best_of(pool: Pool, most: int, folds: bool, sets_a_word: int = SETS_A_WORD) -> Pool:
+def best_of(pool: SetPool, most: int, folds: bool, sets_a_word: int = SETS_A_WORD) -> SetPool:
     """The sets that are worth keeping: `most` of each size at most, by size and then best first."""
     pool = pool.ranked()
     if folds:
@@ -66,7 +66,7 @@ def leaders(sets: Ids, samples: Ids, order: Ints, most: int) -> Ints:
     return np.array(chosen, np.int64)
 
 
-def rough_leaders(pool: Pool) -> Pool:
+def rough_leaders(pool: SetPool) -> SetPool:
     """Like `leaders`, from what the pool knows: a set folds if better ones have the same pages or half of its words."""
     pool = pool.ranked()
     pool = pool[pl.Series(pool.signature).is_first_distinct().to_numpy()]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 import flow
-from operators.dice.listing import Listing
+from operators.dice.listing import SetListing
 from operators.dice.offload import Offload
 from operators.dice.page_rules import dull_pairs_matter
-from operators.dice.pool import Pool
+from operators.dice.pool import SetPool
 from operators.dice.rare_words import RareWords
 from operators.dice.ring import RingView
-from operators.dice.search import SetSearch, Visit
+from operators.dice.search import SetSearch, BlockVisit
 
 _RARE_POSTINGS = 1_500_000
 _PROVISIONAL_POSTINGS = 200_000
@@ -26,8 +26,8 @@ def list_provisionally(search: SetSearch, ring: RingView, offload: Offload) -> N
     """Add good sets to the pool at little cost, for the tables that are shown while pages arrive."""
     options = search.options
     rare, bars = RareWords.of(ring, options.min_support, _PROVISIONAL_POSTINGS), np.full(options.max_size + 1, -np.inf)
-    listing = Listing(rare, options, min(options.kept, options.top), _PROVISIONAL_STEPS, _NO_PRINTS, bars)
-    listed, _ = offload.one(Listing.sets, listing, ring.postings)
+    listing = SetListing(rare, options, min(options.kept, options.top), _PROVISIONAL_STEPS, _NO_PRINTS, bars)
+    listed, _ = offload.one(SetListing.sets, listing, ring.postings)
     search.pool = (listed + search.pool).distinct()
 
 
@@ -35,19 +35,19 @@ def _list_fully(search: SetSearch, ring: RingView, offload: Offload, only_change
     """Add the best sets of rare words to the pool. The next lap decides which of all its sets stay."""
     options, rare = search.options, RareWords.of(ring, search.options.min_support, _RARE_POSTINGS)
     known = search.prints if only_changes else _NO_PRINTS
-    bars = search.bars(search.pool if only_changes else Pool.empty(options.max_size))
-    listing = Listing(rare, options, options.kept, _LISTING_STEPS, known, bars)
-    listed, search.prints = offload.one(Listing.sets, listing, ring.postings)
+    bars = search.bars(search.pool if only_changes else SetPool.empty(options.max_size))
+    listing = SetListing(rare, options, options.kept, _LISTING_STEPS, known, bars)
+    listed, search.prints = offload.one(SetListing.sets, listing, ring.postings)
     search.pool = (listed + search.pool).distinct()
 
 
 def visit(search: SetSearch, ring: RingView, number: int, offload: Offload, *, growing: bool, draws: bool) -> None:
-    task = search, Visit.to(ring, number, search.pool, growing=growing, draws=draws)
+    task = search, BlockVisit.to(ring, number, search.pool, growing=growing, draws=draws)
     after = offload.one(_visited, task, ring.postings)
     search.pool, search.yields, search.redraws = after.pool, after.yields, after.redraws
 
 
-def _visited(task: tuple[SetSearch, Visit]) -> SetSearch:
+def _visited(task: tuple[SetSearch, BlockVisit]) -> SetSearch:
     return SetSearch.visit(*task)
 
 

@@ -15,7 +15,7 @@ from operators.arrays import Floats, Ints, chunks
 from operators.dice.arrays import Ids, ranks_in_runs
 from operators.dice.fold import SETS_A_WORD, best_of
 from operators.dice.options import DiceOptions
-from operators.dice.pool import Pool, interest
+from operators.dice.pool import SetPool, interest
 from operators.dice.rare_words import RareWords
 
 _COUNT_BITS = 24
@@ -28,7 +28,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Listing:
+class SetListing:
     rare: RareWords
     options: DiceOptions
     most: int
@@ -40,10 +40,10 @@ class Listing:
     bars: Floats
     """By size, an interest that is too low to be listed."""
 
-    def sets(self) -> tuple[Pool, Ids]:
+    def sets(self) -> tuple[SetPool, Ids]:
         """The sets with their exact counts, and a print of each word, which changes when its pages do."""
         index = _WordMatrix(self.rare, self.options, self.most)
-        found = Pool.empty(self.options.max_size)
+        found = SetPool.empty(self.options.max_size)
         parents: Ints = np.flatnonzero(~np.isin(index.prints, self.known))[:, None]
         for size in range(2, self.options.max_size + 1):
             best, spread = self._extended(index, parents)
@@ -53,12 +53,12 @@ class Listing:
             found += best
         return found, index.prints
 
-    def _extended(self, index: "_WordMatrix", rows: Ints) -> tuple[Pool, Pool]:
+    def _extended(self, index: "_WordMatrix", rows: Ints) -> tuple[SetPool, SetPool]:
         """The best sets that have one word more than one of these, and those among all that are to be extended next.
 
         For a folded table the second list takes fewer sets of each clique, and so reaches more cliques.
         """
-        size, best, steps = rows.shape[1] + 1, Pool.empty(self.options.max_size), 0
+        size, best, steps = rows.shape[1] + 1, SetPool.empty(self.options.max_size), 0
         spread, spreads = best, self.options.folds and size < self.options.max_size
         ceilings = (size - 1) * math.log2(max(self.rare.pages, 1)) - np.log2(index.counts[rows]).sum(axis=1)
 
@@ -96,7 +96,7 @@ class Listing:
     def _most_spread(self) -> int:
         return max(1, int(self.most * _SPREAD_SHARE))
 
-    def _winners(self, index: "_WordMatrix", parents: Ints, ceilings: Floats, bar: float, sums: csr_array) -> Pool:
+    def _winners(self, index: "_WordMatrix", parents: Ints, ceilings: Floats, bar: float, sums: csr_array) -> SetPool:
         """The cells of a product that meet `min_support` and pass the bar, as sets.
 
         A set's size times its interest is its parent's ceiling, less the log of how many times as many pages hold the
@@ -118,7 +118,7 @@ class Listing:
 
         rows = np.column_stack([parents[parent[kept]], word[kept]])
         padding = ((0, 0), (0, self.options.max_size - rows.shape[1]))
-        pool = Pool.of(np.pad(index.ids[rows], padding), np.zeros(len(rows), np.int64))
+        pool = SetPool.of(np.pad(index.ids[rows], padding), np.zeros(len(rows), np.int64))
         pool.count, pool.word_counts = counts[cells[kept]], np.pad(index.counts[rows], padding)
         pool.pages[:], pool.signature = self.rare.pages, sums.data[cells[kept]]
         pool.interest = interest(pool.sets, pool.count, pool.word_counts, pool.pages)

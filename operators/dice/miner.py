@@ -12,7 +12,7 @@ from operators.dice.intake import Intake, WordSource
 from operators.dice.laps import Laps, list_provisionally, visit
 from operators.dice.offload import Offload
 from operators.dice.options import DiceOptions
-from operators.dice.pool import Pool
+from operators.dice.pool import SetPool
 from operators.dice.ring import Ring, RingView
 from operators.dice.search import SetSearch
 from operators.dice.shares import Yield
@@ -68,7 +68,7 @@ class Miner:
         self.search = SetSearch.begin(options)
         if saved := state.get("search"):
             yields = {int(number): Yield.load(record) for number, record in saved["yields"].items()}
-            self.search = SetSearch(options, Pool.decode(state.segment("pool").read()), yields, saved["redraws"])
+            self.search = SetSearch(options, SetPool.decode(state.segment("pool").read()), yields, saved["redraws"])
             self.search.prints = np.frombuffer(state.get("prints", b""), "<u8")
         self._saved_pool, self._saved_prints = self.search.pool, self.search.prints
 
@@ -115,7 +115,7 @@ class Miner:
                 return self._tidy()
         return self._go_round()
 
-    def searched(self) -> tuple[Pool, RingView]:
+    def searched(self) -> tuple[SetPool, RingView]:
         """The pool and its pages. Before the laps it has not met the latest pages, so a copy of it runs a few laps."""
         if self._position.phase == "resting" or self.laps.done(self.ring.view) >= _EXPORT_LAPS:
             return self.search.pool, self.ring.view

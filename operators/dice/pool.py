@@ -15,7 +15,7 @@ _STORED = ("sets", "rule", "interest", "visits", "pages", "count", "word_counts"
 
 
 @dataclass
-class Pool:
+class SetPool:
     """Parallel arrays, with a row for each set. Counts cover the pages that a set has met since it was last reset."""
 
     sets: Ids
@@ -33,17 +33,17 @@ class Pool:
     """The first page that held it: its block's number in the high half, and its place in the low."""
 
     @classmethod
-    def of(cls, sets: Ids, rule: Ints) -> "Pool":
+    def of(cls, sets: Ids, rule: Ints) -> "SetPool":
         visits, pages, count, example = np.zeros((4, len(sets)), np.int64)
         word_counts, signature = np.zeros(sets.shape, np.int64), np.zeros(len(sets), np.uint64)
         return cls(sets, rule, np.full(len(sets), -np.inf), visits, pages, count, word_counts, signature, example)
 
     @classmethod
-    def empty(cls, max_size: int) -> "Pool":
+    def empty(cls, max_size: int) -> "SetPool":
         return cls.of(np.zeros((0, max_size), np.uint64), np.zeros(0, np.int64))
 
     @classmethod
-    def decode(cls, data: bytes) -> "Pool":
+    def decode(cls, data: bytes) -> "SetPool":
         rows = pl.read_ipc(data)
         return cls(*(rows[name].to_numpy(writable=True) for name in _STORED))
 
@@ -55,20 +55,20 @@ class Pool:
     def __len__(self) -> int:
         return len(self.sets)
 
-    def __getitem__(self, chosen: Mask | Ints) -> "Pool":
+    def __getitem__(self, chosen: Mask | Ints) -> "SetPool":
         rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        return Pool(*(array.take(rows, axis=0) for array in vars(self).values()))
+        return SetPool(*(array.take(rows, axis=0) for array in vars(self).values()))
 
-    def __add__(self, other: "Pool") -> "Pool":
-        return Pool(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+    def __add__(self, other: "SetPool") -> "SetPool":
+        return SetPool(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
-    def distinct(self) -> "Pool":
+    def distinct(self) -> "SetPool":
         """Without the sets that repeat an earlier one."""
         return self[pl.Series(keys_of(self.sets)).is_first_distinct().to_numpy()]
 
-    def reset(self) -> "Pool":
+    def reset(self) -> "SetPool":
         """The same sets with nothing counted. They keep their interest until they are judged again."""
-        fresh = Pool.of(self.sets, self.rule)
+        fresh = SetPool.of(self.sets, self.rule)
         fresh.interest = self.interest.copy()
         return fresh
 
@@ -90,7 +90,7 @@ class Pool:
         """The interest by the counts so far."""
         return interest(self.sets, np.where(self.count >= min_support, self.count, 0), self.word_counts, self.pages)
 
-    def ranked(self) -> "Pool":
+    def ranked(self) -> "SetPool":
         """The sets that have an interest, best first. Ties go by the words, not by which was drawn first."""
         rows = np.flatnonzero(self.interest > -np.inf)
         rows = rows[np.argsort(keys_of(self.sets)[rows])]

@@ -54,7 +54,7 @@ class RareWords:
         return Block.joined(blocks)[0]
 
     def examples(self, places: Ints) -> Ints:
-        """Places of the joined block, in the form of `Pool.example`."""
+        """Places of the joined block, in the form of `SetPool.example`."""
         starts = starts_of(np.array(self.widths))
         part = np.searchsorted(starts, places, "right") - 1
         return np.asarray(np.array(self.numbers)[part] << 32 | places - starts[part])

@@ -11,12 +11,12 @@ from operators.dice.cliques import companions
 from operators.dice.fold import leaders, rough_leaders, sampled
 from operators.dice.offload import Offload
 from operators.dice.options import COLUMNS, DiceOptions
-from operators.dice.pool import Pool
+from operators.dice.pool import SetPool
 from operators.dice.ring import RingView
 from operators.dice.set_pages import holding
 
 
-def exact_table(pool: Pool, ring: RingView, options: DiceOptions, offload: Offload, with_cliques: bool) -> pl.DataFrame:
+def exact_table(pool: SetPool, ring: RingView, options: DiceOptions, offload: Offload, with_cliques: bool) -> pl.DataFrame:
     """The best sets, each counted afresh over the whole ring."""
     pool = pool[pool.interest > -np.inf].reset()
     for number, block in ring:
@@ -34,7 +34,7 @@ def exact_table(pool: Pool, ring: RingView, options: DiceOptions, offload: Offlo
     return _best_first(table)
 
 
-def provisional_table(pool: Pool, ring: RingView, options: DiceOptions) -> pl.DataFrame:
+def provisional_table(pool: SetPool, ring: RingView, options: DiceOptions) -> pl.DataFrame:
     """The best sets by the pages that each has met so far."""
     pool = pool[(pool.interest > -np.inf) & (pool.count >= options.min_support)]
     pool.interest = pool.measured(options.min_support)
@@ -43,7 +43,7 @@ def provisional_table(pool: Pool, ring: RingView, options: DiceOptions) -> pl.Da
     return _best_first(_table(pool[pool.best(options.top)], ring))
 
 
-def _survey(pool: Pool, ring: RingView) -> Ids:
+def _survey(pool: SetPool, ring: RingView) -> Ids:
     """A sample of each set's pages. Its example becomes the shortest page: an index holds all and shows nothing."""
     samples = np.zeros(0, np.uint64)
     shortest = np.full(len(pool), np.iinfo(np.int64).max)
@@ -61,7 +61,7 @@ def _survey(pool: Pool, ring: RingView) -> Ids:
     return samples
 
 
-def _table(pool: Pool, ring: RingView) -> pl.DataFrame:
+def _table(pool: SetPool, ring: RingView) -> pl.DataFrame:
     blocks: Ints = pool.example >> 32
     parts = [_spelled(pool[blocks == number], ring, number) for number in np.unique(blocks).tolist()]
     return pl.concat([pl.DataFrame(schema=COLUMNS), *parts])[np.argsort(np.argsort(blocks, kind="stable"))]
@@ -73,7 +73,7 @@ def _best_first(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _spelled(pool: Pool, ring: RingView, number: int) -> pl.DataFrame:
+def _spelled(pool: SetPool, ring: RingView, number: int) -> pl.DataFrame:
     """A set's example page holds all its words, so that page's block can spell them."""
     stored = ring.blocks[number]
     spellings, rows = stored.spellings(), np.searchsorted(stored.vocabulary()[0], pool.sets)

@@ -14,7 +14,7 @@ from operators.dice.block import Block
 from operators.dice.fold import best_of
 from operators.dice.frequencies import Frequencies
 from operators.dice.options import DiceOptions
-from operators.dice.pool import Pool, interest
+from operators.dice.pool import SetPool, interest
 from operators.dice.ring import RingView
 from operators.dice.shares import CLASSIC_RULES, RULES, Yield, adaptive_shares
 from operators.dice.sources import Sources
@@ -28,7 +28,7 @@ _DRAWS_A_POSTING = 10
 
 
 @dataclass(frozen=True)
-class Visit:
+class BlockVisit:
     """All that a search needs of the ring to visit one block, in a form that can go to a worker."""
 
     number: int
@@ -44,7 +44,7 @@ class Visit:
     draws: bool
 
     @classmethod
-    def to(cls, ring: RingView, number: int, pool: Pool, *, growing: bool, draws: bool) -> "Visit":
+    def to(cls, ring: RingView, number: int, pool: SetPool, *, growing: bool, draws: bool) -> "BlockVisit":
         stored = ring.blocks[number].in_memory(whole=False)
         words = np.concatenate([stored.vocabulary()[0], pl.Series(pool.sets.ravel()).unique().to_numpy()])
         counts, present = ring.frequencies.of(words), ring.marks[number].present
@@ -60,7 +60,7 @@ class SetSearch:
     """It depends only on the options, the ring and its own fields, so a restored one goes on as it would have."""
 
     options: DiceOptions
-    pool: Pool
+    pool: SetPool
     yields: dict[int, Yield]
     redraws: int = 0
     prints: Ids = field(default_factory=lambda: np.zeros(0, np.uint64))
@@ -69,7 +69,7 @@ class SetSearch:
     @classmethod
     def begin(cls, options: DiceOptions) -> "SetSearch":
         rules = CLASSIC_RULES if options.mode == "classic" else RULES
-        pool = Pool.empty(options.max_size)
+        pool = SetPool.empty(options.max_size)
         return cls(options, pool, {rule.number: Yield() for rule in rules if rule.smallest <= options.max_size})
 
     def shares(self) -> Floats:
@@ -84,7 +84,7 @@ class SetSearch:
         ]
         return pl.DataFrame(rows, schema=["rule", "draws", "share", "drawn", "reached the top"], orient="row")
 
-    def visit(self, visit: Visit) -> "SetSearch":
+    def visit(self, visit: BlockVisit) -> "SetSearch":
         """On a frozen ring a set is judged after a whole lap. While the ring grows it is judged by what it has met."""
         block, number, growing = visit.stored.block().only(visit.present), visit.number, visit.growing
         pool, max_size = self.pool, self.options.max_size
@@ -92,7 +92,7 @@ class SetSearch:
         bars = self.bars(pool if growing else pool[is_judged])
         with ThreadPoolExecutor(_THREADS) as threads:
             old = threads.submit(self._counted, pool[~is_judged], number, block)
-            drawn, asked = self._draw(visit, block, threads) if visit.draws else (Pool.empty(max_size), {})
+            drawn, asked = self._draw(visit, block, threads) if visit.draws else (SetPool.empty(max_size), {})
             shares = [drawn[rows] for rows in np.array_split(np.arange(len(drawn)), _THREADS)]
             new = threads.map(
                 lambda sets: self._counted(sets[~self._is_losing(sets, visit, bars)], number, block), shares
@@ -113,15 +113,15 @@ class SetSearch:
         most = self.options.kept if self.options.folds else self.options.top
         return float(self.pool.interest[self.pool.best(most)].clip(min=0).sum())
 
-    def _counted(self, pool: Pool, number: int, block: Block) -> Pool:
+    def _counted(self, pool: SetPool, number: int, block: Block) -> SetPool:
         pool.count_in(number, block, signed=self.options.folds)
         return pool
 
-    def bars(self, judged: Pool) -> Floats:
+    def bars(self, judged: SetPool) -> Floats:
         """By size, the interest to beat."""
         return np.array([judged.bar(size, self.options.kept) for size in range(self.options.max_size + 1)])
 
-    def _draw(self, visit: Visit, block: Block, threads: Executor) -> tuple[Pool, dict[int, int]]:
+    def _draw(self, visit: BlockVisit, block: Block, threads: Executor) -> tuple[SetPool, dict[int, int]]:
         """New sets, and how many each rule was asked for. Every block of a lap gets its part of the free room."""
         options, pool = self.options, self.pool
         room = min(options.pool - len(pool), math.ceil(_POOLS_A_LAP * options.pool / visit.blocks))
@@ -130,7 +130,7 @@ class SetSearch:
         frequencies, interesting = visit.frequencies.of(block.words), pool[pool.best(options.kept)]
         sources = Sources(options, random, block, frequencies, visit.pages, interesting, visit.growing, room)
         if room <= 0 or len(sources.usable) < 2:
-            return Pool.empty(self.options.max_size), {}
+            return SetPool.empty(self.options.max_size), {}
         asked = dict(zip(self.yields, random.multinomial(room, self.shares()).tolist(), strict=True))
         own = {
             number: replace(sources, random=one) for number, one in zip(asked, random.spawn(len(asked)), strict=True)
@@ -142,26 +142,26 @@ class SetSearch:
         draws = list(threads.map(by_rule, reversed(asked)))[::-1]  # the last rules take longest
         sets, rule = np.vstack(draws), np.repeat(list(asked), [len(sets) for sets in draws])
         is_new = pl.Series(keys_of(np.vstack([pool.sets, sets]))).is_first_distinct().to_numpy()[len(pool) :]
-        return Pool.of(sets[is_new], rule[is_new]), asked
+        return SetPool.of(sets[is_new], rule[is_new]), asked
 
-    def _ceiling(self, pool: Pool, visit: Visit) -> Floats:
+    def _ceiling(self, pool: SetPool, visit: BlockVisit) -> Floats:
         """The interest that each set would end with if it were on every page to come that its rarest word is on."""
         frequencies = visit.frequencies.of(pool.sets)
         to_come = np.minimum.reduce(np.where(pool.sets != 0, frequencies - pool.word_counts, visit.pages).T)
         count = pool.count + np.maximum(to_come, 0)
         return interest(pool.sets, np.where(count >= self.options.min_support, count, 0), frequencies, visit.pages)
 
-    def _is_losing(self, pool: Pool, visit: Visit, bars: Floats) -> Mask:
+    def _is_losing(self, pool: SetPool, visit: BlockVisit, bars: Floats) -> Mask:
         return np.asarray(self._ceiling(pool, visit) <= bars[sizes_of(pool.sets)])
 
-    def _hopeful(self, unjudged: Pool, visit: Visit, bars: Floats) -> Pool:
+    def _hopeful(self, unjudged: SetPool, visit: BlockVisit, bars: Floats) -> SetPool:
         """A growing ring gives no set its whole lap, so there the ones that have been seen most stay."""
         hopeful = unjudged[(unjudged.interest > -np.inf) | ~self._is_losing(unjudged, visit, bars)]
         return (
             hopeful[np.argsort(-hopeful.count, kind="stable")[: self.options.pool // 5]] if visit.growing else hopeful
         )
 
-    def _pay(self, winners: Pool, asked: dict[int, int]) -> None:
+    def _pay(self, winners: SetPool, asked: dict[int, int]) -> None:
         top = winners[winners.best(self.options.top)]
         sizes = sizes_of(top.sets)
         for number, record in self.yields.items():

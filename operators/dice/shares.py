@@ -14,7 +14,7 @@ _FLOOR = 0.02
 
 
 @dataclass(frozen=True)
-class Rule:
+class DrawRule:
     number: int
     description: str
     draw: rules.Draw
@@ -23,13 +23,13 @@ class Rule:
 
 
 RULES = (
-    Rule(1, "two random words", rules.two_random_words),
-    Rule(2, "a word of an interesting set, and a random word", rules.interesting_and_random_word),
-    Rule(3, "a word from each of two interesting pairs", rules.words_of_two_pairs),
-    Rule(4, "the union of two interesting sets", rules.union_of_two_sets, smallest=4),
-    Rule(5, "three words whose pairs are interesting", rules.triangle_of_pairs, smallest=3),
-    Rule(6, "two rare words of one page", page_rules.two_rare_words_of_a_page),
-    Rule(7, "a set, and a word of a page that holds it", page_rules.set_and_word_of_its_page, smallest=3),
+    DrawRule(1, "two random words", rules.two_random_words),
+    DrawRule(2, "a word of an interesting set, and a random word", rules.interesting_and_random_word),
+    DrawRule(3, "a word from each of two interesting pairs", rules.words_of_two_pairs),
+    DrawRule(4, "the union of two interesting sets", rules.union_of_two_sets, smallest=4),
+    DrawRule(5, "three words whose pairs are interesting", rules.triangle_of_pairs, smallest=3),
+    DrawRule(6, "two rare words of one page", page_rules.two_rare_words_of_a_page),
+    DrawRule(7, "a set, and a word of a page that holds it", page_rules.set_and_word_of_its_page, smallest=3),
 )
 CLASSIC_RULES = RULES[:5]
 

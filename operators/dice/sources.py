@@ -9,7 +9,7 @@ from operators.arrays import Ints
 from operators.dice.arrays import Bits, Ids, Random, below, sizes_of, starts_of, transposed
 from operators.dice.block import Block
 from operators.dice.options import DiceOptions
-from operators.dice.pool import Pool
+from operators.dice.pool import SetPool
 
 _RARE_POSTINGS = 300_000
 _SLACK = 1.1
@@ -50,7 +50,7 @@ class Sources:
     frequencies: Ints
     """The pages of the whole ring that hold each of the block's words."""
     pages: int
-    interesting: Pool
+    interesting: SetPool
     """By size, and then best first."""
     growing: bool
     room: int

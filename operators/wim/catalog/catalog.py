@@ -11,7 +11,7 @@ import shutil
 from pathlib import Path
 
 from flow import FlowError, suggest
-from operators.wim.catalog.entry import Entry
+from operators.wim.catalog.entry import CatalogEntry
 
 NAME = re.compile(r"[^\W_][\w.-]{0,59}")
 
@@ -32,10 +32,10 @@ class Catalog:
     def names(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob("*.parquet") if NAME.fullmatch(path.stem))
 
-    def find(self, name: str) -> Entry | None:
-        return Entry.load(self.path(name)) if name in self.names() else None
+    def find(self, name: str) -> CatalogEntry | None:
+        return CatalogEntry.load(self.path(name)) if name in self.names() else None
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> CatalogEntry:
         if entry := self.find(name):
             return entry
         raise FlowError(self.absence(name))
@@ -47,7 +47,7 @@ class Catalog:
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.parquet"
 
-    def nodes_of(self, entry: Entry, column: str) -> Entry | None:
+    def nodes_of(self, entry: CatalogEntry, column: str) -> CatalogEntry | None:
         """The stored node relation that a column of ids refers to, unless it has since got new ids."""
         family = entry.metadata.families.get(column, "")
         nodes = self.find(family.partition("@")[0])

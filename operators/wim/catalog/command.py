@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from operators.wim.catalog.entry import Entry
+    from operators.wim.catalog.entry import CatalogEntry
 
 
 def catalog(
@@ -45,7 +45,7 @@ def catalog(
         raise FlowError("\n".join(faults))
 
 
-def _compatible(entry: "Entry", entries: list["Entry"]) -> dict[str, list[str]]:
+def _compatible(entry: "CatalogEntry", entries: list["CatalogEntry"]) -> dict[str, list[str]]:
     """For each column of ids, the columns of other relations that hold ids of the same family."""
     columns = [(other, *pair) for other in entries if other is not entry for pair in other.metadata.families.items()]
     found = {
@@ -55,7 +55,7 @@ def _compatible(entry: "Entry", entries: list["Entry"]) -> dict[str, list[str]]:
     return {column: names for column, names in found.items() if names}
 
 
-def _as_json(entry: "Entry", entries: list["Entry"]) -> dict[str, object]:
+def _as_json(entry: "CatalogEntry", entries: list["CatalogEntry"]) -> dict[str, object]:
     return {
         "name": entry.name,
         **entry.metadata.model_dump(mode="json", include={"kind", "rows", "flow", "written", "format"}),
@@ -67,7 +67,7 @@ def _as_json(entry: "Entry", entries: list["Entry"]) -> dict[str, object]:
     }
 
 
-def _as_text(entry: "Entry", entries: list["Entry"]) -> str:
+def _as_text(entry: "CatalogEntry", entries: list["CatalogEntry"]) -> str:
     from flow import format_size
     from operators.wim.relations.values import describe
 
@@ -85,6 +85,6 @@ def _as_text(entry: "Entry", entries: list["Entry"]) -> str:
     return "\n".join(lines)
 
 
-def _indexed(entry: "Entry") -> list[str]:
+def _indexed(entry: "CatalogEntry") -> list[str]:
     paths = {name: entry.index_path(name) for name in entry.attributes}
     return [name for name, path in paths.items() if any(path.parent.glob(f"{path.name}*"))]

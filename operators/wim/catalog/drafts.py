@@ -8,7 +8,7 @@ import polars as pl
 
 import flow
 from operators.wim.catalog.stored import stored_entry
-from operators.wim.catalog.version import Source, Version, new_family
+from operators.wim.catalog.version import Ancestor, RelationVersion, new_family
 from operators.wim.relations.constants import Constant, type_with_default
 from operators.wim.relations.family import Family, family_of, notes_of
 from operators.wim.relations.relation import Attribute, Relation, link_shape, node_shape
@@ -16,7 +16,7 @@ from operators.wim.relations.relation import Attribute, Relation, link_shape, no
 
 @dataclass(frozen=True)
 class Draft:
-    version: Version
+    version: RelationVersion
     shape: flow.Shape
     columns: list[str]
     """The input's columns that are stored."""
@@ -38,7 +38,7 @@ def plan_nodes(source: Relation, relation: str, attribute: str, name: str) -> Dr
     stored, family, author = source.attribute(attribute, "attribute"), new_family(relation), source.plan.flow
     shape = _with_foreign_key(node_shape(family, {name: _known_type(source, stored)}), name, stored)
     families = {"id": family.name} | ({name: stored.family.name} if stored.family else {})
-    version = Version(relation, "node", author, families, {name: author}, added=frozenset({name}))
+    version = RelationVersion(relation, "node", author, families, {name: author}, added=frozenset({name}))
     return _remembering(source, version, shape, [stored.column])
 
 
@@ -46,7 +46,7 @@ def plan_links(source: Relation, relation: str, start: str, end: str) -> Draft:
     sides = {"start": source.attribute(start, "start", "number"), "end": source.attribute(end, "end", "number")}
     families = {side: stored.family or Family.new(source.plan, stored.name) for side, stored in sides.items()}
     shape = link_shape(families["start"], families["end"], {}, padded=True, together=True)
-    version = Version(relation, "link", source.plan.flow, {side: family.name for side, family in families.items()}, {})
+    version = RelationVersion(relation, "link", source.plan.flow, {side: family.name for side, family in families.items()}, {})
     return _remembering(source, version, shape, [stored.column for stored in sides.values()])
 
 
@@ -74,9 +74,9 @@ def plan_attribute(source: Relation, relation: str, addition: Addition) -> Draft
     return Draft(version, _with_foreign_key(shape, name, stored), [stored.column], keys, is_first=not before.origin)
 
 
-def _version_at(plan: flow.Plan, relation: str) -> Version:
+def _version_at(plan: flow.Plan, relation: str) -> RelationVersion:
     shape = plan.inputs["target"]
-    version = Version.of(entry) if (entry := stored_entry(shape)) else _version_in(shape)
+    version = RelationVersion.of(entry) if (entry := stored_entry(shape)) else _version_in(shape)
     if not version or version.relation != relation or version.origin not in ("", shape.origin):
         plan.refuse(f'its target must be the operator that stores or reads "{relation}"', "input.target")
     if version.successor:
@@ -84,13 +84,13 @@ def _version_at(plan: flow.Plan, relation: str) -> Version:
     return version
 
 
-def _version_in(shape: flow.Shape) -> Version | None:
+def _version_in(shape: flow.Shape) -> RelationVersion | None:
     """The version that an output is, or descends from."""
     version = shape.notes.get("version")
-    return version if isinstance(version, Version) else None
+    return version if isinstance(version, RelationVersion) else None
 
 
-def _keys(source: Relation, target: Relation, version: Version) -> tuple[Sequence[str], Sequence[str]]:
+def _keys(source: Relation, target: Relation, version: RelationVersion) -> tuple[Sequence[str], Sequence[str]]:
     """Match by the target's own ids, or else by those of the tuples that it was made from."""
     targets = [(_families(target), target.ids)]
     if version.source:
@@ -116,10 +116,10 @@ def _families(relation: Relation) -> list[Family]:
     return [relation.family()] if relation.kind == "node" else [relation.family("start"), relation.family("end")]
 
 
-def _remembering(source: Relation, version: Version, shape: flow.Shape, columns: list[str]) -> Draft:
+def _remembering(source: Relation, version: RelationVersion, shape: flow.Shape, columns: list[str]) -> Draft:
     source.plan.need(*source.ids)
     hidden = {f"~{source.plan.name}.{name}": source.shape.columns[name] for name in source.ids}
-    version.source = Source(_families(source), list(hidden))
+    version.source = Ancestor(_families(source), list(hidden))
     return Draft(version, replace(shape, columns={**shape.columns, **hidden}, on_request=frozenset(hidden)), columns)
 
 

@@ -38,14 +38,14 @@ class _Versioned(BaseModel):
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
     name: str
     path: Path
     metadata: Metadata
     columns: pl.Schema
 
     @classmethod
-    def load(cls, path: Path) -> "Entry":
+    def load(cls, path: Path) -> "CatalogEntry":
         try:
             with path.open("rb") as file:  # opened once, as a new version may replace it at any moment
                 text = pl.read_parquet_metadata(file)[METADATA_KEY]
@@ -69,7 +69,7 @@ class Entry:
         return pl.scan_parquet(self.path, glob=False)
 
     def is_current(self) -> bool:
-        return self.path.exists() and Entry.load(self.path).metadata.version == self.metadata.version
+        return self.path.exists() and CatalogEntry.load(self.path).metadata.version == self.metadata.version
 
     def check_unchanged(self) -> None:
         if not self.is_current():

@@ -5,7 +5,7 @@ import polars as pl
 
 import flow
 from operators.wim.catalog.catalog import Catalog
-from operators.wim.catalog.entry import Entry
+from operators.wim.catalog.entry import CatalogEntry
 from operators.wim.relations.family import Family, with_notes
 
 _BYTES_A_SLICE = 8_000_000
@@ -80,19 +80,19 @@ class Stored(flow.Operator):
             file.close()
 
 
-def stored_entry(shape: flow.Shape) -> Entry | None:
+def stored_entry(shape: flow.Shape) -> CatalogEntry | None:
     """The stored relation that an output is, row for row. Ask before a lookup is inserted."""
     match shape.notes.get("stored"):
-        case (shape.origin, Entry() as entry):
+        case (shape.origin, CatalogEntry() as entry):
             return entry
     return None
 
 
-def _shape(entry: Entry) -> flow.Shape:
+def _shape(entry: CatalogEntry) -> flow.Shape:
     is_link = entry.metadata.kind == "link"
     shape = flow.Shape(pl.Schema(entry.columns), padded=is_link)
     return with_notes(shape, families=entry.metadata.families, together=is_link)
 
 
-def _noted(shape: flow.Shape, entry: Entry, origin: str) -> flow.Shape:
+def _noted(shape: flow.Shape, entry: CatalogEntry, origin: str) -> flow.Shape:
     return replace(shape, notes={**shape.notes, "stored": (origin, entry)})

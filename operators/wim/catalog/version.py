@@ -11,7 +11,7 @@ import polars as pl
 
 import flow
 from operators.wim.catalog.catalog import Catalog
-from operators.wim.catalog.entry import METADATA_KEY, Entry, Metadata
+from operators.wim.catalog.entry import METADATA_KEY, CatalogEntry, Metadata
 from operators.wim.relations.family import NAMELESS, Family
 from operators.wim.relations.relation import Kind
 
@@ -20,7 +20,7 @@ _BYTES_A_ROW_GROUP = 4_000_000
 
 
 @dataclass(frozen=True)
-class Source:
+class Ancestor:
     """The tuples that a new relation's rows came from, so that more attributes can follow from them."""
 
     families: list[Family]
@@ -29,14 +29,14 @@ class Source:
 
 
 @dataclass
-class Version:
+class RelationVersion:
     relation: str
     kind: Kind
     creator: str
     families: dict[str, str]
     authors: dict[str, str]
-    source: Source | None = None
-    base: Entry | None = None
+    source: Ancestor | None = None
+    base: CatalogEntry | None = None
     """The stored relation that it adds to, unless it is new."""
     added: frozenset[str] = frozenset()
     """The attributes that this run gives it."""
@@ -47,7 +47,7 @@ class Version:
     """The operator that makes the next version. It is known once the whole flow is planned."""
 
     @classmethod
-    def of(cls, entry: Entry) -> "Version":
+    def of(cls, entry: CatalogEntry) -> "RelationVersion":
         stored = entry.metadata
         return cls(entry.name, stored.kind, stored.flow, stored.families, stored.authors, base=entry)
 

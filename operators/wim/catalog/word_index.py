@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from flow import FlowError, explain
-from operators.wim.catalog.entry import Entry
+from operators.wim.catalog.entry import CatalogEntry
 from operators.wim.kernels.text.bags import Texts, matrix, sizes_of, to_texts
 from operators.wim.kernels.text.index import Index
 from operators.wim.kernels.text.measure import Measure
@@ -18,7 +18,7 @@ _FORMAT = "words-1"
 _ROWS_AT_ONCE = 2000
 
 
-def stored_scoring(entry: Entry, attribute: str, measure: Measure) -> Scoring:
+def stored_scoring(entry: CatalogEntry, attribute: str, measure: Measure) -> Scoring:
     """One index serves all the methods that work on words."""
     folder = entry.index_path(attribute).with_suffix(f".{_FORMAT}")
     if not folder.is_dir():
@@ -45,7 +45,7 @@ def _load(folder: Path, measure: Measure) -> Scoring:
     return Scoring(measure, texts, index)
 
 
-def _build(entry: Entry, attribute: str, folder: Path) -> None:
+def _build(entry: CatalogEntry, attribute: str, folder: Path) -> None:
     texts = _read(entry, attribute)
     index = Index.of(texts)
     parts = {
@@ -74,7 +74,7 @@ def _build(entry: Entry, attribute: str, folder: Path) -> None:
                 raise
 
 
-def _read(entry: Entry, attribute: str) -> Texts:
+def _read(entry: CatalogEntry, attribute: str) -> Texts:
     try:
         batches = entry.scan().select("id", text=attribute).collect_batches(chunk_size=_ROWS_AT_ONCE)
         pieces = [piece for batch in batches for piece in to_texts(batch["id"], batch["text"], Measure("bm25"))]

@@ -11,7 +11,7 @@ _ARGUMENTS = ("at", "newat", "rel", "newrel", "name", "compare", "number", "perc
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedArgument:
     """An argument written `option = value` or `option = [value, value]`."""
 
     option: Token
@@ -23,7 +23,7 @@ class Statement:
     variable: Token | None
     operator: Token
     arguments: list[Token] = field(default_factory=list)
-    named: list[Named] = field(default_factory=list)
+    named: list[NamedArgument] = field(default_factory=list)
     closing: Token | None = None
     """None if a mistake cut the statement short."""
 
@@ -72,13 +72,13 @@ class Parser:
         option = self._advance()
         self._advance()
         if not self._accept("["):
-            statement.named.append(Named(option, self._value()))
+            statement.named.append(NamedArgument(option, self._value()))
             return
         values = [self._value()]
         while self._accept(","):
             values.append(self._value())
         self._expect('"," or "]"', "]")
-        statement.named.append(Named(option, values))
+        statement.named.append(NamedArgument(option, values))
 
     def _value(self) -> Token:
         return self._expect("an argument", *_ARGUMENTS)

@@ -25,11 +25,11 @@ def load(text: str, path: Path, bindings: Bindings) -> Spec:
     statements = list(Parser(tokenize(text, str(path)), spec.problems).statements())
     if not statements:
         spec.problems.append(Problem(Place(str(path)), "the program has no statements"))
-    _Compiler(spec, bindings, statements).compile()
+    _ProgramCompiler(spec, bindings, statements).compile()
     return spec
 
 
-class _Compiler:
+class _ProgramCompiler:
     def __init__(self, spec: Spec, bindings: Bindings, statements: list[Statement]) -> None:
         self._spec = spec
         self._bindings = bindings

@@ -50,12 +50,12 @@ class Analyze(Collecting):
         self.rows.append(batch)
 
     def answer(self) -> None:
-        from operators.wim.kernels.graph.adjacency import Graph
+        from operators.wim.kernels.graph.adjacency import LinkMatrix
         from operators.wim.kernels.graph.ranks import authorities, hubs, pagerank
 
         if not self.rows:
             return
-        graph = Graph.of(self.rows.scan().collect(), "weight" if self._weight else None)
+        graph = LinkMatrix.of(self.rows.scan().collect(), "weight" if self._weight else None)
         match self.options.method:
             case "pagerank":
                 scores = pagerank(graph.matrix, self.options.damping, self.options.iterations)

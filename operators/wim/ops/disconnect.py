@@ -25,10 +25,10 @@ class Disconnect(Collecting):
         plan.output("main", node_shape(links.nodes(), {self.options.into: pl.Int64}))
 
     def answer(self) -> None:
-        from operators.wim.kernels.graph.adjacency import Graph
+        from operators.wim.kernels.graph.adjacency import LinkMatrix
         from operators.wim.kernels.graph.components import first_members
 
-        graph = Graph.of(self.rows.scan().collect())
+        graph = LinkMatrix.of(self.rows.scan().collect())
         labels = pl.Series(graph.ids[first_members(graph.matrix, strong=self.options.components == "strong")])
         self.counts["components"] = labels.n_unique()
         self.emit(pl.DataFrame({"id": graph.ids, self.options.into: labels}))

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, model_validator
 import flow
 from operators.wim.catalog.catalog import Catalog, check_name
 from operators.wim.catalog.drafts import Addition, plan_attribute, plan_links, plan_nodes
-from operators.wim.catalog.entry import Entry
+from operators.wim.catalog.entry import CatalogEntry
 from operators.wim.kernels.spill.gather import reorder, runs_of
 from operators.wim.relations.constants import Constant
 from operators.wim.relations.exact import converted
@@ -180,7 +180,7 @@ class Materialize(Matching):
         if self._publishes:
             if obstacle := self._version.obstacle(self._catalog, self.state.get("published")):
                 raise flow.FlowError(obstacle)
-            self.state.put("published", Entry.load(self._file).metadata.version)
+            self.state.put("published", CatalogEntry.load(self._file).metadata.version)
             self.state.publish(self._file, self._catalog.path(self.options.relation))
         self.start_round()
 

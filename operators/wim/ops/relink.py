@@ -119,10 +119,10 @@ class Relink(flow.Operator):
         return taken
 
     def _add_shortcuts(self) -> None:
-        from operators.wim.kernels.graph.adjacency import Graph
+        from operators.wim.kernels.graph.adjacency import LinkMatrix
         from operators.wim.kernels.graph.shortcuts import fewest_shortcuts, shortcuts
 
-        graph, added, mend = Graph.of(self._seen.scan().collect()), 0, "select fewer links first"
+        graph, added, mend = LinkMatrix.of(self._seen.scan().collect()), 0, "select fewer links first"
         check_links(fewest_shortcuts(graph.matrix), self.options.max_links, mend)
         for starts, ends in shortcuts(graph.matrix):
             added += len(starts)

@@ -61,7 +61,7 @@ class Attribute:
     """Set if its values are ids."""
 
 
-class Found(NamedTuple):
+class AttributePlace(NamedTuple):
     column: str
     """The column that the attribute has or would get."""
     route: Route
@@ -190,20 +190,20 @@ class Relation:
             self.plan.rewire(self.port, fetch(self.plan, self.shape, route, {source: column}))
         return column
 
-    def find(self, name: str) -> Found | None:
+    def find(self, name: str) -> AttributePlace | None:
         """Where an attribute is, without fetching it."""
         if name in self.shape.columns:
-            return Found(name, (), name)
+            return AttributePlace(name, (), name)
         if name == "key":
             return self.find("id")
         for route in routes(self.plan, self.shape):
             if name in route[-1].owner.columns and name not in ("id", "start", "end"):
-                return Found(name if route[0].via == "id" else f"{route[0].via}.{name}", route, name)
+                return AttributePlace(name if route[0].via == "id" else f"{route[0].via}.{name}", route, name)
         via, _, rest = name.partition(".")
         if via in self.shape.columns and rest in ("id", "key"):
-            return Found(via, (), via)
+            return AttributePlace(via, (), via)
         forced = (route for route in routes(self.plan, self.shape, via) if rest in route[-1].owner.columns)
-        return next((Found(name, route, rest) for route in forced), None)
+        return next((AttributePlace(name, route, rest) for route in forced), None)
 
     def names(self) -> list[str]:
         """The attributes that it owns or inherits, as they are named without a side."""

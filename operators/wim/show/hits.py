@@ -6,7 +6,7 @@ import polars as pl
 
 from flow import FlowError
 from operators.text.tokens import words
-from operators.wim.catalog.entry import Entry
+from operators.wim.catalog.entry import CatalogEntry
 from operators.wim.catalog.word_index import stored_scoring
 from operators.wim.kernels.text.bags import to_texts
 from operators.wim.kernels.text.matcher import Matcher
@@ -15,7 +15,7 @@ from operators.wim.kernels.text.ranking import ranked
 from operators.wim.show.tables import check_attributes
 
 
-def text_attribute(entry: Entry, chosen: str | None) -> str:
+def text_attribute(entry: CatalogEntry, chosen: str | None) -> str:
     texts = [name for name in entry.attributes if entry.columns[name] == pl.String]
     if entry.metadata.kind == "link":
         raise FlowError(f'"{entry.name}" holds links; search a relation of nodes')
@@ -28,7 +28,7 @@ def text_attribute(entry: Entry, chosen: str | None) -> str:
 
 
 def best_matches(
-    entry: Entry, attribute: str, query: str, method: Method, top: int, columns: Sequence[str]
+    entry: CatalogEntry, attribute: str, query: str, method: Method, top: int, columns: Sequence[str]
 ) -> pl.DataFrame:
     """The nodes, best first, after a column of their scores."""
     check_attributes(entry, *columns)

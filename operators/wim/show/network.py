@@ -13,13 +13,13 @@ _MARGIN, _HEADING = 250, 50
 
 
 @dataclass(frozen=True)
-class Node:
+class DrawnNode:
     label: str
     tip: str
     incoming: int
 
 
-def draw(title: str, subtitle: str, nodes: list[Node], links: list[tuple[int, int]]) -> Picture:
+def draw(title: str, subtitle: str, nodes: list[DrawnNode], links: list[tuple[int, int]]) -> Picture:
     """A link is a pair of places in `nodes`."""
     radius = max(220, round(len(nodes) * 3.2))
     margin = min(_MARGIN, 60 + 7 * max(len(node.label) for node in nodes))

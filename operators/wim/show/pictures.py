@@ -9,7 +9,7 @@ import polars as pl
 from flow import FlowError
 from operators.files.save import one_off_signature, replacing
 from operators.wim.catalog.catalog import Catalog
-from operators.wim.catalog.entry import Entry
+from operators.wim.catalog.entry import CatalogEntry
 from operators.wim.show import histogram
 from operators.wim.show.svg import Picture
 from operators.wim.show.tables import cell, check_attributes, tuples
@@ -24,7 +24,7 @@ def save(picture: Picture, path: Path) -> None:
     print(f"drew {path}", file=sys.stderr)
 
 
-def histogram_of(entry: Entry, attribute: str) -> Picture:
+def histogram_of(entry: CatalogEntry, attribute: str) -> Picture:
     check_attributes(entry, attribute)
     type, values = entry.columns[attribute], tuples(entry).select(value=attribute)
     if type.is_nested():
@@ -36,7 +36,7 @@ def histogram_of(entry: Entry, attribute: str) -> Picture:
     return histogram.draw(f"{cell(attribute)} in {entry.name}", total, bars)
 
 
-def graph_of(catalog: Catalog, entry: Entry, most: int, label: str | None) -> Picture:
+def graph_of(catalog: Catalog, entry: CatalogEntry, most: int, label: str | None) -> Picture:
     """The nodes with the most links, and the links among them. Two families are kept apart, whatever their ids."""
     from operators.wim.show import network
 
@@ -63,7 +63,7 @@ def graph_of(catalog: Catalog, entry: Entry, most: int, label: str | None) -> Pi
     nodes = []
     for side, id, total, incoming in shown.select("side", "id", "links", "incoming").rows():
         short, whole = names[side].get(id, (str(id), str(id)))
-        nodes.append(network.Node(short, f"{whole}: {incoming:,} in, {total - incoming:,} out", incoming))
+        nodes.append(network.DrawnNode(short, f"{whole}: {incoming:,} in, {total - incoming:,} out", incoming))
     subtitle = f"{len(nodes):,} of {degrees.height:,} nodes and {len(pairs):,} of {links.height:,} distinct links"
     return network.draw(entry.name, f"{subtitle}; a larger dot has more links to it", nodes, pairs)
 
@@ -78,7 +78,7 @@ def _degrees(links: pl.DataFrame, start_side: str) -> pl.DataFrame:
     )
 
 
-def _names(nodes: Entry | None, ids: pl.Series, label: str | None) -> dict[int, tuple[str, str]]:
+def _names(nodes: CatalogEntry | None, ids: pl.Series, label: str | None) -> dict[int, tuple[str, str]]:
     """A short name and a whole one for each id."""
     attribute = next((name for name in ([label] if label else _NAMING) if nodes and name in nodes.columns), None)
     if not nodes or not attribute:

@@ -12,24 +12,24 @@ from rich.text import Text
 
 from flow import FlowError, suggest
 from flow.inspection import printable
-from operators.wim.catalog.entry import Entry
+from operators.wim.catalog.entry import CatalogEntry
 
 _LONGEST_CELL = 120
 _PIPED_WIDTH = 10_000
 
 
-def check_attributes(entry: Entry, *names: str) -> None:
+def check_attributes(entry: CatalogEntry, *names: str) -> None:
     for name in names:
         if name not in entry.columns:
             raise FlowError(f'"{entry.name}" has no attribute "{name}"{suggest(name, entry.columns)}')
 
 
-def tuples(entry: Entry) -> pl.LazyFrame:
+def tuples(entry: CatalogEntry) -> pl.LazyFrame:
     """The nodes or links, without the rows that stand for a start with no links."""
     return entry.scan().drop_nulls("end") if entry.metadata.kind == "link" else entry.scan()
 
 
-def first_rows(entry: Entry, count: int, columns: Sequence[str], sort: str | None) -> pl.DataFrame:
+def first_rows(entry: CatalogEntry, count: int, columns: Sequence[str], sort: str | None) -> pl.DataFrame:
     check_attributes(entry, *columns, *([sort] if sort else []))
     rows = tuples(entry)
     if sort:

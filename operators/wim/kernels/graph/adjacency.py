@@ -10,14 +10,14 @@ from operators.arrays import Ints, renumber, run_starts
 
 
 @dataclass(frozen=True)
-class Graph:
+class LinkMatrix:
     ids: Ints
     """Every start and end, in order. A node's number is its place here."""
     matrix: csr_array
     """A row for each start. Repeated links count once, unless they have weights, which add."""
 
     @classmethod
-    def of(cls, links: pl.DataFrame, weight: str | None = None) -> "Graph":
+    def of(cls, links: pl.DataFrame, weight: str | None = None) -> "LinkMatrix":
         """From the columns `start` and `end`, where a null end stands for a start without links."""
         links = links.drop_nulls("start").cast({"start": pl.Int64, "end": pl.Int64})
         lone = links["start"].filter(links["end"].is_null())
