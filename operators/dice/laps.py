@@ -11,7 +11,7 @@ from operators.dice.page_rules import dull_pairs_matter
 from operators.dice.pool import SetPool
 from operators.dice.rare_words import RareWords
 from operators.dice.ring import RingView
-from operators.dice.search import SetSearch, BlockVisit
+from operators.dice.search import BlockVisit, SetSearch
 
 _RARE_POSTINGS = 1_500_000
 _PROVISIONAL_POSTINGS = 200_000

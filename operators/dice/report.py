@@ -16,7 +16,9 @@ from operators.dice.ring import RingView
 from operators.dice.set_pages import holding
 
 
-def exact_table(pool: SetPool, ring: RingView, options: DiceOptions, offload: Offload, with_cliques: bool) -> pl.DataFrame:
+def exact_table(
+    pool: SetPool, ring: RingView, options: DiceOptions, offload: Offload, with_cliques: bool
+) -> pl.DataFrame:
     """The best sets, each counted afresh over the whole ring."""
     pool = pool[pool.interest > -np.inf].reset()
     for number, block in ring:

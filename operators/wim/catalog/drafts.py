@@ -46,7 +46,9 @@ def plan_links(source: Relation, relation: str, start: str, end: str) -> Draft:
     sides = {"start": source.attribute(start, "start", "number"), "end": source.attribute(end, "end", "number")}
     families = {side: stored.family or Family.new(source.plan, stored.name) for side, stored in sides.items()}
     shape = link_shape(families["start"], families["end"], {}, padded=True, together=True)
-    version = RelationVersion(relation, "link", source.plan.flow, {side: family.name for side, family in families.items()}, {})
+    version = RelationVersion(
+        relation, "link", source.plan.flow, {side: family.name for side, family in families.items()}, {}
+    )
     return _remembering(source, version, shape, [stored.column for stored in sides.values()])
 
 

@@ -7,6 +7,7 @@ import polars as pl
 import flow
 from operators.text.migrations import store_banding
 from operators.wim.kernels.link_limit import MAX_LINKS, MaxLinks, check_links
+from operators.wim.kernels.slices import finished
 from operators.wim.kernels.text.measure import Measure
 from operators.wim.ops.shares import PositiveShare
 from operators.wim.ops.text_options import TextOptions
@@ -83,7 +84,7 @@ class Compare(flow.Operator):
         return next(self._pass, False)
 
     def answer(self) -> None:
-        links = _finished(self._new_links())
+        links = finished(self._new_links())
         self._emit_links(links)
         linked = pl.concat([self._linked.scan(), links.lazy().select("start")])
         starts = pl.LazyFrame({"start": self._corpus.texts().ids})
@@ -108,12 +109,13 @@ class Compare(flow.Operator):
 
     def _new_links(self) -> Generator[bool, None, pl.DataFrame]:
         """Yields after each slice of work, and returns the links, in order of their `later` text."""
+        from operators.wim.kernels.text.index import Index
         from operators.wim.kernels.text.matcher import Matcher
         from operators.wim.kernels.text.pairs import both_ways, from_leaders, groups, similar_pairs
         from operators.wim.kernels.text.scoring import Scoring
 
         texts, first, limit = self._corpus.texts(), self.state.get("compared", 0), self.options.max_links
-        matcher = Matcher(Scoring(self._measure, texts))
+        matcher = Matcher(Scoring(self._measure, texts, (yield from Index.building(texts))))
         if self.options.links == "sparse":
             return from_leaders(groups(matcher), texts.ids, first)
         if len(texts) ** 2 > limit:
@@ -129,12 +131,3 @@ class Compare(flow.Operator):
 
     def _emit_links(self, links: pl.DataFrame) -> None:
         self.emit(links.drop("later").rename({"score": self.options.into}, strict=False))
-
-
-def _finished(slices: Generator[bool, None, pl.DataFrame]) -> pl.DataFrame:
-    while True:
-        try:
-            next(slices)
-        except StopIteration as end:
-            links: pl.DataFrame = end.value
-            return links

@@ -71,6 +71,7 @@ class Search(flow.Operator):
 
         self._texts = {port: Corpus(self.state, port, self._measure) for port in self._columns}
         self._matcher: Matcher | None = None
+        self._indexing: Iterator[bool] | None = None
         self._answers: Iterator[tuple[int, pl.DataFrame]] = iter(())
 
     def start_round(self) -> None:
@@ -93,8 +94,11 @@ class Search(flow.Operator):
         answered, links = self.state.get("done")
         if not self.state.get("indexed") or answered == len(self._texts["queries"]):
             return False
+        if not self._matcher:
+            self._indexing = self._indexing or self._index()
+            return next(self._indexing, True)
         if not (answer := next(self._answers, None)):
-            self._answers = self._search(answered, links)
+            self._answers = self._search(self._matcher, answered, links)
             return True
         queries, found = answer
         links += found["end"].count()
@@ -107,26 +111,29 @@ class Search(flow.Operator):
     def after_round(self) -> None:
         self._release()
 
-    def _search(self, answered: int, links: int) -> Iterator[tuple[int, pl.DataFrame]]:
+    def _search(self, matcher: "Matcher", answered: int, links: int) -> Iterator[tuple[int, pl.DataFrame]]:
         from operators.wim.kernels.text.ranking import ranked
 
-        matcher = self._matcher = self._matcher or self._new_matcher()
         queries, top, limit = self._texts["queries"].texts(), self.options.top, self.options.max_links
         rows = queries.rows_from(answered)
         if links + len(rows) * (top or len(matcher.scoring.documents)) > limit:
             check_links(links + matcher.estimate(queries, rows, top), limit, _MEND)
         return ranked(matcher, queries, rows, top)
 
-    def _new_matcher(self) -> "Matcher":
+    def _index(self) -> Iterator[bool]:
+        """Makes the matcher, a slice of work at a time."""
         from operators.wim.catalog.word_index import stored_scoring
+        from operators.wim.kernels.text.index import Index
         from operators.wim.kernels.text.matcher import Matcher
         from operators.wim.kernels.text.scoring import Scoring
 
         if self._entry:
-            return Matcher(stored_scoring(self._entry, self.options.document_text, self._measure))
-        return Matcher(Scoring(self._measure, self._texts["documents"].texts()))
+            self._matcher = Matcher(stored_scoring(self._entry, self.options.document_text, self._measure))
+        else:
+            documents = self._texts["documents"].texts()
+            self._matcher = Matcher(Scoring(self._measure, documents, (yield from Index.building(documents))))
 
     def _release(self) -> None:
         """A stored relation's index serves every round."""
         if not self._entry:
-            self._matcher, self._answers = None, iter(())
+            self._matcher, self._indexing, self._answers = None, None, iter(())

@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 import flow
+from flow import run_operator
 from operators.wim.kernels.text import probes
 from tests.conformance import check_conformance
 from tests.operators.wim.naive_text import nodes, random_texts, scorer
@@ -96,3 +97,13 @@ def test_the_limit_is_exact():
 def test_mistakes_are_explained(options, message):
     with pytest.raises(flow.SpecError, match=message):
         search(OLD, NEW, **options)
+
+
+@pytest.mark.parametrize("method", ["bm25", "tfidf"])
+def test_an_index_built_and_read_in_small_parts_gives_the_same_links(monkeypatch, method):
+    inputs = {"queries": nodes(random_texts(0, 20)), "documents": nodes(random_texts(1, 60) * 2)}
+    whole = run_operator("search", {"method": method}, inputs)["main"]
+    monkeypatch.setattr("operators.wim.kernels.text.index._KEYS_AT_ONCE", 30)
+    monkeypatch.setattr("operators.wim.kernels.text.matcher._POSTINGS_WEIGHED", 100)
+    assert whole["end"].count() > 100
+    assert run_operator("search", {"method": method}, inputs)["main"].equals(whole)

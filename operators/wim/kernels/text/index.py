@@ -1,5 +1,6 @@
 """The inverted index: from a key to the documents that have it."""
 
+from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.sparse import csr_array
 from operators.arrays import Floats, Ints, Mask, find, ranges
 from operators.text.directory import HashDirectory
 from operators.text.word_hashes import Hashes
+from operators.wim.kernels.slices import finished
 from operators.wim.kernels.text.bags import Texts, sizes_of
 
 _KEYS_AT_ONCE = 1_000_000
@@ -32,12 +34,16 @@ class Index:
 
     @classmethod
     def of(cls, documents: Texts) -> "Index":
-        """Built in two passes over the documents, so that little but the index itself is in memory."""
+        return finished(cls.building(documents))
+
+    @classmethod
+    def building(cls, documents: Texts) -> Generator[bool, None, "Index"]:
+        """Yields after each slice of work. It reads the documents twice, so that little but the index is in memory."""
         size = len(documents)
         _, firsts, print_of = np.unique(documents.prints, return_index=True, return_inverse=True)
         original = firsts[print_of]
         is_original = original == np.arange(size)
-        vocabulary, frequency, posted, most = _vocabulary(documents, is_original)
+        vocabulary, frequency, posted, most = yield from _vocabulary(documents, is_original)
 
         bounds = np.concatenate([[0], np.cumsum(posted, dtype=np.int64)])
         index_type = np.int32 if max(bounds[-1], size) < 2**31 else np.int64
@@ -53,6 +59,7 @@ class Index:
             places = ranges(filled, added := np.diff(turned.indptr))
             rows[places], counts[places] = (originals + part.start)[turned.indices], turned.data
             filled += added
+            yield True
         postings = csr_array((counts, rows, bounds.astype(index_type)), shape=(len(vocabulary), size))
         return cls(vocabulary, frequency, postings, original, lengths, norms)
 
@@ -64,7 +71,7 @@ class Index:
         return rows, frequency
 
 
-def _vocabulary(documents: Texts, is_original: Mask) -> tuple[Ints, Ints, Ints, int]:
+def _vocabulary(documents: Texts, is_original: Mask) -> Generator[bool, None, tuple[Ints, Ints, Ints, int]]:
     """The keys in order; how many documents have each, and how many originals; and the highest count of any."""
     totals, most = [pl.DataFrame(schema={"key": pl.Int64, "all": pl.UInt32, "originals": pl.UInt32})], 1
 
@@ -77,6 +84,7 @@ def _vocabulary(documents: Texts, is_original: Mask) -> tuple[Ints, Ints, Ints, 
         most = max(most, int(keys.data.max(initial=0)))
         if sum(map(len, totals[1:])) > len(totals[0]) + _KEYS_AT_ONCE:
             totals = [summed()]
+        yield True
     vocabulary, frequency, posted = (column.cast(pl.Int64).to_numpy() for column in summed().sort("key"))
     return vocabulary, frequency, posted, most
 
