@@ -29,7 +29,9 @@ def is_listening(port):
 
 
 class PostgresServer:
-    def __init__(self):
+    def __init__(self, fsync=False):
+        """Without `fsync` the server is quicker, and still loses nothing when it alone crashes."""
+        self._fsync = fsync
         programs = [shutil.which("pg_ctl"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), reverse=True)]
         if not any(programs):
             pytest.skip("PostgreSQL is not installed")
@@ -45,7 +47,9 @@ class PostgresServer:
 
     def start(self):
         if not is_listening(self.port):
-            options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+            options = (
+                f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync={self._fsync}"
+            )
             self._run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
 
     def crash(self):

@@ -19,7 +19,7 @@ _SUMS = "count(*), sum(sku), sum(stock), sum(price::numeric), sum(hashtext(url |
 def races(scale: float) -> Iterator[Race]:
     rows = round(1_000_000 * scale)
     file = _products(rows)
-    with closing(PostgresServer()) as server:
+    with closing(PostgresServer(fsync=True)) as server:
         database = Database(server)
 
         def take_sums(folder: Path) -> object:

@@ -1,5 +1,6 @@
 """The formats that are a header and then rows, end to end, so that a file of them can grow."""
 
+import csv
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -37,13 +38,18 @@ class Delimited(Encoder):
         return self.pack(self._header_line(columns))
 
     def can_add_to(self, file: Path, columns: Sequence[str]) -> bool:
-        expected = self._header_line(columns).strip()
+        """Whether rows would stand under their own names, though a spreadsheet may have respelt the header."""
+        expected = self._header_line(columns)
         try:
             with unpack(file) as unpacked:
-                found = unpacked.stream.read(len(expected) + 4).removeprefix(b"\xef\xbb\xbf")
-        except DAMAGE:
+                return self._names_in(unpacked.stream.read(2 * len(expected) + 1000)) == self._names_in(expected)
+        except (*DAMAGE, csv.Error):
             return False
-        return found[: len(expected) + 1].rstrip(b"\r\n") == expected
+
+    def _names_in(self, start: bytes) -> list[str]:
+        text = io.StringIO(start.decode("utf-8-sig", errors="replace"), newline="")
+        names = next(csv.reader(text, delimiter=self.separator, skipinitialspace=True), [])
+        return [name.strip().casefold() for name in names]
 
     def _header_line(self, columns: Sequence[str]) -> bytes:
         return self._lines(pl.DataFrame([list(columns)], orient="row")) if columns else b""

@@ -253,3 +253,20 @@ def test_a_parquet_history_takes_new_columns_and_types_without_loss(tmp_path, va
     run_round(path := tmp_path / "out.parquet", pl.DataFrame({"text": "a", "value": [values[0]]}), keep="all")
     run_round(path, pl.DataFrame({"text": "b", "value": [values[1]], "more": 7}), keep="all")
     assert [(row["value"], row["more"]) for row in open_rows(path)] == list(zip(expected, [None, 7], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("header", "fits"),
+    [
+        ('\ufeff"Round", Text \r\n', True),
+        ("round;text\n", False),
+        ("text,round\n", False),
+        ("round,text,note\n", False),
+    ],
+)
+def test_a_history_goes_on_only_under_a_header_with_the_same_columns(tmp_path, header, fits):
+    run_round(path := tmp_path / "out.csv", pages("a"), columns="text", keep="all")
+    path.write_bytes(header.encode())
+    with nullcontext() if fits else pytest.raises(flow.FlowError, match="no longer starts with the header round,text"):
+        run_round(path, pages("b"), columns="text", keep="all")
+    assert path.read_bytes().decode() == header + "2,b\n" * fits
