@@ -118,7 +118,15 @@ def _links(tree: LexborHTMLParser, reading: Reading, url: str, wanted: Wanted) -
         barred, every = Counter(map(targets.get, reading.nofollow)), Counter(map(targets.get, hrefs))
         links.nofollow = {target for target, count in barred.items() if target and count == every[target]} - {url}
     if wanted.follow:
-        matches = [] if wanted.follow.startswith("$") else tree.css(wanted.follow)
-        inside = [link.attrs.sget("href") for match in matches for link in match.css("[href]")]
+        inside = [] if wanted.follow.startswith("$") else _hrefs_in(tree.css(wanted.follow))
         links.chosen = {target for href in inside + refreshes if (target := targets.get(href.partition("#")[0]))}
     return links
+
+
+def _hrefs_in(elements: list[LexborNode]) -> list[str]:
+    """Elements may be nested, and each node is visited once."""
+    nodes: dict[int, LexborNode] = {}
+    for element in elements:
+        if element.mem_id not in nodes:
+            nodes.update((node.mem_id, node) for node in element.traverse())
+    return [href for node in nodes.values() if node.is_element_node and (href := node.attrs.get("href"))]

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from crawler.parsing.html import rules
 from crawler.parsing.html.reading import Reading
@@ -33,19 +34,20 @@ def _place_streamed_parts(tree: LexborHTMLParser) -> bool:
     """React sends a slow part last, hidden as S:n. A script puts it at P:n, or at B:n in place of a stand-in."""
     slots = [(slot, found) for slot in tree.css("template[id]") if (found := _STREAMED_ID.fullmatch(slot.id or ""))]
     parts = {part.id: part for part in tree.css('[id*="S:"]')} if slots else {}
-    is_changed = False
+    is_changed, are_marks_sound = False, True
     for slot, found in slots:
-        if (part := parts.pop(f"{found[1]}S:{found[3]}", None)) and not _is_inside(slot, part):
-            if found[2] == "B":
-                _remove_stand_in(slot)
-            for child in list(part.iter(include_text=True)):
-                slot.insert_before(child, move=True)
-            is_changed = True
+        if part := parts.pop(f"{found[1]}S:{found[3]}", None):
+            if found[2] == "B" and are_marks_sound:
+                are_marks_sound = _remove_stand_in(slot)
+            with suppress(SelectolaxError):  # the slot is inside its own part
+                for child in list(part.iter(include_text=True)):
+                    slot.insert_before(child, move=True)
+                    is_changed = True
     return is_changed
 
 
-def _remove_stand_in(slot: LexborNode) -> None:
-    """It ends at the comment "/$", and may hold further pairs of "$…" and "/$"."""
+def _remove_stand_in(slot: LexborNode) -> bool:
+    """It ends at the comment "/$", and may hold further pairs of "$…" and "/$". False if it has no end."""
     depth, nodes, node = 1, [], slot.next
     while node is not None and depth:
         mark = (node.comment_content or "") if node.is_comment_node else ""
@@ -54,12 +56,7 @@ def _remove_stand_in(slot: LexborNode) -> None:
         node = node.next
     for node in [] if depth else nodes:
         node.decompose(recursive=False)
-
-
-def _is_inside(node: LexborNode | None, element: LexborNode) -> bool:
-    while node is not None and node.mem_id != element.mem_id:
-        node = node.parent
-    return node is not None
+    return not depth
 
 
 def _open_shadow_roots(tree: LexborHTMLParser) -> bool:

@@ -120,6 +120,24 @@ def test_hidden_links_and_those_to_the_next_page_are_links(reader):
     assert parse(markup, follow="link[rel=next]").links.chosen == {"http://example.org/dir/n"}
 
 
+@pytest.mark.parametrize(
+    ("follow", "chosen"),
+    [
+        ("a.n", "a"),
+        ("nav", "bc"),
+        ("nav > a, .n", "ab"),
+        ('a:lexbor-contains("on")', "c"),
+        ("li:has(a)", "c"),
+        ("$.a", ""),
+    ],
+)
+def test_follow_chooses_the_links_in_what_it_matches(follow, chosen):
+    links = parse(
+        "<a class=n href=a></a><nav><a href=b#x></a><li><a href=c>on</a></nav><a href=d>", follow=follow
+    ).links
+    assert links.chosen == {f"http://example.org/dir/{name}" for name in chosen}
+
+
 def test_a_url_is_nofollow_only_if_every_link_to_it_is(reader):
     links = parse("<a href=a rel=nofollow></a><a href=./a></a><a href=b rel='ugc NoFollow'></a>").links
     assert links.nofollow == {"http://example.org/dir/b"}
@@ -145,7 +163,7 @@ def test_which_attributes_hold_a_url():
 def test_too_many_attributes_are_refused_but_not_words_in_a_value_or_script(reader):
     words = " ".join(f"a{number}" for number in range(150_000))
     with pytest.raises(Unreadable, match="over 10,000 attributes"):
-        parse(f"<p>x<div {words}>")
+        parse(f"<div {words}>")
     assert parse(f"<script>a<b {words}</script><p title='{words}'>x").text == "x"
 
 

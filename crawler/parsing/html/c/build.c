@@ -15,6 +15,9 @@ typedef struct {
     const char *passed;
 } Guard;
 
+/* Fed before the markup, to learn where the token is even if the first tag never ends. */
+static const char EMPTY_COMMENT[] = "<!---->";
+
 static Parser *_Atomic spare_parser;
 
 static bool has_too_many_attributes(Guard *guard) {
@@ -27,6 +30,7 @@ static bool has_too_many_attributes(Guard *guard) {
 static Token *take_token(Tokenizer *tokenizer, Token *token, void *context) {
     (void)tokenizer;
     Guard *guard = context;
+    if (!guard->token) return guard->token = token; /* that of EMPTY_COMMENT */
     guard->token = token;
     if (has_too_many_attributes(guard)) return NULL;
     while (!lexbor.build(guard->builder, token)) {}
@@ -43,8 +47,9 @@ static double cpu_seconds(void) {
 
 static bool feed_all(Parser *parser, Guard *guard, const char *markup, size_t size) {
     double deadline = size > CHUNK ? cpu_seconds() + guard->limits.seconds : 0;
+    if (lexbor.feed(parser, EMPTY_COMMENT, sizeof EMPTY_COMMENT - 1) || !guard->token) return false;
     for (; size > CHUNK; markup += CHUNK, size -= CHUNK) {
-        if (lexbor.feed(parser, markup, CHUNK) || (guard->token && has_too_many_attributes(guard))) return false;
+        if (lexbor.feed(parser, markup, CHUNK) || has_too_many_attributes(guard)) return false;
         if (cpu_seconds() > deadline) {
             guard->passed = "time";
             return false;
