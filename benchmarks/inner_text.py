@@ -22,7 +22,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
 }
 _INNER_TEXT = """() => {
-    for (const details of document.querySelectorAll("details")) { details.removeAttribute("name"); details.open = true; }
+    for (const each of document.querySelectorAll("details")) { each.removeAttribute("name"); each.open = true; }
     return document.body.innerText;
 }"""
 
