@@ -71,6 +71,8 @@ class Context:
     map: Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
     map_each: Callable[[Callable[[Any], Any], Sequence[Any], float | None], list[Any]]
     emit: Callable[[str, pl.DataFrame], None]
+    state_of: Callable[[str], State]
+    """The state of an operator upstream, by its name. Only read it, and only through functions that its owner gives."""
 
     @property
     def workers(self) -> int:

@@ -41,6 +41,7 @@ def opened(
             map=lambda function, items: [function(item) for item in items],
             map_each=lambda function, items, timeout: [function(item) for item in items],
             emit=emit,
+            state_of=store.state,
         )
         if is_behind(operator):
             store.make_private()

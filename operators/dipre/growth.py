@@ -1,62 +1,193 @@
 """The loop: tuples to occurrences, occurrences to patterns, patterns to tuples, until nothing is new."""
 
-from collections import Counter
-from math import inf
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from zlib import crc32
 
-from operators.dipre.library import Library, Slices
-from operators.dipre.modes import Mode
-from operators.dipre.relation import site_of
-from operators.dipre.values import Values
+from operators.dipre.pages.library import Job, Library, Slices
+from operators.dipre.pages.outline import attribute_of
+from operators.dipre.pages.store import Page
+from operators.dipre.patterns import tasks
+from operators.dipre.patterns.model import Pattern
+from operators.dipre.patterns.rules import pattern_of
+from operators.dipre.relation import WHOLE_PAGE, Belief, Findings, Relation, Sighting, Verdict, site_of
+from operators.dipre.sampling import TUPLES_A_PAGE, lesson, promising
+from operators.dipre.scoring.beliefs import SURE, Grounds, judge
+from operators.dipre.transfer import guess_patterns
+from operators.dipre.values import Values, identity
 
-MAX_OCCURRENCES = 1_000_000
-"""For a mode that learns from every occurrence. Once it drifts to common words, each iteration multiplies them."""
+_MOST_NEW_EXAMPLES = 2000
 
 
 class Growth:
-    """A relation that is being grown. It can be given more pages and go on from where it is."""
+    """One pass, from the examples to the whole relation. The same pages give the same result, in whatever order."""
 
-    def __init__(self, library: Library, mode: Mode, iterations: int) -> None:
-        self.verdict = mode.start()
-        self.occurrences: list[Any] = []
-        self.through = library.after
-        """The number of the last page that it has met."""
-        self.is_full = False
-        """Whether it has stopped learning at `MAX_OCCURRENCES`."""
+    def __init__(self, library: Library, relation: Relation, iterations: int) -> None:
         self._library = library
-        self._mode = mode
+        self._relation = relation
         self._iterations = iterations
-        self._searched: dict[Values, None] = {}
-        self._by_site = Counter[str]()
+        self._iteration = 0
+        self._verdict = Verdict({identity(seed): Belief(seed, 1.0, 0, ()) for seed in relation.seeds})
+        self._sought: set[Values] = set()
+        self._recalled: dict[Values, Belief] = {}
+        self._sighted: defaultdict[str, dict[Page, dict[Values, float]]] = defaultdict(dict)
+        self._patterns: dict[str, list[Pattern]] = {}
+        self._first_patterns: dict[str, list[Pattern]] = {}
+        """Those that the user's examples taught. They stay as rivals of what more examples teach."""
+        self._refusals: dict[str, list[str]] = {}
+        self._sightings: dict[str, list[tuple[Values, Sighting]]] = {}
+        self._born: dict[object, int] = {}
+        self._guesses: dict[Pattern, float] = {}
 
-    def advance(self, through: int) -> Slices[None]:
-        """The new pages meet every known tuple and pattern, and whatever comes of that meets all the pages."""
-        yield from self._search(list(self._searched), self.through, through)
-        self.through = through
+    def run(self, remembered: Mapping[str, Sequence[Values]], *, transfer: bool) -> Slices[Findings]:
+        """`remembered` has each site's sure rows of the last round."""
+        yield from self._grow()
+        warnings = yield from self._recall(remembered)
+        if transfer:
+            self._guesses = yield from guess_patterns(self._library, self._relation, self._verdict)
+            if self._guesses:
+                self._patterns |= {pattern.url_prefix: [] for pattern in self._guesses}
+                self._iteration += 1
+                yield from self._judge()
+        refusals = [*self._verdict.refusals, *(reason for reasons in self._refusals.values() for reason in reasons)]
+        return Findings(replace(self._verdict, refusals=refusals), self._seed_sightings(), warnings)
+
+    def _grow(self) -> Slices[None]:
         for _ in range(self._iterations):
-            before = self.verdict
-            early = [belief for belief in before.beliefs.values() if belief.iteration < self._iterations]
-            examples = self._mode.examples([belief for belief in early if belief.values not in self._searched])
-            yield from self._search(examples, self._library.after, through)
-            self._searched |= dict.fromkeys(examples)
-            iteration = 1 + max((belief.iteration for belief in early), default=0)
-            patterns = self._mode.induce(self.occurrences, before, iteration)
-            yield
-            matches = yield from self._library.match(self._mode.match, patterns, through)
-            self.verdict = self._mode.judge(matches, before)
-            yield
-            if self.verdict.beliefs.keys() == before.beliefs.keys() and not self._mode.relax():
+            self._iteration += 1
+            before = self._verdict.beliefs
+            sites = yield from self._search(self._new_examples())
+            yield from self._learn(sites)
+            yield from self._judge()
+            if _sure(self._verdict.beliefs) == _sure(before):
                 break
-        self._library.keep_only(patterns)
 
-    def _search(self, tuples: list[Values], after: int, through: int) -> Slices[None]:
-        if self.is_full:
-            return
-        room = inf if self._mode.sample else MAX_OCCURRENCES - len(self.occurrences)
-        found = yield from self._library.search(self._mode.search, tuples, after, through, self._mode.sample, room)
-        self.is_full = found is None
-        for occurrence in sorted(found or (), key=lambda occurrence: occurrence.url):
-            site = site_of(occurrence.url)
-            self._by_site[site] += 1
-            if not self._mode.sample or self._by_site[site] <= self._mode.sample.occurrences_a_site:
-                self.occurrences.append(occurrence)
+    def _recall(self, remembered: Mapping[str, Sequence[Values]]) -> Slices[list[str]]:
+        """Rows whose keys their site no longer gives become examples. If a page still has them, it has a new layout."""
+        key, before = self._relation.schema.key, self._verdict.beliefs
+
+        def place(site: str, values: Values) -> tuple[str, ...]:
+            return site, *identity(tuple(values[field] for field in key))
+
+        read = {place(site, belief.values) for belief in _believed(before) for site in belief.sites}
+        unwanted = set(map(identity, (*self._relation.wrong, *self._relation.struck)))
+        lost = [values for site, rows in remembered.items() for values in rows if place(site, values) not in read]
+        self._recalled = {identity(v): Belief(v, 0.95, 0, ()) for v in lost if identity(v) not in unwanted}
+        if not self._recalled:
+            return []
+        yield from self._grow()
+        regained = Counter(
+            site
+            for belief in _believed(self._verdict.beliefs)
+            for site in belief.sites
+            if identity(belief.values) in self._recalled and place(site, belief.values) not in read
+        )
+        return [
+            f"{site or 'the site'} was redesigned or its examples have left it: "
+            f"{count:,} remembered rows of the last round taught its layout"
+            for site, count in sorted(regained.items())
+        ]
+
+    def _known(self) -> dict[Values, Belief]:
+        return self._recalled | {key: b for key, b in self._verdict.beliefs.items() if b.confidence >= SURE}
+
+    def _new_examples(self) -> list[Belief]:
+        fresh = [belief for belief in self._known().values() if belief.values not in self._sought]
+        fresh.sort(key=lambda belief: (belief.iteration, -len(belief.sites), crc32(repr(belief.values).encode())))
+        self._sought.update(belief.values for belief in fresh[:_MOST_NEW_EXAMPLES])
+        return fresh[:_MOST_NEW_EXAMPLES]
+
+    def _search(self, examples: Sequence[Belief]) -> Slices[set[str]]:
+        """Find the examples on pages that they were not read from. Returns the sites that thus have more to teach."""
+        if not examples:
+            return set()
+        anchor = self._relation.schema.key[0]
+        read = {(n, evidence.match.url) for n, belief in enumerate(examples) for evidence in belief.evidence}
+        candidates = yield from self._library.candidates([b.values for b in examples], anchor, 10 * TUPLES_A_PAGE)
+        settled = self._settled_pages()
+        unread = [
+            candidate._replace(some=some, whole=[n for n in candidate.whole if (n, candidate.page.url) not in read])
+            for candidate in candidates
+            if candidate.page.url not in settled
+            if (some := [n for n in candidate.some if (n, candidate.page.url) not in read])
+        ]
+        sought = [
+            (page, [examples[n].values for n in dict.fromkeys(whole + some)][:TUPLES_A_PAGE])
+            for page, some, whole, _ in promising(unread, len(examples))
+        ]
+        results = yield from self._library.cached(
+            tasks.spot, [Job([page], (tuples, anchor, self._in_attributes())) for page, tuples in sought]
+        )
+        sites = set()
+        for (page, tuples), result in zip(sought, results, strict=True):
+            for values, share in zip(tuples, result or (), strict=False):
+                if share:
+                    sites.add(site := site_of(page.url))
+                    self._sighted[site].setdefault(page, {})[values] = share
+        return sites
+
+    def _in_attributes(self) -> bool:
+        """Attributes repeat all sorts of text, so values are sought there only if the user's own examples were."""
+        ways = (column[0] for some in self._first_patterns.values() for p in some for column in p.columns if column)
+        return not self._first_patterns or any(attribute_of(way.route.steps[-1].signature) for way in ways)
+
+    def _settled_pages(self) -> set[str]:
+        """Those that are one record each, of a template that the user's own examples have taught."""
+        pages = [(b, e) for b in self._known().values() for e in b.evidence if e.match.position == WHOLE_PAGE]
+        taught = Counter(evidence.pattern for belief, evidence in pages if belief.values in self._relation.seeds)
+        return {evidence.match.url for _, evidence in pages if taught[evidence.pattern] > 1}
+
+    def _learn(self, sites: Collection[str]) -> Slices[None]:
+        known, jobs = self._known(), {}
+        for site in sorted(sites):
+            sighted = {
+                page: trusted
+                for page, shares in self._sighted[site].items()
+                if (trusted := {v: s for v, s in shares.items() if identity(v) in known or v in self._relation.seeds})
+            }
+            jobs[site] = lesson(
+                self._relation.schema,
+                sighted,
+                self._relation.seeds,
+                self._library.store,
+                in_attributes=self._in_attributes(),
+            )
+        results = yield from self._library.cached(tasks.learn, list(jobs.values()))
+        for site, result in zip(jobs, results, strict=True):
+            if result:
+                patterns = [pattern_of(rule, site) for rule in result["rules"]]
+                if patterns and self._iteration == 1:
+                    self._first_patterns[site] = patterns
+                self._patterns[site] = list(dict.fromkeys([*self._first_patterns.get(site, ()), *patterns]))
+                self._library.unreadable |= result["unreadable"]
+                self._refusals[site] = result["refusals"]
+                self._sightings[site] = [(tuple(v), Sighting(url, tuple(lack))) for v, url, lack in result["sightings"]]
+
+    def _judge(self) -> Slices[None]:
+        patterns = [*(pattern for _, some in sorted(self._patterns.items()) for pattern in some), *self._guesses]
+        matches = yield from self._library.read(tasks.read, patterns)
+        born = {pattern: self._born.setdefault(_lineage(pattern), self._iteration) for pattern in patterns}
+        grounds = Grounds(self._known(), born, self._guesses, self._seed_sightings())
+        self._verdict = yield from judge(self._relation, matches, grounds, self._verdict)
+
+    def _seed_sightings(self) -> dict[Values, list[Sighting]]:
+        sightings = defaultdict(list)
+        for _, found in sorted(self._sightings.items()):
+            for seed, sighting in found:
+                sightings[seed].append(sighting)
+        return dict(sightings)
+
+
+def _lineage(pattern: Pattern) -> object:
+    """What stays the same when a site's pattern is learnt again from more examples."""
+    cuts = () if pattern.template.is_page else tuple(way.cut.text for column in pattern.columns for way in column[:1])
+    return pattern.url_prefix, pattern.template._replace(landmarks=()), cuts
+
+
+def _sure(beliefs: Mapping[Values, Belief]) -> set[Values]:
+    return {key for key, belief in beliefs.items() if belief.confidence >= SURE}
+
+
+def _believed(beliefs: Mapping[Values, Belief]) -> list[Belief]:
+    return [belief for belief in beliefs.values() if belief.confidence >= SURE]

@@ -1,36 +1,50 @@
 import time
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 import flow
-from operators.dipre.announced import Announced
-from operators.dipre.growth import MAX_OCCURRENCES, Growth
-from operators.dipre.library import Library, Slices
-from operators.dipre.modes import Classic, Default, Mode, Saved
-from operators.dipre.options import DipreOptions, read_relation
-from operators.dipre.report import Report, schemas
-from operators.dipre.saved import read_patterns
-from operators.dipre.store import Store
-from operators.dipre.visits import find_leads
+from crawler.bodies import stored_bodies
+from operators.dipre import migrations
+from operators.dipre.applying import apply_patterns
+from operators.dipre.classic.growth import ClassicGrowth
+from operators.dipre.growth import Growth
+from operators.dipre.marks import MarksFile, with_marks
+from operators.dipre.options import DipreOptions, read_options
+from operators.dipre.output.announced import Announced
+from operators.dipre.output.leads import find_leads
+from operators.dipre.output.misses import unread_pages
+from operators.dipre.output.report import Report, schemas
+from operators.dipre.output.results import Results
+from operators.dipre.pacing import Pacing
+from operators.dipre.pages.cache import Cache
+from operators.dipre.pages.library import Job, Library, Slices, finished
+from operators.dipre.pages.store import Store
+from operators.dipre.panel import TABLES, Panel
+from operators.dipre.relation import Findings, Relation
 
 MAX_PAGE = 20_000_000
+
 _LEADS = pl.Schema({"url": pl.String, "priority": pl.Float64})
-_FEW_PAGES = 200
-_SHARE_OF_TIME = 0.05
+_PAGES_TO_INDEX = 512
+_ROWS_TO_PROTECT = 10
 
 
 class Dipre(flow.Operator):
-    """Grows a relation, such as books and their authors, from a few examples and the pages that list them.
+    """Grows a table, such as books and their authors, from a few examples and the pages that show them.
 
-    `main` gives the tuples at each round's end, surest first, with their evidence in `occurrences` and the patterns
-    behind them in `learned`. `found` and `patterns` give provisional ones while pages still arrive. `leads` has the
-    links on pages that give tuples, with priorities, for a crawl's `feedback`.
+    `main` gives the tuples at each round's end, surest first, with their evidence in `occurrences`, the patterns
+    behind them in `learned`, and in `misses` the pages that should have given a row and did not. `found` and
+    `patterns` give provisional ones while pages still arrive. `leads` has the links on pages that give tuples, with
+    priorities, for a crawl's `feedback`.
     """
 
     Options = DipreOptions
     options: DipreOptions
+    state_version = 2
 
     counters = (
         flow.Counter("pages", "Pages stored in this round", "level"),
@@ -38,164 +52,199 @@ class Dipre(flow.Operator):
         flow.Counter("patterns", "Patterns accepted", "level"),
         flow.Counter("seeds_seen", "Examples seen on some page", "level"),
     )
-    tables = (
-        flow.Table("tuples", "Tuples", detail="evidence"),
-        flow.Table("patterns", "Patterns"),
-        flow.Table("growth", "Growth by iteration", chart=("iteration", "tuples")),
-    )
+    tables = TABLES
 
     def plan(self, plan: flow.Plan) -> None:
-        fields, self._saved = read_patterns(self.options.patterns, plan) if self.options.patterns else ((), [])
-        self._relation = read_relation(self.options, plan, fields)
-        self._schemas = schemas(self._relation.fields)
-        plan.need("url", "html")
-        for output, schema in self._schemas.items():
+        self._relation, self._saved = read_options(self.options, plan)
+        self._marks = MarksFile(plan.folder / f"{plan.flow}.{self.name}.marks.csv", self._relation.schema)
+        try:
+            self._marks.read()
+        except flow.FlowError as error:
+            plan.problem(str(error))
+        source = plan.input.origin.removesuffix(".main")
+        self._crawl = source if plan.declared.get(source, {}).get("type") == "crawl" else None
+        """The crawl whose store has the pages, if they come straight from one. Then they are not copied."""
+        plan.need("url", "digest" if self._crawl else "html")
+        outputs = schemas(self._relation.fields)
+        for output, schema in (
+            outputs | {"found": outputs["main"], "patterns": outputs["learned"], "leads": _LEADS}
+        ).items():
             plan.output(output, schema)
-        plan.output("found", self._schemas["main"])
-        plan.output("patterns", self._schemas["learned"])
-        plan.output("leads", _LEADS)
+
+    def migrate(self, version: int) -> None:
+        migrations.from_1_to_2(self.state)
 
     def restore(self) -> None:
-        self._store = Store(self.state)
+        self._store = Store(
+            self.state, partial(stored_bodies, self.context.state_of(self._crawl)) if self._crawl else None
+        )
+        self._cache = Cache(self.state)
         self._announced = Announced(self.state)
-        self._results = {output: self.state.spool(output, schema) for output, schema in self._schemas.items()}
-        self._resume()
+        self._results = Results(self.state, self._relation.fields)
+        self._panel = Panel(self._relation.schema, self._results, self._store, self._marks)
+        self._pacing = Pacing(self._start, 0, 0)
+        self._slices: Slices[None] | None = None
+        self._final: tuple[Report, Library] | None = None
+
+    @property
+    def _start(self) -> int:
+        """The number of the last page that came before this round."""
+        return int(self.state.get("round starts after", 0))
 
     def start_round(self) -> None:
-        self.state.put("round starts after", self._store.last)
+        self.state.put("round starts after", self._store.arrivals)
         self.state.put("phase", "open")
         self._announced.clear()
-        self._resume()
-
-    def _resume(self) -> None:
-        """The provisional relation lives in memory. After a restart it is grown again from the stored pages."""
-        self._library = Library(self._store, self.state.get("round starts after", 0), self._relation, self.map)
-        self._growth = self._new_growth(self._library)
-        self._report: Report | None = None
-        self._slices: Slices[None] | None = None
-        self._rested = 0.0
+        self._pacing = Pacing(self._start, self._store.version, self._store.count())
+        self._slices = self._final = self._panel.report = None
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        pages = batch.select(pl.col("url", "html").cast(pl.String)).drop_nulls()
+        column = "digest" if self._crawl else "html"
+        pages = (
+            batch.select(pl.col("url", column).cast(pl.String))
+            .drop_nulls()
+            .unique("url", keep="last", maintain_order=True)
+        )
+        if self._crawl:
+            self._store.add(pages["url"].to_list(), pages["digest"].to_list())
+        else:
+            self._copy(pages)
+        self.counts["pages"] = self._store.arrivals - self._start
+
+    def _copy(self, pages: pl.DataFrame) -> None:
         is_huge = pl.col("html").str.len_bytes() > MAX_PAGE
         for url in pages.filter(is_huge)["url"]:
             self.reject(url, f"the page is larger than {MAX_PAGE // 10**6} MB")
-        if (pages := pages.filter(~is_huge)).height:
-            self._store.add(pages)
-        self.counts["pages"] = self._store.last - self._library.after
+        pages = pages.filter(~is_huge)
+        self._store.add_copies(pages["url"].to_list(), pages["html"].cast(pl.Binary).to_list())
 
-    def end_round(self) -> None:
+    def end_input(self, port: str) -> None:
         self.state.put("phase", "closing")
 
     def work(self) -> bool:
-        if self._slices is None:
-            if self.state.get("phase") == "closing":
-                self._slices = self._conclude()
-            elif self._is_due():
-                self._slices = self._keep_up()
-            else:
-                return False
+        self._slices = self._slices or self._next_work()
+        if not self._slices:
+            return False
         if next(self._slices, self) is self:
             self._slices = None
         return True
 
-    def _is_due(self) -> bool:
-        """New pages are met at once while they are few, and later in groups, so that growing stays a small cost."""
-        met, waiting = self._growth.through - self._library.after, self._store.last - self._growth.through
-        is_rested = time.monotonic() >= self._rested
-        return self.state.get("phase") == "open" and waiting > 0 and (met < _FEW_PAGES or waiting >= met or is_rested)
+    def _next_work(self) -> Slices[None] | None:
+        phase, store = self.state.get("phase"), self._store
+        if phase == "closing" and not self._final:
+            return self._conclude()
+        if phase == "open" and not self._saved and store.version - store.indexed >= _PAGES_TO_INDEX:
+            return self._library().update_index()
+        return self._keep_up() if phase == "open" and self._pacing.is_due(store.arrivals, store.version) else None
 
     def _keep_up(self) -> Slices[None]:
-        started = time.monotonic()
-        yield from self._growth.advance(self._store.last)
-        yield from self._publish(Report.of(self._relation, self._growth))
-        self._rested = started + (time.monotonic() - started) / _SHARE_OF_TIME
+        """Last round's pages that have not come again yet are mined too, which lets this pass use what is cached."""
+        library, started = self._library(), time.monotonic()
+        yield from self._publish((yield from self._mine(library)), library)
+        self._pacing.passed(self._store.arrivals, self._store.version, self._store.count(), time.monotonic() - started)
 
     def _conclude(self) -> Slices[None]:
-        """Grow the relation again from the examples, so that it does not depend on the order in which pages came."""
-        after = self._library.after
-        self._store.drop_through(after)
-        pages = self.counts["pages"] = self._store.count(after)
-        if pages != self._store.last - after:  # a page came twice, so what was read from its first version is void
-            self._library.keep_only(())
-        growth = self._growth = self._new_growth(self._library)
-        yield from growth.advance(self._store.last)
-        report = Report.of(self._relation, growth)
-        yield from self._publish(report)
-        for output, spool in self._results.items():
-            spool.clear()
-            spool.append(report.table(output))
-        for url, reason in sorted(self._library.unreadable.items()):
-            self.reject(url, reason)
-        if growth.is_full:
-            mend = 'it has probably drifted: give `fields`, fewer `iterations` or mode = "default"'
-            self.log.warning("stopped learning, as its tuples occur over %s times; %s", f"{MAX_OCCURRENCES:,}", mend)
-        if reasons := report.explanation(pages):
-            self.log.warning("found nothing beyond its examples:\n%s", "\n".join(f"  - {reason}" for reason in reasons))
-        self.state.put("phase", "done")
-        self._resume()
+        self._store.keep_arrivals_after(self._start)
+        self.counts["pages"] = self._store.count()
+        library = self._library()
+        report = yield from self._mine(library)
+        yield from self._publish(report, library)
+        self._final = report, library
 
-    def _publish(self, report: Report) -> Slices[None]:
-        self._report, beliefs = report, report.beliefs
-        self.counts.update(tuples=len(beliefs), patterns=len(report.verdict.patterns), seeds_seen=len(report.seen))
+    def _library(self, *, is_read_only: bool = False) -> Library:
+        return Library(self._store, self._cache, self.map_each, is_read_only=is_read_only)
+
+    def _mine(self, library: Library) -> Slices[Report]:
+        relation = self._marked_relation()
+        report = Report(relation, (yield from self._findings(library, relation)))
+        explained = {miss.url for miss in report.findings.verdict.misses} | library.unreadable.keys()
+        return replace(report, further_misses=list(unread_pages(self._store, report.paying, explained)))
+
+    def _findings(self, library: Library, relation: Relation) -> Slices[Findings]:
+        options = self.options
+        if self._saved:
+            return apply_patterns(library, relation, self._saved)
+        if options.mode == "classic":
+            return ClassicGrowth(library, relation, options.min_specificity).run(options.iterations)
+        remembered = self._results.remembered() if options.remember else {}
+        return Growth(library, relation, options.iterations).run(remembered, transfer=options.transfer)
+
+    def _marked_relation(self) -> Relation:
+        try:
+            self._marks.read()
+            self.troubles.pop("marks", None)
+        except flow.FlowError as error:
+            self.troubles["marks"] = f"{error}; until then the earlier marks are used"
+        return with_marks(self._relation, self._marks.last_read())
+
+    def _publish(self, report: Report, library: Library) -> Slices[None]:
+        self._panel.report = report
+        patterns = report.findings.verdict.patterns
+        self.counts.update(tuples=len(report.beliefs), patterns=len(patterns), seeds_seen=len(report.seen))
         if self.wanted("found"):
-            self.emit(self._announced.news("found", report.tuples, self._relation.fields), "found")
+            come = self._store.arrived_after(self._start, set(report.tuples["url"]))
+            present = report.tuples.filter(pl.col("url").is_in(come))
+            self.emit(self._announced.news("found", present, report.relation.fields), "found")
         if self.wanted("patterns"):
             self.emit(self._announced.news("patterns", report.table("learned"), ["url_prefix", "rule"]), "patterns")
         if self.wanted("leads"):
-            yield from self._lead_on({evidence.match.url for belief in beliefs for evidence in belief.evidence})
+            urls = [url for url in self._store.arrived_after(self._start, report.paying) if url.startswith("http")]
+            fresh = self._announced.unsent("leads", pl.DataFrame({"url": urls}, {"url": pl.String}), ["url"])
+            found = yield from library.visit(find_leads, [Job([page], None) for page in self._store.at(fresh["url"])])
+            self._announced.news("leads", fresh, ["url"])
+            self.emit(pl.DataFrame([lead for leads in found for lead in leads or ()], _LEADS, orient="row"), "leads")
 
-    def _lead_on(self, paying: set[str]) -> Slices[None]:
-        pages = pl.DataFrame({"url": sorted(paying)}, {"url": pl.String}).filter(pl.col("url").str.contains("^https?:"))
-        fresh = self._announced.unsent("leads", pages, ["url"])
-        visited = yield from self._library.visit(find_leads, [(url, []) for url in fresh["url"]])
-        self._announced.news("leads", fresh, ["url"])
-        self.emit(pl.DataFrame([lead for _, leads in visited for lead in leads], _LEADS, orient="row"), "leads")
+    def end_round(self) -> None:
+        self.end_input("input")
+        while self.work():  # there is some only after a restart
+            pass
+        assert self._final
+        (report, library), self._final, self._panel.report = self._final, None, None
+        self.state.put("phase", "done")
+        self._cache.keep_only(library.used)
+        self._explain(report, library)
+        if not report.has_grown and (rows := self._results.grown()) >= _ROWS_TO_PROTECT and not self.round.accepted:
+            raise flow.Withheld(
+                f"it found nothing beyond its examples, where the last round found {rows:,} rows; if the site was "
+                "redesigned, give new `seeds` and set `remember = true`; if the table is right, run with --accept"
+            )
+        self._results.replace(report)
+        if self.options.remember:
+            self._results.remember(report)
+
+    def _explain(self, report: Report, library: Library) -> None:
+        for url, reason in sorted(library.unreadable.items()):
+            self.reject(url, reason)
+        for warning in report.findings.warnings:
+            self.log.warning("%s", warning)
+        pages = int(self.counts["pages"])
+        if not report.has_grown:
+            reasons = "\n".join(f"  - {reason}" for reason in report.explanation(pages))
+            self.log.warning("found nothing beyond its examples:\n%s", reasons)
+        elif self.round.number == 1:
+            for reason in report.unseen(pages):
+                self.log.info("%s", reason)
 
     def answer(self) -> None:
-        for output, spool in self._results.items():
+        for output, spool in self._results.spools.items():
             for batch in spool if self.wanted(output) else ():
                 self.emit(batch, output)
 
     def export(self) -> None:
         """In mid-round, this round's pages are mined together with those of the last that have not come again yet."""
-        tables = {output: spool.scan().collect() for output, spool in self._results.items()}
-        if self.state.get("phase") != "done":
-            growth = self._new_growth(Library(self._store, 0, self._relation, self.map))
-            list(growth.advance(self._store.last))
-            tables = {output: Report.of(self._relation, growth).table(output) for output in tables}
+        if self.state.get("phase") == "done":
+            tables = {output: self._results.scan(output).collect() for output in self._results.spools}
+        else:
+            report = finished(self._mine(self._library(is_read_only=True)))
+            tables = {output: report.table(output) for output in self._results.spools}
         for output, table in (tables | {"found": tables["main"], "patterns": tables["learned"]}).items():
             self.emit(table, output)
 
     def table(self, name: str) -> pl.DataFrame:
-        if name == "patterns":
-            return self._present("learned").drop("rule")
-        tuples = self._present("main")
-        if name == "tuples":
-            return tuples
-        by_iteration = tuples.group_by("iteration").agg(new=pl.len()).sort("iteration")
-        return by_iteration.with_columns(tuples=pl.col("new").cum_sum())
+        return self._panel.table(name)
 
-    def detail(self, name: str, row: Mapping[str, Any]) -> pl.DataFrame:
-        fields = self._relation.fields
-        values = tuple(str(row.get(field)) for field in fields)
-        if report := self._live_report():
-            return report.occurrences([belief for belief in report.beliefs if belief.values == values]).drop(fields)
-        is_same = (pl.col(field) == value for field, value in zip(fields, values, strict=True))
-        return self._results["occurrences"].scan().filter(is_same).drop(fields).collect()
+    def detail(self, name: str, row: Mapping[str, Any]) -> flow.Explanation:
+        return self._panel.detail(name, row)
 
-    def _present(self, output: str) -> pl.DataFrame:
-        report = self._live_report()
-        return report.table(output) if report else self._results[output].scan().collect()
-
-    def _live_report(self) -> Report | None:
-        """The last round's results are shown until this round has caught up with them."""
-        return self._report if self._report and self.counts["tuples"] >= len(self._results["main"]) else None
-
-    def _new_growth(self, library: Library) -> Growth:
-        mode: Mode = Default(self._relation)
-        if self._saved:
-            mode = Saved(self._relation, self._saved)
-        elif self.options.mode == "classic":
-            mode = Classic(self._relation, self.options.min_specificity)
-        return Growth(library, mode, self.options.iterations)
+    def act(self, name: str, row: Mapping[str, Any], values: Mapping[str, str]) -> str:
+        return self._panel.act(name, row, values)

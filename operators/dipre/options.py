@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import polars as pl
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 import flow
 from flow import suggest
-from operators.dipre.relation import Relation
+from operators.dipre.output.saved import saved_pattern
+from operators.dipre.patterns.model import Pattern
+from operators.dipre.relation import Accepted, Relation, Schema
 from operators.dipre.values import MAX_VALUE, Values, clean, identity
 from operators.files.table import read_table
 
@@ -17,6 +19,10 @@ RESERVED = ("confidence", "iteration", "sites", "url", "snippet", "url_prefix", 
 MAX_EXAMPLES = 100_000
 
 Examples = Path | list[dict[str, str | int]]
+
+
+def _listed(names: object) -> object:
+    return [names] if isinstance(names, str) else names
 
 
 class DipreOptions(flow.Options):
@@ -31,6 +37,17 @@ class DipreOptions(flow.Options):
 
     key: flow.Names | None = None
     """The field or fields that determine the rest, by default the first. A rival value for a key is a contradiction."""
+
+    optional: Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=str | list[str])] = Field(
+        default_factory=list
+    )
+    """The fields that a row may lack. They are null then. A record that lacks any other field gives no row."""
+
+    transfer: bool = False
+    """On sites where no known tuple occurs, name the columns by their labels and the shapes of their values."""
+
+    remember: bool = False
+    """Keep each round's sure rows as examples for the next, so that the table survives a site's redesign."""
 
     iterations: Annotated[int, Field(ge=1)] = 12
     """The most times that the loop goes round. It stops sooner when nothing is new."""
@@ -48,26 +65,67 @@ class DipreOptions(flow.Options):
     """A file written from the `learned` or `patterns` output. Its patterns are applied and nothing is learnt."""
 
 
-def read_relation(options: DipreOptions, plan: flow.Plan, saved_fields: Sequence[str] = ()) -> Relation:
-    if saved_fields and options.seeds is not None:
+def read_options(options: DipreOptions, plan: flow.Plan) -> tuple[Relation, list[Accepted]]:
+    """The relation that is asked for, and the saved patterns."""
+    saved_fields, saved = _saved_patterns(options.patterns, plan) if options.patterns else ((), [])
+    if saved and options.seeds is not None:
         plan.refuse("saved `patterns` are applied without learning; remove `seeds`, or remove `patterns`", "seeds")
-    if not saved_fields and options.seeds is None:
-        plan.refuse('it needs `seeds`: a few right tuples, as a CSV file or as [{title = "…", author = "…"}, …]')
+    if not saved and options.seeds is None:
+        plan.refuse(
+            'it needs `seeds`: a few right tuples, as a CSV file or as [{title = "…", author = "…"}, …]; '
+            "`flow suggest` finds some"
+        )
+    for option in ("optional", "transfer", "remember"):
+        if getattr(options, option) and (options.mode == "classic" or (saved and option != "optional")):
+            cause = (
+                "saved `patterns` are applied without learning" if saved else "classic mode is the published algorithm"
+            )
+            plan.problem(f"{cause}, so `{option}` would do nothing; remove it", option)
     rows = _rows(options.seeds, "seeds", plan)
-    fields = tuple(saved_fields) or _fields(rows, plan)
-    seeds = _tuples(rows, fields, "seeds", plan)
-    wrong = _tuples(_rows(options.wrong, "wrong", plan), fields, "wrong", plan)
+    schema = _schema(options, saved_fields or _fields(rows, options.optional, plan), saved, plan)
+    seeds = _tuples(rows, schema, "seeds", plan)
+    wrong = _tuples(_rows(options.wrong, "wrong", plan), schema, "wrong", plan)
     for values in set(wrong):
         if identity(values) in map(identity, seeds):
             plan.problem(f"{values} is both a seed and a wrong example; remove one of them", "wrong")
-    for option, names in (("key", options.key or ()), ("fields", options.fields)):
+    for name, expression in options.fields.items():
+        _check_expression(name, expression, plan)
+    return Relation(schema, seeds, wrong, options.fields, options.min_confidence), saved
+
+
+def _schema(options: DipreOptions, fields: tuple[str, ...], saved: Sequence[Accepted], plan: flow.Plan) -> Schema:
+    for option, names in (("key", options.key or ()), ("fields", options.fields), ("optional", options.optional)):
         for name in names:
             if name not in fields:
                 plan.refuse(f'the examples have no field "{name}"{suggest(name, fields)}', option)
-    for name, expression in options.fields.items():
-        _check_expression(name, expression, plan)
-    key = tuple(map(fields.index, options.key or fields[:1]))
-    return Relation(fields, key, seeds, wrong, options.fields, options.min_confidence)
+    key = options.key or [name for name in fields if name not in options.optional][:1]
+    if not key or key[0] in options.optional:
+        plan.refuse("every row needs its key; take the field that names a row out of `optional`", "optional")
+    patterns = [each.pattern for each in saved if isinstance(each.pattern, Pattern)]
+    unread = {field for pattern in patterns for field, column in enumerate(pattern.columns) if not column}
+    return Schema(fields, tuple(map(fields.index, key)), tuple(sorted({*map(fields.index, options.optional), *unread})))
+
+
+def _saved_patterns(path: Path, plan: flow.Plan) -> tuple[tuple[str, ...], list[Accepted]]:
+    """The fields and patterns in a file. Its `url_prefix` and `confidence` may have been edited."""
+    table = read_file(path, "patterns", plan)
+    if "rule" not in table.columns or table.is_empty():
+        plan.refuse(
+            f"{path.name} holds no patterns; write the `learned` output of a dipre to it, with its `rule`", "patterns"
+        )
+    kinds, patterns = set(), []
+    for number, row in enumerate(table.iter_rows(named=True), 1):
+        try:
+            fields, accepted = saved_pattern(row)
+        except (ValueError, LookupError, TypeError):
+            plan.refuse(
+                f"pattern {number} in {path.name} is not as this version of flow writes it; save it anew", "patterns"
+            )
+        patterns.append(accepted)
+        kinds.add((fields, type(accepted.pattern)))
+    if len(kinds) > 1:
+        plan.refuse(f"{path.name} mixes the patterns of different relations or modes; keep one kind", "patterns")
+    return kinds.pop()[0], patterns
 
 
 def _rows(examples: Examples | None, option: str, plan: flow.Plan) -> list[dict[str, str]]:
@@ -92,10 +150,10 @@ def read_file(path: Path, option: str, plan: flow.Plan) -> pl.DataFrame:
     return table
 
 
-def _fields(rows: list[dict[str, str]], plan: flow.Plan) -> tuple[str, ...]:
+def _fields(rows: list[dict[str, str]], optional: Sequence[str], plan: flow.Plan) -> tuple[str, ...]:
     if not rows:
         plan.refuse("there are no examples; give a few, in a file under a header that names the fields", "seeds")
-    fields = tuple(rows[0])
+    fields = tuple(dict.fromkeys([*rows[0], *(name for row in rows for name in row if name in optional)]))
     if len(fields) < 2:
         plan.refuse(f"a tuple needs two fields or more, and the examples have only {list(fields)}", "seeds")
     for name in set(fields) & set(RESERVED):
@@ -103,19 +161,20 @@ def _fields(rows: list[dict[str, str]], plan: flow.Plan) -> tuple[str, ...]:
     return fields
 
 
-def _tuples(rows: list[dict[str, str]], fields: Sequence[str], option: str, plan: flow.Plan) -> tuple[Values, ...]:
+def _tuples(rows: list[dict[str, str]], schema: Schema, option: str, plan: flow.Plan) -> tuple[Values, ...]:
     """Columns of the results may stand beside the fields, so that rows can be copied from there."""
-    tuples = []
+    fields, tuples = schema.fields, []
     for number, row in enumerate(rows, 1):
         for name in row.keys() - {*fields, *RESERVED}:
             plan.refuse(
                 f'example {number} has a field "{name}" that the first seed lacks{suggest(name, fields)}', option
             )
         values = tuple(clean(row.get(name, "")) for name in fields)
-        for name, value in zip(fields, values, strict=True):
-            if not 0 < len(value) <= MAX_VALUE:
-                cause = f"over {MAX_VALUE} characters of" if value else "no"
-                plan.refuse(f'example {number} has {cause} "{name}"; mend or remove it', option)
+        for field, (name, value) in enumerate(zip(fields, values, strict=True)):
+            if len(value) > MAX_VALUE:
+                plan.refuse(f'example {number} has over {MAX_VALUE:,} characters of "{name}"; remove it', option)
+            if not value and field not in schema.optional:
+                plan.refuse(f'example {number} has no "{name}"; give it, or list that field under `optional`', option)
         tuples.append(values)
     return tuple(dict.fromkeys(tuples))
 

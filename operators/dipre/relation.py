@@ -6,27 +6,47 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from os.path import commonprefix
 from typing import NamedTuple, Protocol
+from zlib import crc32
 
 from operators.dipre.values import Values
 
 SNIPPET = 240
+WHOLE_PAGE = -1
+"""The position of a record that is its page."""
+
+
+class Schema(NamedTuple):
+    fields: tuple[str, ...]
+    key: tuple[int, ...]
+    """The positions of the fields that determine the rest."""
+    optional: tuple[int, ...] = ()
+
+    @property
+    def required(self) -> list[int]:
+        return [number for number in range(len(self.fields)) if number not in self.optional]
 
 
 @dataclass(frozen=True)
 class Relation:
     """What the user asked for."""
 
-    fields: tuple[str, ...]
-    key: tuple[int, ...]
-    """The positions of the fields that determine the rest."""
+    schema: Schema
     seeds: tuple[Values, ...]
     wrong: tuple[Values, ...] = ()
     expressions: Mapping[str, str] = field(default_factory=dict)
     min_confidence: float = 0.5
+    struck: tuple[Values, ...] = ()
+    """Rows marked wrong. Unlike `wrong` examples, they say nothing against a list that has a seed."""
+    confirmed: Mapping[Values, str] = field(default_factory=dict)
+    """The seeds that are rows marked right, each with its page."""
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return self.schema.fields
 
 
 class Match(NamedTuple):
-    """A tuple that a pattern has read from a page."""
+    """A record that a pattern has read from a page."""
 
     url: str
     values: Values
@@ -37,29 +57,31 @@ class Match(NamedTuple):
     snippet: str
     end: int = 0
     """Where its last field is, in a mode that reads lines. Patterns that share this are rivals too."""
+    is_disputed: bool = False
+    """Two ways to one of its fields gave different values."""
 
 
 class Wording(NamedTuple):
     """A pattern as people read it."""
 
-    order: tuple[int, ...]
+    order: tuple[str, ...]
     prefix: str
     middles: tuple[str, ...]
     suffix: str
 
 
-class Pattern(Hashable, Protocol):
+class AnyPattern(Hashable, Protocol):
     """A frozen dataclass, which each mode defines in its own way."""
 
     @property
     def url_prefix(self) -> str: ...
 
-    def wording(self) -> Wording: ...
+    def wording(self, fields: Sequence[str]) -> Wording: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    pattern: Pattern
+    pattern: AnyPattern
     match: Match
 
 
@@ -80,11 +102,17 @@ class Belief:
 
 @dataclass(frozen=True)
 class Accepted:
-    pattern: Pattern
+    pattern: AnyPattern
     support: int
     """How many distinct known tuples it reads."""
     confidence: float
     iteration: int
+
+
+class Miss(NamedTuple):
+    url: str
+    field: str | None
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -96,6 +124,23 @@ class Verdict:
     patterns: Sequence[Accepted] = ()
     refusals: Sequence[str] = ()
     """Why patterns were turned down, in words."""
+    misses: Sequence[Miss] = ()
+
+
+class Sighting(NamedTuple):
+    """A page that has some of a seed's values."""
+
+    url: str
+    lacking: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a mode has made of the stored pages."""
+
+    verdict: Verdict
+    sightings: Mapping[Values, Sequence[Sighting]] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
 
 
 @lru_cache(maxsize=4096)
@@ -107,6 +152,20 @@ def site_of(url: str) -> str:
 
 def folder_of(url: str) -> str:
     return url[: url.partition("?")[0].rfind("/") + 1]
+
+
+def kind_of(url: str) -> str:
+    """What the URLs of one kind of page tend to share: the site, the first folder, the depth, and a script's name."""
+    site = site_of(url)
+    path, mark, _ = url[len(site) :].partition("?")
+    first, *others = path.split("/")
+    is_fixed = (others or mark) and len(first) < 25 and not re.search(r"\d|-.*-", first)
+    return f"{site}{first if is_fixed else '*'}{'/*' * len(others)}{mark}"
+
+
+def lot_of(url: str) -> int:
+    """A number by which pages are drawn for a sample."""
+    return crc32(url.encode())
 
 
 def shared_start(texts: Sequence[str]) -> str:

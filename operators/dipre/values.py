@@ -4,15 +4,15 @@ import html
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from ahocorasick_rs import AhoCorasick
 
 Values = tuple[str, ...]
-"""A tuple's fields, in the order of the examples' columns."""
+"""A tuple's fields, in the order of the examples' columns. An optional field that is absent is empty."""
 
-MAX_VALUE = 500
+MAX_VALUE = 5000
 
 _PLAIN = {
     **dict.fromkeys("‘’‚‛`´", "'"),
@@ -23,6 +23,7 @@ _PLAIN = {
 }
 _FANCY = re.compile(f"[{''.join(_PLAIN)}]")
 _DECORATION = re.compile(r"""[\s\u0300-\u036f'"«»,:;!?]|(?<=[^\W\d])[-.]|[-.](?!\w)""")
+_LINK = re.compile(r"(?:https?://|mailto:|tel:)\S+|\S+/\S+\.[A-Za-z]\w{1,4}(?:[?#]\S*)?")
 _WORDS_IN_A_NAME = 5
 _STRETCH = 100_000
 _FIRST_UNSPACED = "\u0e00"
@@ -49,6 +50,20 @@ def identity(values: Values) -> Values:
     return tuple(map(essence, values))
 
 
+def squeeze(text: str) -> str:
+    """The form in which a value is looked for: neither case nor white space matters."""
+    return "".join(fold(text).split())
+
+
+def is_link(value: str) -> bool:
+    return bool(_LINK.fullmatch(value))
+
+
+def searchable(value: str) -> str:
+    """The part of a value that its page's source must have. A link there may be relative."""
+    return value.partition("?")[0].rstrip("/").rpartition("/")[2] if is_link(value) else value
+
+
 def abbreviates(one: str, other: str) -> bool:
     """Whether they are one value, but for a word or two that one of them leaves out: "Verne" and "Jules Verne"."""
     if essence(one) == essence(other):
@@ -68,18 +83,16 @@ def _words(value: str) -> set[str]:
     return set(map(essence, value.replace(".", ". ").split()))
 
 
-def mentions(text: str, phrases: Iterable[str], most: int, edges: Container[int] = ()) -> dict[str, list[int]]:
-    """Where each phrase starts as whole words, `most` times at most. A word also ends at each of `edges`."""
+def mentions(text: str, phrases: Iterable[str], most: int) -> dict[str, list[int]]:
+    """Where each phrase starts as whole words, `most` times at most."""
     starts: defaultdict[str, list[int]] = defaultdict(list)
-    for phrase, start in _find_all(text, list(set(phrases))):
-        if len(starts[phrase]) < most and all(
-            at in edges or not _in_word(text, at) for at in (start, start + len(phrase))
-        ):
+    for phrase, start in find_all(text, list(set(phrases))):
+        if len(starts[phrase]) < most and not in_word(text, start) and not in_word(text, start + len(phrase)):
             starts[phrase].append(start)
     return starts
 
 
-def _find_all(text: str, phrases: list[str]) -> Iterator[tuple[str, int]]:
+def find_all(text: str, phrases: list[str]) -> Iterator[tuple[str, int]]:
     """In one pass, a stretch at a time, so that a page of nothing but matches cannot fill the memory."""
     finder, overlap = AhoCorasick(phrases), max(map(len, phrases))
     for offset in range(0, len(text), _STRETCH):
@@ -87,6 +100,6 @@ def _find_all(text: str, phrases: list[str]) -> Iterator[tuple[str, int]]:
         yield from ((phrases[number], offset + start) for number, start, _ in found if start < _STRETCH)
 
 
-def _in_word(text: str, position: int) -> bool:
+def in_word(text: str, position: int) -> bool:
     around = text[max(0, position - 1) : position + 1]
     return len(around) == 2 and all((side.isalnum() or side == "_") and side < _FIRST_UNSPACED for side in around)

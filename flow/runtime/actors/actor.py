@@ -56,6 +56,7 @@ class Actor:
         self.keeps = False
         """Whether its rounds must be kept, to be replayed when another operator repeats."""
         self._own_state = store.state(node.name)
+        self._state_of = store.state
         self._ports = Ports(node, self.inbox, lambda source: self.sources[source].is_done)
         self._answered = HeldRows(self._own_state, "~answer", node.plan.outputs)
         self._kept = HeldRows(self.state, "kept", node.plan.outputs)
@@ -88,6 +89,7 @@ class Actor:
             map=partial(map_from_thread, self.workers),
             map_each=partial(map_each_from_thread, self.workers),
             emit=self._emit,
+            state_of=self._state_of,
         )
         self._tell_round()
         with self.turns.blamed():

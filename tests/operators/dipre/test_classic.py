@@ -1,9 +1,7 @@
 import random
 
-import polars as pl
-
-from operators.dipre.classic import TextPattern, find_occurrences, induce_patterns, match_patterns
-from operators.dipre.index import Query, index_pages
+from operators.dipre.classic.steps import TextPattern, find_occurrences, induce_patterns, match_patterns
+from operators.dipre.pages.index import Query, number_words
 from tests.operators.dipre.sites import BOOKS, listing, mine, tuples
 
 
@@ -52,9 +50,10 @@ def test_the_index_agrees_with_brute_force():
     vocabulary = [f"w{n}" for n in range(30)]
     pages = [rng.sample(vocabulary, rng.randrange(20)) for _ in range(70)]
     sought = [(" ".join(rng.sample(vocabulary, 2)), rng.choice(vocabulary)) for _ in range(50)] + [("+", "?")]
-    sources = pl.Series(["".join(f"<b class=w1>{word.replace('w', '&#87;')}</b>" for word in page) for page in pages])
-    expected = {
-        number: [n for n, values in enumerate(sought) if set(" ".join(values).split()) - {"+", "?"} <= set(page)]
-        for number, page in enumerate(pages)
-    }
-    assert dict(Query(sought).candidates(index_pages(sources))) == expected
+    indexed = [number_words("".join(f"<b>{word.upper()}</b>" for word in page)).tobytes() for page in pages]
+    held = (
+        [n for n, values in enumerate(sought) if set(" ".join(values).split()) - {"+", "?"} <= set(page)]
+        for page in pages
+    )
+    found = Query(sought, 0).holdings(b"".join(indexed), list(map(len, indexed)))
+    assert {page: whole for page, _, whole in found} == dict(enumerate(held))

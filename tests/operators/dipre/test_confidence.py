@@ -93,7 +93,7 @@ def test_a_site_s_spelling_is_that_of_the_examples_list():
 
 
 def test_classic_mode_stops_learning_at_its_limit(monkeypatch, caplog):
-    monkeypatch.setattr("operators.dipre.growth.MAX_OCCURRENCES", 6)
+    monkeypatch.setattr("operators.dipre.classic.growth.MAX_OCCURRENCES", 6)
     pages = {"a/books": listing(BOOKS[:8]), "b/books": listing(BOOKS[5:], *CARD)}
     assert set(BOOKS[:7]) <= tuples(mine(pages, mode="classic")["main"]) <= set(BOOKS[:8])
     assert "stopped learning" in caplog.text

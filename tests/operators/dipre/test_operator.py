@@ -50,7 +50,8 @@ def test_results_can_be_seen_before_the_input_ends():
     class Watched(Dipre):
         def take(self, port, batch):
             if batch["url"][0] == "c/empty.html":
-                evidence = self.detail("evidence", {"title": "Kim", "author": "Rudyard Kipling"})
+                parts = self.detail("evidence", {"title": "Kim", "author": "Rudyard Kipling"})
+                [evidence] = (part for part in parts if isinstance(part, pl.DataFrame))
                 looks.append(
                     (tuples(self.table("tuples")), evidence["url"].to_list(), self.table("growth")["tuples"][-1])
                 )
@@ -66,13 +67,11 @@ def test_only_the_present_pages_are_kept():
 
     class Watched(Dipre):
         def commit_round(self):
-            kept.append(
-                [self.state.sql(f"SELECT count(*) FROM @{table}")[0][0] for table in ("pages", "sources", "words")]
-            )
+            kept.append([self.state.sql(f"SELECT count(*) FROM @{table}")[0][0] for table in ("pages", "sources")])
 
     rounds = [frame({"a/same": listing(BOOKS), f"a/{number}": listing(FILMS)}) for number in range(4)]
     flow.run_operator(Watched, SEEDS, rounds)
-    assert kept == [[2, 2, 2]] * 4
+    assert kept == [[2, 2]] * 4
 
 
 def test_evidence_names_pages_patterns_and_snippets():
@@ -111,11 +110,10 @@ def test_hostile_pages_are_error_rows():
 
 def test_a_page_that_kills_workers_is_an_error_row(monkeypatch):
     def deadly(self, function, jobs):
-        if any(visit.url == "c/cards.html" for _, visits in jobs for visit in visits):
-            raise flow.WorkerLost("it died")
-        return list(map(function, jobs))
+        lost = flow.WorkerLost("it died")
+        return [lost if "c/cards.html" in dict(job[1]) else function(job) for job in jobs]
 
-    monkeypatch.setattr("flow.operator.Operator.map", deadly)
+    monkeypatch.setattr("flow.operator.Operator.map_each", deadly)
     outcome = mine(PAGES, outputs=["main", "errors"])
     assert (tuples(outcome["main"]), outcome["errors"]["row"].to_list()) == (set(BOOKS[:14]), ["c/cards.html"])
 

@@ -1,0 +1,49 @@
+"""Saved patterns are applied, and nothing is learnt. A tuple gets the confidence of its best pattern."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from operators.dipre.classic import steps as classic
+from operators.dipre.pages.library import Library, Slices
+from operators.dipre.patterns import tasks
+from operators.dipre.patterns.model import Pattern
+from operators.dipre.relation import WHOLE_PAGE, Accepted, AnyPattern, Belief, Evidence, Findings, Relation, Verdict
+from operators.dipre.scoring.screening import Flaw, misses_of, screen
+from operators.dipre.values import identity
+
+
+def apply_patterns(library: Library, relation: Relation, saved: Sequence[Accepted]) -> Slices[Findings]:
+    accepted = {each.pattern: each for each in sorted(saved, key=_precedence)}
+    matches = yield from library.read(tasks.read if isinstance(saved[0].pattern, Pattern) else classic.read, accepted)
+    unwanted = set(map(identity, (*relation.wrong, *relation.struck)))
+    winners: dict[tuple[str, int], AnyPattern] = {}
+    evidence = defaultdict(list)
+    flaws: list[Flaw] = []
+    for pattern in accepted:
+        sound, flawed = screen(matches[pattern], relation)
+        lists = {(match.url, match.listing) for match in sound}
+        flaws += (
+            flaw
+            for flaw in flawed
+            if (
+                flaw.share_found >= 0.5
+                if flaw.match.listing == WHOLE_PAGE
+                else (flaw.match.url, flaw.match.listing) in lists
+            )
+        )
+        for match in sound:
+            wins = winners.setdefault((match.url, match.position), pattern) is pattern
+            if wins and identity(match.values) not in unwanted:
+                evidence[identity(match.values)].append(Evidence(pattern, match))
+    beliefs = {
+        key: Belief(found[0].match.values, max(accepted[e.pattern].confidence for e in found), 1, found)
+        for key, found in evidence.items()
+    }
+    beliefs |= {identity(seed): Belief(seed, 1.0, 0, evidence[identity(seed)]) for seed in relation.seeds}
+    idle = [f"the saved pattern for {p.url_prefix or 'any URL'} reads nothing" for p in matches if not matches[p]]
+    misses = misses_of(flaw for flaw in flaws if (flaw.match.url, flaw.match.position) not in winners)
+    return Findings(Verdict(beliefs, list(accepted.values()), idle, list(misses)))
+
+
+def _precedence(accepted: Accepted) -> tuple[int, float]:
+    return -accepted.pattern.enclosed if isinstance(accepted.pattern, Pattern) else 0, -accepted.confidence

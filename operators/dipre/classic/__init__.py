@@ -1,0 +1,1 @@
+"""Classic mode: the algorithm as Brin published it."""

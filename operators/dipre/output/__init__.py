@@ -1,0 +1,1 @@
+"""What is believed, as the rows of each output."""

@@ -1,0 +1,110 @@
+"""The word index: each page's words as numbers, turned into a bitmap of pages for each word that is asked about.
+
+It reads a page's source as it is, attributes included, which takes a small part of the time of parsing it. It only has
+to rule pages out: two words with one number cost a look at a page, and no more.
+"""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from operators.dipre.pages.jobs import Sources
+from operators.dipre.values import Values, fold, searchable
+
+Numbers = NDArray[np.uint32]
+
+_NUMBER = np.dtype("<u4")
+_FILTER_BITS = 22
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
+
+_OTHER_SCRIPT = 1
+_FIRST_BYTES_OF_OTHER_SCRIPTS = (*range(0xCE, 0xE1), *range(0xE3, 0xEE))
+_PLAIN = bytes(
+    ord(chr(byte).lower()) if bytes([byte]).isalnum() else _OTHER_SCRIPT * (byte in _FIRST_BYTES_OF_OTHER_SCRIPTS)
+    for byte in range(256)
+)
+"""ASCII letters and digits make words. All else parts them, so an accent and its entity come to the same."""
+_OTHER_LETTERS = re.compile("[\u0380-\u0fff\u3040-\ud7ff]{3,}")
+_OTHER_ENTITY = re.compile(rb"&#(?:9\d\d|[1-3]\d{3}|[1-5]\d{4}|[xX]0?[3-9a-fA-F][0-9a-fA-F]{2,3});")
+_WORD_JOINERS = (b"&shy;", b"\xc2\xad", b"<wbr>")
+
+
+def number_words(text: str) -> Numbers:
+    """The distinct words of a text. Other scripts than the Latin give each run of three letters."""
+    source = text.encode(errors="replace")
+    for joiner in _WORD_JOINERS:
+        source = source.replace(joiner, b"")
+    plain = b"\0%b\0\0\0\0\0\0\0\0" % source.translate(_PLAIN)
+    in_word = np.frombuffer(plain, np.uint8) > _OTHER_SCRIPT
+    edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
+    starts = edges[::2]
+    lengths = edges[1::2] - starts
+    eights = np.ndarray(len(plain) - 8, "<u8", plain, offset=1, strides=1)
+    words = (eights[starts] & _LOW_BYTES.take(lengths, mode="clip")) + lengths.view(np.uint64)
+    if _OTHER_SCRIPT in plain or _OTHER_ENTITY.search(source):
+        words = np.concatenate([words, _triples(text)])
+    numbers = (words * _ODD >> np.uint64(32)).astype(_NUMBER)
+    numbers.sort()
+    return np.concatenate([numbers[:1], numbers[1:][numbers[1:] != numbers[:-1]]])
+
+
+def _triples(text: str) -> NDArray[np.uint64]:
+    runs = fold("\0".join(_OTHER_LETTERS.findall(html.unescape(text) if "&#" in text else text)))
+    letters = np.frombuffer(runs.encode("utf-32-le"), _NUMBER).astype(np.uint64)
+    first, second, third = letters[:-2], letters[1:-1], letters[2:]
+    triples: NDArray[np.uint64] = (first << np.uint64(32) | second << np.uint64(16) | third)[first * second * third > 0]
+    return triples
+
+
+def index_page(pages: Sources, _: object) -> bytes:
+    return number_words(pages[0][1]).tobytes()
+
+
+class Holding(NamedTuple):
+    """The tuples, by their positions, whose words are on a page."""
+
+    page: int
+    some: list[int]
+    """It has the words of the key and of one more value."""
+    whole: list[int]
+
+
+class Query:
+    """A value without words may be anywhere."""
+
+    def __init__(self, tuples: Sequence[Values], anchor: int) -> None:
+        values = {value: number for number, value in enumerate(dict.fromkeys(v for row in tuples for v in row))}
+        needs = [number_words(searchable(value)) for value in values]
+        self._words = np.unique(np.concatenate([*needs, np.zeros(1, _NUMBER)]))
+        # Each value also needs the last row of the bitmap, which every page has, so that none needs nothing.
+        self._rows = np.concatenate([[*self._words.searchsorted(need), len(self._words)] for need in needs])
+        self._starts = np.cumsum([0, *(len(need) + 1 for need in needs[:-1])])
+        self._tuples = np.array([[values[value] for value in row] for row in tuples])
+        self._counts = np.array([[255 * (bool(v) and n != anchor) for n, v in enumerate(row)] for row in tuples], "u1")
+        self._anchor = anchor
+        self._filter = np.zeros(1 << _FILTER_BITS, bool)
+        self._filter[self._words >> (32 - _FILTER_BITS)] = True
+
+    def holdings(self, words: bytes, sizes: Sequence[int]) -> Iterator[Holding]:
+        """For each page that may hold some of the tuples. `words` are those of several pages, of these `sizes`."""
+        held = np.bitwise_and.reduceat(self._bitmap(words, sizes)[self._rows], self._starts)[self._tuples]
+        some = held[:, self._anchor] & np.bitwise_or.reduce(held & self._counts[:, :, None], axis=1)
+        whole = np.bitwise_and.reduce(held, axis=1)
+        for page in np.flatnonzero(np.unpackbits(np.bitwise_or.reduce(some), count=len(sizes))).tolist():
+            bit = 128 >> page % 8
+            yield Holding(page, *(np.flatnonzero(bits[:, page // 8] & bit).tolist() for bits in (some, whole)))
+
+    def _bitmap(self, words: bytes, sizes: Sequence[int]) -> NDArray[np.uint8]:
+        numbers, ends = np.frombuffer(words, _NUMBER), np.cumsum(sizes) // _NUMBER.itemsize
+        hits = np.flatnonzero(self._filter.take(numbers >> (32 - _FILTER_BITS)))
+        rows = np.searchsorted(self._words, numbers[hits]).clip(max=len(self._words) - 1)
+        exact = self._words[rows] == numbers[hits]
+        bitmap = np.zeros((len(self._words) + 1, len(sizes)), bool)
+        bitmap[rows[exact], np.searchsorted(ends, hits[exact], side="right")] = True
+        bitmap[-1] = True
+        return np.packbits(bitmap, axis=1)

@@ -1,0 +1,149 @@
+"""The pages that have come, and their word index, in SQLite. A page that comes again unchanged costs one update."""
+
+import json
+from collections.abc import Callable, Collection, Iterator, Sequence
+from hashlib import sha256
+from itertools import accumulate
+from typing import NamedTuple
+
+import flow
+from operators.dipre.pages.jobs import Copy, Packed
+from operators.dipre.relation import kind_of, lot_of
+
+Lender = Callable[[Sequence[str]], Sequence[Packed | None]]
+"""Gives the pages at some URLs from the store of the crawl that fetched them."""
+
+_BLOCK = 512
+_LAST_CHARACTER = "\U0010ffff"
+_PAGE = "version, url, digest"
+
+
+class Page(NamedTuple):
+    version: int
+    """A page gets a higher one than any before, each time that it is new or changed."""
+    url: str
+    digest: str
+
+
+class IndexPart(NamedTuple):
+    versions: list[int]
+    sizes: list[int]
+    words: bytes
+
+
+class Store:
+    def __init__(self, state: flow.State, lender: Lender | None) -> None:
+        self._state = state
+        self._lender = lender
+        state.sql(
+            "CREATE TABLE IF NOT EXISTS @pages "
+            "(id INTEGER PRIMARY KEY, url TEXT UNIQUE, number UNIQUE, digest, version, kind, lot)"
+        )
+        state.sql("CREATE INDEX IF NOT EXISTS @pages_by_version ON @pages (version)")
+        state.sql("CREATE INDEX IF NOT EXISTS @pages_by_kind ON @pages (kind, lot)")
+        state.sql("CREATE TABLE IF NOT EXISTS @sources (id INTEGER PRIMARY KEY, data BLOB)")
+        state.sql("CREATE TABLE IF NOT EXISTS @word_index (last INTEGER PRIMARY KEY, versions, sizes, words)")
+        self.arrivals: int = state.get("last page", 0)
+        """How many pages have come, in all rounds. Each is numbered as it comes."""
+        self.version: int = state.get("last version", 0)
+        self.indexed: int = state.get("last indexed", 0)
+        """The highest version in the word index."""
+
+    def add_copies(self, urls: Sequence[str], sources: Sequence[bytes]) -> None:
+        changed = self.add(urls, [sha256(source).hexdigest()[:24] for source in sources])
+        blobs = [Copy.of(sources[row]).data for row in changed]
+        places = zip(
+            (urls[row] for row in changed), accumulate(map(len, blobs), initial=1), map(len, blobs), strict=False
+        )
+        self._state.sql_bulk(
+            "INSERT OR REPLACE INTO @sources SELECT id, substr(?, c1, c2) FROM given JOIN @pages ON url = c0",
+            list(places),
+            [b"".join(blobs)],
+        )
+
+    def add(self, urls: Sequence[str], digests: Sequence[str]) -> list[int]:
+        """Note that these pages, whose URLs differ, have come. Returns the positions of the new and changed ones."""
+        state = self._state
+        known = dict(state.select("url, digest", "FROM @pages WHERE url IN @each", [list(urls)]))
+        changed = [row for row, url in enumerate(urls) if known.get(url) != digests[row]]
+        if replaced := [urls[row] for row in changed if urls[row] in known]:
+            self._drop("url IN @each", replaced)
+        state.sql_bulk(
+            "INSERT INTO @pages (url, digest, version, kind, lot) SELECT * FROM given",
+            [
+                (urls[row], digests[row], self.version + number, kind_of(urls[row]), lot_of(urls[row]))
+                for number, row in enumerate(changed, 1)
+            ],
+        )
+        state.sql(
+            "UPDATE @pages SET number = ? + key FROM json_each(?) WHERE url = value", [self.arrivals + 1, list(urls)]
+        )
+        self.arrivals += len(urls)
+        self.version += len(changed)
+        state.put("last page", self.arrivals)
+        state.put("last version", self.version)
+        return changed
+
+    def keep_arrivals_after(self, number: int) -> None:
+        """Forget the pages that have not come again. The index is made anew once it is mostly of forgotten pages."""
+        self._drop("number <= ?", number)
+        (indexed,), *_ = self._state.sql("SELECT total(json_array_length(versions)) FROM @word_index")
+        if indexed > 2 * self.count():
+            self._state.sql("DELETE FROM @word_index")
+            self.set_indexed(0)
+
+    def _drop(self, condition: str, parameter: object) -> None:
+        self._state.sql(f"DELETE FROM @sources WHERE id IN (SELECT id FROM @pages WHERE {condition})", [parameter])
+        self._state.sql(f"DELETE FROM @pages WHERE {condition}", [parameter])
+
+    def count(self) -> int:
+        return int(self._state.sql("SELECT count(*) FROM @pages")[0][0])
+
+    def arrived_after(self, number: int, urls: Collection[str]) -> list[str]:
+        rows = self._state.select("url", "FROM @pages WHERE +number > ? AND url IN @each", [number, list(urls)])
+        return [url for (url,) in rows]
+
+    def pages(self, after: int = 0, url_prefix: str = "") -> Iterator[list[Page]]:
+        """Those with a higher version than `after`, in blocks."""
+        query = f"FROM @pages WHERE version > ? AND +url >= ? AND +url < ? ORDER BY version LIMIT {_BLOCK}"
+        while block := sorted(self._select(query, after, url_prefix, url_prefix + _LAST_CHARACTER)):
+            yield block
+            after = block[-1].version
+
+    def with_versions(self, versions: Collection[int]) -> dict[int, Page]:
+        return {page.version: page for page in self._select("FROM @pages WHERE version IN @each", list(versions))}
+
+    def at(self, urls: Collection[str]) -> list[Page]:
+        return sorted(self._select("FROM @pages WHERE url IN @each", list(urls)), key=lambda page: page.url)
+
+    def kinds(self) -> dict[str, int]:
+        """How many pages there are of each kind of URL."""
+        return dict(sorted(self._state.select("kind, count(*)", "FROM @pages GROUP BY kind")))
+
+    def sample(self, kind: str, size: int) -> list[Page]:
+        """Of the pages with this kind of URL. It does not depend on their order, and more pages seldom change it."""
+        return self._select("FROM @pages WHERE kind = ? ORDER BY lot, url LIMIT ?", kind, size)
+
+    def _select(self, rest: str, *parameters: object) -> list[Page]:
+        return [Page(*row) for row in self._state.select(_PAGE, rest, parameters)]
+
+    def packed(self, urls: Collection[str]) -> dict[str, Packed | None]:
+        rows = self._state.sql("SELECT url, data FROM @pages JOIN @sources USING (id) WHERE url IN @each", [list(urls)])
+        found: dict[str, Packed | None] = {url: Copy(data) if data else None for url, data in rows}
+        rest = [url for url in urls if url not in found]
+        return found | dict(zip(rest, self._lender(rest) if self._lender and rest else [None] * len(rest), strict=True))
+
+    def extend_index(self, part: IndexPart) -> None:
+        row = part.versions[-1], json.dumps(part.versions), json.dumps(part.sizes), part.words
+        self._state.sql("INSERT INTO @word_index VALUES (?, ?, ?, ?)", row)
+        self.set_indexed(part.versions[-1])
+
+    def set_indexed(self, version: int) -> None:
+        self.indexed = version
+        self._state.put("last indexed", version)
+
+    def index(self, after: int) -> Iterator[IndexPart]:
+        """The parts that have higher versions than `after`."""
+        while rows := self._state.sql("SELECT * FROM @word_index WHERE last > ? ORDER BY last LIMIT 1", [after]):
+            after, versions, sizes, words = rows[0]
+            yield IndexPart(json.loads(versions), json.loads(sizes), words)

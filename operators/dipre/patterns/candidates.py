@@ -1,0 +1,137 @@
+"""The rival ways to a field, as suggested by the places where the examples' values stand."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count, islice, pairwise, product
+from typing import NamedTuple
+
+from operators.dipre.patterns.cuts import Cut, Part, cuts_for, cutter, with_stops
+from operators.dipre.patterns.mentions import Mention
+from operators.dipre.patterns.merit import UNBOUNDED, merit
+from operators.dipre.patterns.model import Route, Step, Way
+from operators.dipre.patterns.records import Record
+from operators.dipre.patterns.routes import routes_to
+from operators.dipre.patterns.sample import Occurrence
+from operators.dipre.patterns.templates import is_in_prose
+from operators.dipre.relation import Schema
+from operators.dipre.values import Values, fold
+
+_MOST_MENTIONS = 8
+_SEPARATORS = ("; ", ", ", " / ", " | ")
+_MOST_SKIPPED = 12
+_MOST_TO_A_CELL = 16
+
+
+@dataclass
+class _Backing:
+    merit: float
+    source: int
+    stops: dict[Values, str] = field(default_factory=dict)
+    """What ends the last field of each example. Where that differs, the end of the cell is taken."""
+
+
+class Candidate(NamedTuple):
+    way: Way
+    merit: float
+    backers: int
+    """How many examples suggested it."""
+    source: int = 0
+    """The same for the ways that were first seen to lead to one cell."""
+
+
+def candidates_for(field: int, occurrences: Sequence[Occurrence], schema: Schema) -> list[Candidate]:
+    """Those with the most backers come first."""
+    backings: dict[Way, _Backing] = {}
+    sources = count()
+    for occurrence in occurrences:
+        record, values = occurrence.record, occurrence.example.values
+        likeliest = sorted(occurrence.mentions[field], key=lambda mention: (mention.cell.is_attribute, mention.slack))
+        for mention in likeliest[:_MOST_MENTIONS]:
+            routes, source = routes_to(record, mention), next(sources)
+            remoteness = _remoteness(occurrence, field, mention)
+            for parts in _parts(occurrence, field, mention, schema.optional):
+                for route, (text, stop) in product(routes, cuts_for(mention.cell, parts).items()):
+                    for pick in _picks(record, route, Cut(text), mention, len(parts)):
+                        way = Way(route, Cut(text), pick)
+                        if not (backing := backings.get(way)):
+                            worth = merit(record, mention.cell, way, field, schema.fields[field]) - remoteness
+                            backing = backings[way] = _Backing(worth, source)
+                        backing.stops[values] = stop and backing.stops.get(values, stop)
+    candidates = []
+    for way, backing in backings.items():
+        for cut in _stopped(way, backing.stops):
+            penalty = UNBOUNDED * (way.cut.bounds(field) and not cut.bounds(field))
+            candidates.append(
+                Candidate(way._replace(cut=cut), backing.merit - penalty, len(backing.stops), backing.source)
+            )
+    taken = Counter[tuple[int, int]]()
+    kept = []
+    for candidate in sorted(candidates, key=lambda candidate: (-candidate.backers, -candidate.merit)):
+        taken[group := (candidate.source, candidate.backers)] += 1
+        if taken[group] <= (_MOST_TO_A_CELL if candidate.backers > 1 or len(occurrences) == 1 else 3):
+            kept.append(candidate)
+    return kept
+
+
+def _stopped(way: Way, stops: Mapping[Values, str]) -> Iterator[Cut]:
+    """The cut with the stops that the examples show. Its rivals run to the cell's end, or take a list of values."""
+    last = way.cut.fields[-1]
+    yield (cut := with_stops(way.cut.text, list(stops.values()), [fold(values[last]) for values in stops]))
+    if cut.stops[1:] and "" in stops.values():
+        yield Cut(cut.text, ("\n",))
+    if way.pick is None:
+        yield from (Cut(cut.text, ("\n",), stop) for stop in cut.stops if stop in _SEPARATORS)
+
+
+def _remoteness(occurrence: Occurrence, field: int, mention: Mention) -> float:
+    """A record's values tend to stand together."""
+    others = (found for n, mentions in enumerate(occurrence.mentions) if n != field for found in mentions)
+    return 0.2 * min([1.0, *(abs(found.cell.first - mention.cell.first) / 40 for found in others)])
+
+
+def _parts(occurrence: Occurrence, field: int, mention: Mention, optional: Collection[int]) -> Iterator[list[Part]]:
+    """The value with the others that share its line, which help to bound it, and the value by itself."""
+    own = Part(mention.start, mention.end, field)
+    beside = defaultdict(list)
+    for other, mentions in enumerate(occurrence.mentions):
+        for found in mentions if other != field else ():
+            if found.cell is mention.cell and not found.overlaps(mention):
+                beside[other].append(Part(found.start, found.end, other))
+    for fields in dict.fromkeys([tuple(beside), tuple(other for other in beside if other not in optional)]):
+        for others in islice(product(*(beside[other] for other in fields)), 4) if fields else ():
+            parts = sorted([own, *others])
+            if all(before.end <= after.start for before, after in pairwise(parts)):
+                yield parts
+    has_class = any(span[:2] == own[:2] and "." in span.signature for span in mention.cell.spans)
+    if occurrence.record.is_page or has_class or (beside.keys() <= set(optional) and not is_in_prose(mention)):
+        yield [own]
+
+
+def _picks(record: Record, route: Route, cut: Cut, mention: Mention, fields: int) -> Iterator[int | None]:
+    """The first value that the way finds, the one that is this mention, or all of them."""
+    cells, is_page = record.cells(route), record.is_page
+    if fields > 1 and not is_page:
+        yield None
+    elif len(cut.text) > 3 or len(cells) == 1:
+        yield 0
+        if cut.repeats and (before := _elements_before(mention, cut)):
+            yield before
+    elif (skipped := sum(cell.stop <= mention.cell.number for cell in cells)) <= _MOST_SKIPPED:
+        yield skipped
+    if (
+        fields == 1
+        and (len(cells) > 1 or cut.repeats or _has_items(route))
+        and (not is_page or (_has_items(route) and not cut.names(cut.fields[0])))
+    ):
+        yield None
+
+
+def _has_items(route: Route) -> bool:
+    return any(step == Step(step.signature) for step in route.steps[-3:] if step.signature in ("li", "dd"))
+
+
+def _elements_before(mention: Mention, cut: Cut) -> int:
+    value = mention.cell.text[mention.start : mention.end]
+    found = [next(iter(values.values())) for values in cutter(cut).read(mention.cell)]
+    return found.index(value) if value in found[:_MOST_SKIPPED] else 0

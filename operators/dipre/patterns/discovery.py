@@ -1,0 +1,206 @@
+"""A site's templates and their columns, found without examples: what repeats, and what varies within it."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from statistics import fmean
+from typing import NamedTuple
+
+from operators.dipre.pages.outline import LINE, Node, Outline
+from operators.dipre.patterns.candidates import Candidate, candidates_for
+from operators.dipre.patterns.mentions import Mention
+from operators.dipre.patterns.merit import words_about
+from operators.dipre.patterns.model import Step, Template, Way
+from operators.dipre.patterns.records import Record, context_of, header_of, records_of
+from operators.dipre.patterns.sample import Example, Occurrence
+from operators.dipre.relation import Schema, kind_of, shared_start
+from operators.dipre.values import essence
+
+_FEWEST = 3
+_PRESENT = 0.5
+"""The share of the records that a column must have a value in."""
+_ALIKE = 0.5
+_MOST_LISTS = 8
+_MOST_RECORDS = 16
+_MOST_PIECES = 400
+_LONGEST = 200
+_OPENERS = ("dt", "h2", "h3", "h4", "h5", LINE)
+_SEPARATORS = (" - ", " – ", " — ", " | ", " / ", " · ", " by ", ", ", ": ")
+_LABEL = re.compile(r"[^\W\d][\w .()/-]{0,30}[:：] ?")
+_ONE_FIELD = Schema(("",), (0,))
+
+
+class FoundColumn(NamedTuple):
+    name: str
+    """What the page calls it, if anything."""
+    words: Sequence[str]
+    """Those of its label, classes and id."""
+    merit: float
+    is_part: bool
+    """It is cut out of another column's text."""
+    in_title: float
+    """The share of its values that are in their page's title."""
+    values: Sequence[str]
+    """One for each of the table's `urls`, which is empty where that record has none."""
+
+
+class FoundTable(NamedTuple):
+    template: str
+    is_page: bool
+    records: int
+    urls: Sequence[str]
+    """The page of each record in a sample."""
+    columns: Sequence[FoundColumn]
+
+
+def find_tables(pages: Sequence[Outline]) -> Iterator[FoundTable]:
+    groups = [
+        (Template(), [r for page in alike for r in records_of(page, Template())]) for alike in _page_groups(pages)
+    ]
+    groups += [(each, [r for page in pages for r in records_of(page, each)]) for each in _list_templates(pages)]
+    for template, records in groups:
+        distinct = list({_text(record): record for record in reversed(records) if _text(record)}.values())[::-1]
+        sample = distinct[:: len(distinct) // _MOST_RECORDS + 1]
+        if len(sample) >= _FEWEST and len(columns := _columns(sample)) > 1:
+            yield FoundTable(str(template), template.is_page, len(distinct), [r.outline.url for r in sample], columns)
+
+
+def _lines(record: Record) -> list[Node]:
+    return record.outline.lines[record.nodes[0].first : record.nodes[-1].end]
+
+
+def _text(record: Record) -> str:
+    return "\n".join(line.text for line in _lines(record))
+
+
+def _page_groups(pages: Sequence[Outline]) -> list[list[Outline]]:
+    groups: list[list[Outline]] = []
+    for page in pages:
+        if group := next((group for group in groups if _are_alike(group[0], page)), None):
+            group.append(page)
+        else:
+            groups.append([page])
+    return [group for group in groups if len(group) >= _FEWEST]
+
+
+def _are_alike(one: Outline, other: Outline) -> bool:
+    shared = len(one.structure & other.structure) / len(one.structure | other.structure)
+    return shared >= _ALIKE and kind_of(one.url) == kind_of(other.url)
+
+
+def _list_templates(pages: Sequence[Outline]) -> list[Template]:
+    """The blocks and runs that repeat within a page, with the most different texts. A menu has the same on each."""
+    texts: defaultdict[Template, set[str]] = defaultdict(set)
+    for page in pages:
+        for parent in (node for nodes in page.nodes.values() for node in nodes if len(node.children) >= _FEWEST):
+            counts = Counter(child.signature for child in parent.children if child.end > child.first)
+            for child in parent.children:
+                if counts[child.signature] >= _FEWEST and (template := _template_of(page, child, counts)):
+                    texts[template].add(page.lines[child.first].text)
+    return sorted(texts, key=lambda template: -len(texts[template]))[:_MOST_LISTS]
+
+
+def _template_of(page: Outline, node: Node, siblings: Counter[str]) -> Template | None:
+    lines = page.lines[node.first : node.end]
+    if not node.parent or not lines or node.tag in ("td", "th") or max(len(line.text) for line in lines[:2]) > _LONGEST:
+        return None
+    is_divided = (
+        len(lines) > 1 or any(s in lines[0].text for s in _SEPARATORS) or len({s[:2] for s in lines[0].spans}) > 1
+    )
+    if node.tag in _OPENERS and (
+        is_divided or (node.tag != LINE and siblings.total() >= 2 * siblings[node.signature] - 1)
+    ):
+        return Template(context_of(node.parent), opener=Step(node.signature))
+    return Template(context_of(node), header_of(page, node)) if is_divided and len(lines) < 40 else None
+
+
+def _columns(records: Sequence[Record]) -> list[FoundColumn]:
+    """In the page's order. Of the ways that give the same values, the one with the most merit names them."""
+    columns: dict[tuple[str, ...], FoundColumn] = {}
+    covered: set[tuple[Record, int, str]] = set()
+    teachers = sorted(records, key=lambda record: len(_lines(record)))[len(records) // 2 :][:2]
+    for record in teachers:
+        for piece in islice(_pieces(record), _MOST_PIECES):
+            value = piece.cell.text[piece.start : piece.end]
+            if (record, piece.cell.number, value) in covered or not (best := _best_way(record, piece, records)):
+                continue
+            findings = [(other, found) for other in records for found in other.find(best.way)]
+            covered.update((other, found.cell.number, found.values[0]) for other, found in findings)
+            for column in _with_parts(_column(best, piece, records), records):
+                same = tuple(map(essence, column.values))
+                rival = columns.get(same, column)
+                words = sorted({*rival.words, *column.words})
+                columns[same] = min(rival, column, key=lambda c: (c.is_part, -c.merit))._replace(words=words)
+    return list(columns.values())
+
+
+def _pieces(record: Record) -> Iterator[Mention]:
+    """Each line, less its label, and each of its inline elements."""
+    for line in _lines(record):
+        if len(line.text) <= _LONGEST:
+            start = label.end() if record.is_page and (label := _LABEL.match(line.text)) else 0
+            stretches = [(start, len(line.text)), *(span[:2] for span in line.spans[:6] if span.start >= start)]
+            for start, end in dict.fromkeys(stretches):
+                if re.search(r"\w", line.text[start:end]) and not line.text[start:end].endswith((":", "：")):
+                    yield Mention(line, start, end, (line,))
+
+
+def _best_way(record: Record, piece: Mention, records: Sequence[Record]) -> Candidate | None:
+    value = piece.cell.text[piece.start : piece.end]
+    occurrence = Occurrence(record, Example((value,), False), [[piece]], 1, True)
+    best, tried = None, Counter[str]()
+    for candidate in candidates_for(0, [occurrence], _ONE_FIELD):
+        way = candidate.way
+        if way.pick is None or tried[way.cut.text] > 2 or record.values(way, 0) != [value]:
+            continue
+        tried[way.cut.text] += 1
+        presence = fmean(bool(other.find(way)) for other in records)
+        if presence >= _PRESENT and (not best or presence + candidate.merit > best[0]):
+            best = presence + candidate.merit, candidate
+        if presence == 1:
+            break
+    return best[1] if best else None
+
+
+def _column(candidate: Candidate, piece: Mention, records: Sequence[Record]) -> FoundColumn:
+    way = candidate.way
+    values = [next(iter(record.values(way, 0)), "") for record in records]
+    words = sorted(words_about(way, 0))
+    return FoundColumn(_name(way, piece.cell), words, candidate.merit, False, _in_title(values, records), values)
+
+
+def _name(way: Way, cell: Node) -> str:
+    lead, steps = way.cut.around(0)[0], way.route.steps[::-1]
+    names = [
+        re.sub(r"<[^<>]*>|\{[^{}]*}", "", lead) * way.cut.names(0),
+        *(step.label for step in steps),
+        "title" * any(node.tag == "h1" for node in cell.lineage()),
+        *re.findall(r"<\w*[.#]([^<>:]*)", lead)[-1:],
+        *(step.name or step.signature.partition(".")[2] for step in steps[:2]),
+    ]
+    return next((name for name in names if name), "")
+
+
+def _in_title(values: Sequence[str], records: Sequence[Record]) -> float:
+    titles = [
+        r.outline.joined(r.outline.nodes["title"][:1]).text if r.outline.nodes.get("title") else "" for r in records
+    ]
+    return fmean(
+        len(value) > 2 and essence(value) in essence(title) for value, title in zip(values, titles, strict=True)
+    )
+
+
+def _with_parts(column: FoundColumn, records: Sequence[Record]) -> Iterator[FoundColumn]:
+    """The column, its values without the words that they all start with, and their parts on each side of a sign."""
+    yield column
+    values, present = column.values, [value for value in column.values if value]
+    parts = []
+    if len(set(present)) > 1 and (lead := re.match(r"\D*[ :]", shared_start(present))):
+        parts.append([value[lead.end() :] for value in values])
+    if separator := next((s for s in _SEPARATORS if sum(s in value for value in present) >= 0.8 * len(present)), None):
+        most = Counter(value.count(separator) for value in present).most_common(1)[0][0]
+        split = [value.split(separator, most) if separator in value else [] for value in values]
+        parts += ([pieces[n] if n < len(pieces) else "" for pieces in split] for n in range(min(most + 1, 4)))
+    for part in parts:
+        yield column._replace(name="", is_part=True, in_title=_in_title(part, records), values=part)

@@ -1,0 +1,138 @@
+"""Occurrences to patterns: the fewest templates, with named columns, that explain the examples on one site."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from operators.dipre.patterns.fitting import LONE, Fit, Fitter, Refusal
+from operators.dipre.patterns.model import Pattern, Template
+from operators.dipre.patterns.records import Record
+from operators.dipre.patterns.sample import Example, Occurrence, Sample, weight_of
+from operators.dipre.patterns.templates import templates_around
+from operators.dipre.values import Values, essence, identity
+
+_MOST_TEMPLATES = 16
+_MOST_FITTINGS = 20
+_FITTINGS_A_CHOICE = 5
+_TIGHT = 4
+"""The most lines of a record in which an example that is already explained may still teach a second list."""
+
+
+class Lesson(NamedTuple):
+    patterns: list[Pattern]
+    refusals: list[str]
+
+
+def learn_patterns(sample: Sample) -> Lesson:
+    """Two examples must share a pattern. If no two do, one is enough."""
+    lesson = _Cover(sample, 2).lesson(_MOST_FITTINGS)
+    if not lesson.patterns and (relaxed := _Cover(sample, 1).lesson(_FITTINGS_A_CHOICE)).patterns:
+        return relaxed
+    return lesson
+
+
+class _Cover:
+    """Greedily: the pattern that explains most of what is left, again and again."""
+
+    def __init__(self, sample: Sample, support: int) -> None:
+        self._sample = sample
+        self._support = support
+        self._left = {template: sample.occurrences(template) for template in self._templates()}
+        self._fits: dict[Template, Fit] = {}
+        self._accepted: list[Fit] = []
+        self._refusals: list[str] = []
+
+    def _templates(self) -> list[Template]:
+        """The page, and the blocks that hold the most examples. Of equals, those that hold them most closely."""
+        backers: defaultdict[Template, dict[Example, int]] = defaultdict(dict)
+        for (page, example), mentions in self._sample.mentions.items():
+            for template, slack in templates_around(page, mentions):
+                backers[template][example] = min(slack, backers[template].get(example, slack))
+        ranks = {
+            template: (-sum(example.weight for example in slacks), sum(slacks.values()))
+            for template, slacks in backers.items()
+            if len(slacks) >= self._support
+        }
+        return [Template(), *sorted(ranks, key=ranks.__getitem__)[:_MOST_TEMPLATES]]
+
+    def lesson(self, fittings: int) -> Lesson:
+        while self._left and (fittings > 0 or self._fits):
+            fittings -= self._fit_the_likeliest(min(fittings, _FITTINGS_A_CHOICE))
+            if self._fits:
+                self._accept(max(self._fits, key=lambda template: self._fits[template].rank))
+        patterns = [fit.pattern for fit in self._accepted]
+        return Lesson(patterns, [] if patterns else list(dict.fromkeys(self._refusals)))
+
+    def _fit_the_likeliest(self, most: int) -> int:
+        """Returns how many templates it has tried."""
+        self._left = {t: left for t, left in self._left.items() if len({o.example for o in left}) >= self._support}
+        ceilings = {template: self._ceiling(template) for template in self._left if template not in self._fits}
+        tried = 0
+        for template in sorted(ceilings, key=lambda template: -ceilings[template]):
+            if tried == most or any(fit.rank[0] > ceilings[template] for fit in self._fits.values()):
+                break
+            tried += 1
+            try:
+                self._fits[template] = Fitter(self._sample, template, self._left[template], self._support).fit()
+            except Refusal as refusal:
+                self._refusals += refusal.args
+                del self._left[template]
+        return tried
+
+    def _ceiling(self, template: Template) -> float:
+        """The most that a pattern is likely to explain."""
+        left = self._left[template]
+        if template.is_page:
+            best = {o.record: o for o in sorted(left, key=lambda occurrence: occurrence.weight)}
+            return round(min(weight_of(left), sum(occurrence.weight for occurrence in best.values())), 6)
+        records = self._sample.records(template)
+        repeats = any(_is_like(o.record, other) for o in left[:10] for other in records)
+        return round(weight_of(left) * (1 if repeats else LONE), 6)
+
+    def _accept(self, template: Template) -> None:
+        fit = self._fits.pop(template)
+        if self._disagrees(fit):
+            del self._left[template]
+            return
+        self._accepted.append(fit)
+        for other, left in self._left.items():
+            if len(kept := self._unsettled(left, other, fit)) < len(left):
+                self._left[other] = kept
+                self._fits.pop(other, None)
+
+    def _disagrees(self, fit: Fit) -> bool:
+        """Whether it mostly gives other values for the keys that this site's better patterns read."""
+        known = self._by_key(self._accepted)
+        shared = [(rows, known[key]) for key, rows in self._by_key([fit]).items() if len(known.get(key, ())) == 1]
+        return len(shared) > 3 and sum(rows != theirs for rows, theirs in shared) > 0.3 * len(shared)
+
+    def _by_key(self, fits: Sequence[Fit]) -> dict[str, set[Values]]:
+        by_key, required = defaultdict(set), self._sample.schema.required
+        for row in (identity(row) for fit in fits for rows in fit.rows.values() for row in rows):
+            by_key[row[self._sample.anchor]].add(tuple(row[field] for field in required))
+        return by_key
+
+    def _unsettled(self, occurrences: list[Occurrence], template: Template, fit: Fit) -> list[Occurrence]:
+        """A page that is one record has no other reading of that record, though it may list other ones."""
+        anchor, own = self._sample.anchor, fit.pattern.template
+        keys = {record.outline: essence(rows[0][anchor]) for record, rows in fit.rows.items()} if own.is_page else {}
+        places = {(o.record.outline, o.example): o.record for o in fit.explained}
+
+        def is_settled(occurrence: Occurrence) -> bool:
+            record, key = occurrence.record, essence(occurrence.example.values[anchor])
+            if (read := keys.get(record.outline)) and (template.is_page or key in read or read in key):
+                return True
+            if not (place := places.get((record.outline, occurrence.example))):
+                return False
+            is_apart = template.context != own.context and (record.stop <= place.start or place.stop <= record.start)
+            return not (is_apart and record.nodes[-1].end - record.nodes[0].first <= _TIGHT)
+
+        return [occurrence for occurrence in occurrences if not is_settled(occurrence)]
+
+
+def _is_like(one: Record, other: Record) -> bool:
+    if one is other or one.outline is not other.outline:
+        return False
+    ours, theirs = ({node.signature for node in record.nodes} for record in (one, other))
+    smaller, larger = sorted(record.stop - record.start for record in (one, other))
+    return 2 * len(ours & theirs) >= len(ours) and larger <= 6 * smaller

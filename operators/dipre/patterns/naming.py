@@ -1,0 +1,216 @@
+"""Naming a column: of the rival ways to a field, those that give the examples' values and serve the other records."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from math import exp
+from statistics import fmean
+
+from operators.dipre.patterns.candidates import Candidate
+from operators.dipre.patterns.merit import LABELLED, NAMED
+from operators.dipre.patterns.model import Column, Way
+from operators.dipre.patterns.records import Record
+from operators.dipre.patterns.sample import Occurrence, weight_of
+from operators.dipre.patterns.shapes import resemblance
+from operators.dipre.values import Values, essence
+
+_MISS = 3
+_MOST_WAYS = 4
+_MOST_RIVALS = 60
+_NEARLY = 0.93
+
+
+class Trial:
+    """How a way fares on the examples. An example may occur in several records, and one hit is enough."""
+
+    def __init__(self, candidate: Candidate, field: int, occurrences: Sequence[Occurrence], is_key: bool) -> None:
+        self.way, self.merit = candidate.way, candidate.merit
+        self.is_labelled = self.merit >= LABELLED and self.way.is_labelled(field)
+        self.hits: list[Occurrence] = []
+        missed: dict[Values, Occurrence] = {}
+        for occurrence in occurrences:
+            wanted = essence(occurrence.example.values[field])
+            found = [essence(value) for value in occurrence.record.values(self.way, field)]
+            if wanted in found and (occurrence.record.is_page or _gives_the_rest(self.way, occurrence)):
+                self.hits.append(occurrence)
+            elif any(value in wanted for value in found) if is_key else found:
+                missed[occurrence.example.values] = occurrence  # for a key, another value just means another record
+        is_plural = self.way.pick is None and not self.way.cut.fields[1:]
+        if (
+            is_plural
+            and self.hits
+            and ((is_key and self.hits[0].record.is_page) or not _are_plural(self.way, field, self.hits))
+        ):
+            self.hits = []
+        self.examples = {hit.example.values for hit in self.hits}
+        self.misses = [occurrence for values, occurrence in missed.items() if values not in self.examples]
+        self.score = weight_of(self.hits) - (1 if is_key else _MISS) * sum(miss.weight for miss in self.misses)
+
+
+def _gives_the_rest(way: Way, occurrence: Occurrence) -> bool:
+    """A cut that gives several fields of a list's line must be right about them all."""
+    values = occurrence.example.values
+    return any(
+        all(essence(value) == essence(values[n]) or not occurrence.mentions[n] for n, value in finding.values.items())
+        for finding in occurrence.record.find(way)
+    )
+
+
+def _are_plural(way: Way, field: int, hits: Sequence[Occurrence]) -> bool:
+    """Whether a way may take every value: the others in the examples' records look like theirs."""
+    known = [hit.example.values[field] for hit in hits[:12]]
+    further = [value for hit in hits[:12] for value in hit.record.values(way, field)[:12] if value not in known]
+    is_listed = any(step.signature in ("li", "dd") and step.nth is None for step in way.route.steps)
+    is_shared = len({hit.record for hit in hits if hit.is_whole}) < sum(hit.is_whole for hit in hits)
+    return (is_listed or is_shared) and fmean([resemblance(value, known) for value in further] or [1]) > 0.65
+
+
+class Rivals:
+    """Ways that do equally well on the examples, compared on all the sample's records."""
+
+    def __init__(
+        self,
+        field: int,
+        trials: Sequence[Trial],
+        records: Sequence[Record],
+        known: Collection[str],
+        beside: Collection[Way],
+    ) -> None:
+        """`beside` are the ways of the other fields. One that gives this field too keeps a line's parts together."""
+        self._field, self._records, self._known, self._beside = field, records, known, beside
+        self._trials = sorted(trials, key=lambda trial: (trial.way not in beside, -trial.merit))[:_MOST_RIVALS]
+        self._fits: dict[str, float] = {}
+
+    def best(self) -> Trial:
+        return max(self._trials, key=self._worth) if self._trials[1:] else self._trials[0]
+
+    def backups(self, chosen: Sequence[Trial], spares: int) -> list[Way]:
+        """Ways that agree with the chosen ones, and find values where those find none. `spares` more need not."""
+        first, field = chosen[0], self._field
+        given = [next((found for trial in chosen if (found := self._value(r, trial.way))), "") for r in self._records]
+        backups: list[Way] = []
+        for trial in sorted(self._trials, key=self._worth, reverse=True):
+            is_same_place = trial.way.route == first.way.route
+            is_as_sure = (trial.is_labelled if first.is_labelled else trial.merit >= NAMED) or self._is_metadata(trial)
+            if trial in chosen or not (is_as_sure or is_same_place) or trial.way.pick != first.way.pick:
+                continue
+            if is_same_place and first.way.cut.names(field) and not trial.way.cut.names(field):
+                continue
+            values = [self._value(record, trial.way) for record in self._records]
+            agreed = [
+                essence(ours) == essence(theirs) for ours, theirs in zip(values, given, strict=True) if ours and theirs
+            ]
+            added = [ours for ours, theirs in zip(values, given, strict=True) if ours and not theirs]
+            if not agreed or fmean(agreed) < _NEARLY or (added and fmean(map(self._fit, added)) < 0.5):
+                continue
+            is_spare = spares > 0 and all(agreed) and self._cell(trial) is not self._cell(first)
+            if added or is_spare:
+                spares -= is_spare
+                backups.append(trial.way)
+                given = [theirs or ours for ours, theirs in zip(values, given, strict=True)]
+        return backups
+
+    def _is_metadata(self, trial: Trial) -> bool:
+        return trial.way.route.steps[-1].signature.startswith(("meta@", "json-ld@"))
+
+    def _cell(self, trial: Trial) -> object:
+        return trial.hits[0].record.find(trial.way)[0].cell
+
+    def _value(self, record: Record, way: Way) -> str:
+        return next(iter(record.values(way, self._field)), "")
+
+    def _fit(self, value: str) -> float:
+        if value not in self._fits:
+            self._fits[value] = resemblance(value, self._known)
+        return self._fits[value]
+
+    def _worth(self, trial: Trial) -> float:
+        """A value adds as far as the rivals agree on it and it has the examples' shape. A doubtful one takes away."""
+        gains = []
+        for record, votes in zip(self._records, self._votes, strict=True):
+            value = self._value(record, trial.way)
+            chance = votes[essence(value)] / max(votes.values()) * min(1.0, 0.35 + self._fit(value)) if value else 0.5
+            gains.append(2 * chance - 1)
+        is_joint = trial.way in self._beside
+        return (
+            fmean(gains or [0])
+            - 0.1 * bool(trial.way.cut.separator)
+            + 0.3 * trial.merit
+            + 0.5 * is_joint
+            + 0.2 * self._plurality(trial)
+        )
+
+    def _plurality(self, trial: Trial) -> float:
+        """For a way that takes every value: 1 if records have a varying number of fitting items, and -1 if not."""
+        if trial.way.pick is not None or trial.way.cut.fields[1:]:
+            return 0
+        found = [values for record in self._records if (values := record.values(trial.way, self._field))]
+        further = [value for values in found for value in values[1:]]
+        is_list = further and len(set(map(len, found))) > 1 and fmean(map(self._fit, further)) > 0.65
+        return 1 if is_list else -1
+
+    @cached_property
+    def _votes(self) -> list[dict[str, float]]:
+        """For each record and value, the weight of the cells that give it. A label that is absent votes for none."""
+        varies = {t: len({self._value(record, t.way) for record in self._records} - {""}) > 1 for t in self._trials}
+        polls: list[dict[str, float]] = []
+        for record in self._records:
+            voters: defaultdict[tuple[str, int], float] = defaultdict(float)
+            for trial in self._trials:
+                weight = exp(2 * trial.merit) * (1 if varies[trial] else 0.2)
+                if found := record.find(trial.way):
+                    value = found[0].values[self._field]
+                    voter, weight = (essence(value), found[0].cell.number), weight * (0.1 + self._fit(value)) ** 2
+                    voters[voter] = max(voters[voter], weight)
+            if not any(t.is_labelled and record.find(t.way) for t in self._trials):
+                absent = [exp(2 * trial.merit) for trial in self._trials if trial.is_labelled]
+                voters["", 0] = 2 * max(absent, default=0.0)
+            votes: defaultdict[str, float] = defaultdict(float)
+            for (value, _), weight in voters.items():
+                votes[value] += weight
+            polls.append(votes)
+        return polls
+
+
+def leaders(trials: Sequence[Trial]) -> list[Trial]:
+    top = max((trial.score for trial in trials), default=0)
+    return [trial for trial in trials if trial.score > 0 and trial.score >= _NEARLY * top]
+
+
+def name_column(
+    field: int,
+    candidates: Sequence[Candidate],
+    occurrences: Sequence[Occurrence],
+    records: Sequence[Record],
+    beside: Collection[Way],
+    *,
+    is_key: bool,
+    support: int,
+) -> Column:
+    """The first way is the one that does best on the examples. Each further one serves examples that are left."""
+    known = list(dict.fromkeys(occurrence.example.values[field] for occurrence in occurrences))[:12]
+    is_page = occurrences[0].record.is_page
+    chosen: list[Trial] = []
+    first_rivals = None
+    while occurrences and len(chosen) < _MOST_WAYS:
+        trials = [Trial(candidate, field, occurrences, is_key) for candidate in candidates]
+        if is_page:  # a page's key stands out, and a way that goes by nothing is right on a few pages only by chance
+            trials = [t for t in trials if t.merit > (0 if is_key else -0.5) or len(t.examples) > 2]
+        able = [t for t in trials if len(t.examples) >= support or (t.merit >= NAMED and _are_given(t.hits))]
+        if not (leading := leaders([t for t in able if not (chosen and t.way.cut.fields[1:])])):
+            break
+        rivals = Rivals(field, leading, records, known, beside)
+        chosen.append(best := rivals.best())
+        first_rivals = first_rivals or rivals
+        occurrences = [o for o in occurrences if not o.record.find(best.way) and o.example.values not in best.examples]
+        if best.way.cut.fields[1:] and not is_page:
+            break  # a list's other kinds of line get patterns of their own, which are judged apart
+    if not first_rivals:
+        return ()
+    is_joint = chosen[0].way.cut.fields[1:] and not is_page
+    backups = [] if is_joint else first_rivals.backups(chosen, spares=int(is_page))
+    return (*(trial.way for trial in chosen), *backups)[:_MOST_WAYS]
+
+
+def _are_given(occurrences: Sequence[Occurrence]) -> bool:
+    return any(occurrence.example.is_given and occurrence.is_whole for occurrence in occurrences)

@@ -1,0 +1,167 @@
+"""The records of a template on a page, and what a way finds in one."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import islice, pairwise, takewhile
+from operator import attrgetter
+from typing import NamedTuple
+
+from operators.dipre.pages.outline import Node, Outline
+from operators.dipre.patterns.cuts import cutter
+from operators.dipre.patterns.model import Route, Step, Template, Way
+from operators.dipre.values import fold
+
+CONTEXT = 3
+LIKENESS = 0.6
+"""The share of a template's landmarks that its pages have."""
+
+_MOST_JOINED = 200
+_number = attrgetter("number")
+
+
+class Finding(NamedTuple):
+    cell: Node
+    values: dict[int, str]
+
+
+class Record:
+    def __init__(self, outline: Outline, block: Node, nodes: Sequence[Node]) -> None:
+        """`nodes` are all of the block's children, or a run of them."""
+        self.outline = outline
+        self.block = block
+        self.nodes = nodes
+        self.is_page = block is outline.root and len(nodes) == len(block.children)
+        self.start, self.stop = nodes[0].number, nodes[-1].stop
+        self._cells: dict[Route, list[Node]] = {}
+        self._found: dict[Way, list[Finding]] = {}
+
+    def cells(self, route: Route) -> list[Node]:
+        if route not in self._cells:
+            first, *others = route.steps
+            nodes = choose(self.outline, self._inside(first.signature) if route.floats else self.nodes, first)
+            for step in others:
+                nodes = [child for node in nodes for child in choose(self.outline, node.children, step)]
+            self._cells[route] = [self._cell(node, route.extent) for node in nodes]
+        return self._cells[route]
+
+    def find(self, way: Way) -> list[Finding]:
+        if (found := self._found.get(way)) is None:
+            cut = cutter(way.cut).read
+            every = (Finding(cell, values) for cell in self.cells(way.route) for values in cut(cell))
+            if way.pick is None:
+                found = list({tuple(finding.values.values()): finding for finding in every}.values())
+            else:
+                found = list(islice(every, way.pick, way.pick + 1))
+            if found and found[0].cell.text.endswith((":", "：")) and any(step.label for step in way.route.steps):
+                found = []  # the value is missing, and this is the next label
+            self._found[way] = found
+        return found
+
+    def values(self, way: Way, field: int) -> list[str]:
+        return [finding.values[field] for finding in self.find(way)]
+
+    def _inside(self, signature: str) -> list[Node]:
+        nodes = self.outline.nodes.get(signature, [])
+        return nodes[bisect_left(nodes, self.start, key=_number) : bisect_left(nodes, self.stop, key=_number)]
+
+    def _cell(self, node: Node, extent: str) -> Node:
+        if not extent or not node.parent:
+            return node if node.text else self.outline.joined([node])
+        after = node.parent.children[node.position + 1 : node.position + _MOST_JOINED]
+        following = [other for other in after if other.end > other.first and other.number < self.stop]
+        if extent == "alike":
+            following = list(takewhile(lambda other: self._continues(node, other), following))
+        return self.outline.joined([node, *(following[: int(extent) - 1] if extent.isdigit() else following)])
+
+    def _continues(self, node: Node, other: Node) -> bool:
+        has_label = re.match(r"[^\W\d][\w -]{0,30}[:：]", self.outline.lines[other.first].text)
+        return other.signature == node.signature and not has_label
+
+
+def choose(outline: Outline, siblings: Sequence[Node], step: Step) -> list[Node]:
+    alike = [node for node in siblings if node.signature == step.signature]
+    if step.name:
+        return [node for node in alike if node.name == step.name]
+    if step.label:
+        return [node for node in alike if _is_called(outline.label(node), step.label)]
+    return alike if step.nth is None else alike[step.nth : step.nth + 1 or None]
+
+
+def _is_called(text: str, label: str) -> bool:
+    return fold(text) == label or ("#" in label and _without_numbers(text) == label)
+
+
+@lru_cache(maxsize=4096)
+def _without_numbers(text: str) -> str:
+    return re.sub(r"\d+", "#", fold(text))
+
+
+def context_of(block: Node) -> tuple[str, ...]:
+    return tuple(node.signature for node in islice(block.lineage(), CONTEXT))
+
+
+def header_of(outline: Outline, row: Node) -> str:
+    return " | ".join(_without_numbers(heading[:40]) for heading in outline.headings(row)[:12] if heading)
+
+
+def likeness(outline: Outline, template: Template) -> float:
+    """The share of a page template's landmarks that a page has."""
+    landmarks = template.landmarks
+    return len(outline.structure.intersection(landmarks)) / len(landmarks) if landmarks else 1.0
+
+
+def records_of(outline: Outline, template: Template) -> list[Record]:
+    if template.is_page:
+        is_member = outline.lines and likeness(outline, template) >= LIKENESS
+        return [Record(outline, outline.root, outline.root.children)] if is_member else []
+    blocks = [
+        block
+        for block in outline.nodes.get(template.context[0], ())
+        if block.children
+        and context_of(block) == template.context
+        and header_of(outline, block) == template.header
+        and not _is_heading_row(outline, block)
+    ]
+    if not template.opener:
+        return [Record(outline, block, block.children) for block in blocks]
+    return [record for block in blocks for record in _runs(outline, block, template.opener, template.opening)]
+
+
+def _runs(outline: Outline, block: Node, opener: Step, opening: Way | None) -> list[Record]:
+    """A record never reaches past the start of the next, so one item's field cannot pair with another's."""
+    starts = [
+        child.position
+        for child in choose(outline, block.children, opener)
+        if not opening or Record(outline, block, [child]).find(opening)
+    ]
+    return [Record(outline, block, block.children[a:b]) for a, b in pairwise([*starts, len(block.children)])]
+
+
+def _is_heading_row(outline: Outline, row: Node) -> bool:
+    """It is marked up as headings, or it is a table's first row and is unlike all of those below it."""
+    if row.signature != "tr" or not row.parent:
+        return False
+    if row.parent.tag in ("thead", "tfoot") or all(cell.tag != "td" for cell in row.children):
+        return True
+    if row.first != row.parent.first or outline.headings(row):
+        return False
+    below = [other for other in row.parent.children[row.position + 1 :][:12] if other.end > other.first + 1]
+    top, others = _looks(outline, row), [_looks(outline, other) for other in below]
+    if len(others) < 2:
+        return False
+    is_bold = all(bold for bold, _ in top) and not any(all(bold for bold, _ in other) for other in others)
+    has_numbers_below = any(all(digits for _, digits in column) for column in zip(*others, strict=False))
+    return is_bold or (len(others) > 3 and has_numbers_below and not any(digits for _, digits in top))
+
+
+def _looks(outline: Outline, row: Node) -> list[tuple[bool, bool]]:
+    """For each of a row's lines: whether it is all in bold, and whether it is mostly digits."""
+    return [
+        (
+            any(re.match(r"(b|strong)\b", s.signature) and s[:2] == (0, len(line.text)) for s in line.spans),
+            2 * sum(map(str.isdigit, line.text)) >= len(line.text),
+        )
+        for line in outline.lines[row.first : row.end]
+    ]

@@ -1,0 +1,103 @@
+"""Some pages of one site, and the records on them where the examples occur."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from operators.dipre.pages.outline import Outline
+from operators.dipre.patterns.mentions import Mention, find_mentions
+from operators.dipre.patterns.model import Template
+from operators.dipre.patterns.records import Record, records_of
+from operators.dipre.relation import Schema, site_of
+from operators.dipre.values import Values
+
+_GIVEN_WEIGHT = 10
+_FEW = 3
+
+
+class Example(NamedTuple):
+    values: Values
+    is_given: bool
+    """The user gave it, so no pattern may contradict it."""
+
+    @property
+    def weight(self) -> int:
+        return _GIVEN_WEIGHT if self.is_given else 1
+
+
+@dataclass(eq=False)
+class Occurrence:
+    """A record that has an example's key, and at least one more of its values."""
+
+    record: Record
+    example: Example
+    mentions: Sequence[Sequence[Mention]]
+    """Those of each field."""
+    weight: float
+    is_whole: bool
+    """It has all of the example's values."""
+
+
+def weight_of(occurrences: Sequence[Occurrence]) -> float:
+    """Each example counts once, where most of it is."""
+    return sum({o.example: o.weight for o in sorted(occurrences, key=lambda occurrence: occurrence.weight)}.values())
+
+
+class Sample:
+    def __init__(
+        self, schema: Schema, pages: Mapping[Outline, Sequence[Example]], others: Callable[[], list[Outline]]
+    ) -> None:
+        """Each page comes with the examples that it may hold. The `others` show what varies from page to page."""
+        self.schema = schema
+        self.anchor = schema.key[0]
+        self.site = next((site_of(page.url) for page in pages), "")
+        self.others = cache(others)
+        self.mentions: dict[tuple[Outline, Example], list[list[Mention]]] = {}
+        """Those of each field."""
+        self._pages = list(pages)
+        self._records: dict[Template, list[Record]] = {}
+        for page, examples in pages.items():
+            found = find_mentions(page, {v for example in examples for v in example.values}) if examples else {}
+            for example in examples:
+                if self._is_enough(mentions := [found[value] for value in example.values]):
+                    self.mentions[page, example] = mentions
+        self._crowds = Counter(page for page, _ in self.mentions)
+
+    def _is_enough(self, mentions: Sequence[Sequence[Mention]]) -> bool:
+        return bool(mentions[self.anchor]) and sum(map(bool, mentions)) > 1
+
+    def sightings(self) -> Iterator[tuple[Values, str, list[int]]]:
+        """Each of the user's examples with a page that has it, and the fields that the page lacks."""
+        for (page, (values, is_given)), mentions in self.mentions.items():
+            if is_given:
+                yield values, page.url, [field for field, found in enumerate(mentions) if values[field] and not found]
+
+    def records(self, template: Template) -> list[Record]:
+        if template not in self._records:
+            self._records[template] = [record for page in self._pages for record in records_of(page, template)]
+        return self._records[template]
+
+    def occurrences(self, template: Template) -> list[Occurrence]:
+        by_page = defaultdict(list)
+        for record in self.records(template):
+            by_page[record.outline].append(record)
+        starts = {page: [record.start for record in records] for page, records in by_page.items()}
+        occurrences = []
+        for (page, example), mentions in self.mentions.items():
+            places = {bisect_right(starts.get(page, ()), m.cell.number) - 1 for m in mentions[self.anchor]} - {-1}
+            for record in (by_page[page][place] for place in sorted(places)):
+                inside = [[m for m in found if record.start <= m.cell.number < record.stop] for found in mentions]
+                if self._is_enough(inside) and (not template.is_page or self._may_be_about(page, example)):
+                    share = sum(map(bool, inside)) / sum(map(bool, example.values))
+                    weight = example.weight if share == 1 else share**2
+                    occurrences.append(Occurrence(record, example, inside, weight, share == 1))
+        return occurrences
+
+    def _may_be_about(self, page: Outline, example: Example) -> bool:
+        """A page that has many examples is the record of one only if its title or a top heading names that one."""
+        parents = (mention.cell.parent for mention in self.mentions[page, example][self.anchor])
+        is_named = any(parent and parent.tag in ("title", "h1") for parent in parents)
+        return is_named or example.is_given or self._crowds[page] <= _FEW

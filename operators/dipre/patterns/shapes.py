@@ -1,0 +1,79 @@
+"""What a field's values look like. An odd shape is evidence against a value, no more."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from functools import lru_cache
+
+_RARE = 0.02
+"""A trait that fewer of the known values have counts against a value, the more so the rarer it is."""
+
+_ENOUGH_TO_TRIM = 30
+_ASIDE = re.compile(r" (?=[(\[（])| [-–—|] ")
+_TOKEN = re.compile(r"\d+|[^\W\d_]+|\S")
+
+
+class Shape:
+    """Learnt from many values, it tells the odd ones out."""
+
+    def __init__(self, values: Collection[str]) -> None:
+        self._total = len(values)
+        self._counts = Counter(trait for value in values if value for trait in _traits(value))
+        self._asides = sum(bool(_ASIDE.search(value)) for value in values)
+
+    def fit(self, value: str, rare: float = _RARE) -> float:
+        """From 0 to 1. While few values are known, no trait can be called rare."""
+        rarest = min(map(self._counts.__getitem__, _traits(value))) if value else self._total
+        return min(1.0, (rarest + 0.5) / (self._total + 1) / rare)
+
+    def trim(self, value: str) -> str:
+        """Without a remark in brackets or after a dash, if this field's values seldom have one."""
+        is_seldom = self._total >= _ENOUGH_TO_TRIM and self._asides < 5 * _RARE * self._total
+        return _ASIDE.split(value, maxsplit=1)[0] if is_seldom else value
+
+
+def resemblance(value: str, known: Collection[str]) -> float:
+    """From 0 to 1: how much a value looks like the nearest of a few known ones."""
+    return max((_resemblance(value, other) for other in known), default=0.0)
+
+
+def _resemblance(one: str, other: str) -> float:
+    ours, theirs = _kinds(one), _kinds(other)
+    shorter, longer = sorted((len(one), len(other)))
+    return float(len(ours & theirs) / len(ours | theirs) * (0.5 + 0.5 * min(1.0, 2 * shorter / longer)))
+
+
+@lru_cache(maxsize=20_000)
+def _kinds(value: str) -> frozenset[str]:
+    """The kinds of its words, numbers and signs, and which kinds start and end it."""
+    kinds = [
+        "9" if token.isdigit() else token if not token.isalpha() else "a" if token[0].islower() else "A"
+        for token in _TOKEN.findall(value)
+    ]
+    digits = sum(map(str.isdigit, value))
+    amount = f"digits {digits if digits > 3 else 3}" if 2 * digits >= len(value) else "text"
+    return frozenset([*kinds, f"starts {kinds[0]}", f"ends {kinds[-1]}", amount, f"{amount}!"])
+
+
+@lru_cache(maxsize=50_000)
+def _traits(value: str) -> tuple[str, ...]:
+    words = value.split()
+    lower = sum(word[0].islower() for word in words)
+    marks = {_kind(character) for character in set(value) if not character.isalpha()} - {" "}
+    is_balanced = value.count("(") == value.count(")") and value.count("[") == value.count("]")
+    return (
+        f"length {len(value).bit_length()}",
+        f"words {len(words).bit_length()}",
+        f"starts {_kind(value[0])}",
+        f"ends {_kind(value[-1])}",
+        f"lower {min(lower, 1) + (2 * lower > len(words))}",
+        f"balanced {is_balanced}",
+        *marks,
+    )
+
+
+def _kind(character: str) -> str:
+    if character in "'’":
+        return "'"
+    return character if character.isascii() and not character.isalnum() else unicodedata.category(character)

@@ -1,0 +1,85 @@
+"""The steps that the workers run on stored pages. What is to be cached comes back as JSON."""
+
+from collections.abc import Container, Iterator, Sequence
+from typing import Any
+
+from crawler.parsing import Unreadable
+from crawler.parsing.html import holds_url
+from operators.dipre.pages.jobs import Sources
+from operators.dipre.pages.outline import METADATA, Outline, parse_page
+from operators.dipre.patterns.discovery import FoundTable, find_tables
+from operators.dipre.patterns.learning import learn_patterns
+from operators.dipre.patterns.matching import Profile, match_table
+from operators.dipre.patterns.mentions import spot_tuples
+from operators.dipre.patterns.model import Pattern
+from operators.dipre.patterns.reading import read_page
+from operators.dipre.patterns.rules import Rule, rule_of
+from operators.dipre.patterns.sample import Example, Sample
+from operators.dipre.relation import Match, Schema
+from operators.dipre.values import Values, is_link
+
+_MOST_SOURCE = 4_000_000
+"""Of a sample's pages, as many are parsed as come to this many characters, and three at least."""
+
+
+class Attributes:
+    """Those that may hold one of the examples' values."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self._has_links = any(is_link(value) for example in examples for value in example.values)
+
+    def __contains__(self, name: object) -> bool:
+        text = str(name)
+        return self._has_links if holds_url(text) else not text.startswith(("on", "style", "width", "height", "id"))
+
+
+def spot(pages: Sources, argument: tuple[Sequence[Values], int, bool]) -> list[float]:
+    return spot_tuples(pages[0][1], *argument)
+
+
+def read(pages: Sources, patterns: Sequence[Pattern]) -> list[list[Match]]:
+    return read_page(*pages[0], patterns)
+
+
+def learn(pages: Sources, argument: tuple[Schema, Sequence[Sequence[Example]], bool]) -> dict[str, Any]:
+    """The first pages have examples. The others are parsed only if the examples turn out to be pages."""
+    schema, examples, in_attributes = argument
+    attributes = Attributes([example for some in examples for example in some]) if in_attributes else METADATA
+    by_url = {url: some for (url, _), some in zip(pages, examples, strict=False)}
+    unreadable: dict[str, str] = {}
+    taught = {page: by_url[page.url] for page in outlines(pages[: len(examples)], attributes, unreadable)}
+    sample = Sample(schema, taught, lambda: list(outlines(pages[len(examples) :], attributes)))
+    patterns, refusals = learn_patterns(sample)
+    return {
+        "rules": list(map(rule_of, patterns)),
+        "refusals": refusals,
+        "sightings": list(sample.sightings()),
+        "unreadable": unreadable,
+    }
+
+
+def outlines(pages: Sources, attributes: Container[str], unreadable: dict[str, str] | None = None) -> Iterator[Outline]:
+    size = 0
+    for number, (url, source) in enumerate(pages):
+        if (size := size + len(source)) > _MOST_SOURCE and number > 2:
+            return
+        try:
+            yield Outline(url, parse_page(source), attributes)
+        except Unreadable as reason:
+            if unreadable is not None:
+                unreadable[url] = str(reason)
+
+
+def discover(pages: Sources, _: object) -> list[FoundTable]:
+    return list(find_tables(list(outlines(pages, ()))))
+
+
+def guess(pages: Sources, argument: tuple[Schema, Sequence[Profile]]) -> list[tuple[Rule, float]]:
+    """The rows of the table that best fits the profiles teach patterns, as examples would. Each has the fit's score."""
+    schema, profiles = argument
+    sample = list(outlines(pages, METADATA))
+    matchings = filter(None, (match_table(table, profiles, schema) for table in find_tables(sample)))
+    if not (best := max(matchings, key=lambda matching: matching.score, default=None)):
+        return []
+    taught = {page: [Example(values, False) for url, values in best.rows if url == page.url] for page in sample}
+    return [(rule_of(pattern), best.score) for pattern in learn_patterns(Sample(schema, taught, list)).patterns[:1]]

@@ -1,0 +1,82 @@
+"""Which pages of a site to learn from, so that learning costs no more on a larger site."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
+from typing import TypeVar
+
+from operators.dipre.pages.library import Candidate, Job
+from operators.dipre.pages.store import Page, Store
+from operators.dipre.patterns.sample import Example
+from operators.dipre.relation import Schema, kind_of, lot_of, site_of
+from operators.dipre.values import Values
+
+T = TypeVar("T")
+
+TUPLES_A_PAGE = 100
+
+_FEW_TUPLES = 100
+_TAUGHT_PAGES = 20
+_OTHER_PAGES = 16
+_SAMPLE_PAGES = 36
+_MOST_KINDS = 12
+
+Sighted = Mapping[Page, Mapping[Values, float]]
+"""For each page, the tuples that it seems to have, each with how much of it: 1 or more if it is whole."""
+
+
+def promising(candidates: Sequence[Candidate], tuples: int) -> Iterator[Candidate]:
+    """A few tuples, such as the seeds, may each be on just one of the pages that hold their words."""
+    by_site = defaultdict(list)
+    for candidate in candidates:
+        by_site[site_of(candidate.page.url)].append(candidate)
+    for found in by_site.values():
+        found.sort(key=lambda c: (not c.whole, -(3 * len(c.whole) + len(c.some)) / (1000 + c.size)))
+        yield from _of_every_kind(found, lambda c: kind_of(c.page.url))[: 400 if tuples <= _FEW_TUPLES else 50]
+
+
+def lesson(schema: Schema, sighted: Sighted, given: Iterable[Values], store: Store, *, in_attributes: bool) -> Job:
+    """The pages with the most examples, then other pages with their kinds of URL."""
+    seeds = set(given)
+
+    def promise(page: Page) -> tuple[bool, float, int]:
+        shares = sighted[page]
+        has_seed = any(share >= 1 and values in seeds for values, share in shares.items())
+        return not has_seed, -sum(share**3 for share in shares.values()), lot_of(page.url)
+
+    ranked = sorted(sighted, key=promise)
+    homes = (
+        sorted((p for p in ranked if sighted[p].get(seed, 0) >= 1), key=lambda p: -sighted[p][seed])
+        for seed in sorted(seeds)
+    )
+    firsts = [page for pages in zip_longest(*(pages[:8] for pages in homes)) for page in pages if page]
+    taught = list(dict.fromkeys([*firsts[:_TAUGHT_PAGES], *_of_every_kind(ranked, _kind)[:_TAUGHT_PAGES]]))
+    alike = [
+        page for kind in list(dict.fromkeys(map(_kind, taught)))[:4] for page in store.sample(kind, 2 * _OTHER_PAGES)
+    ]
+    others = _of_every_kind([page for page in alike if page not in taught], _kind)[:_OTHER_PAGES]
+    examples = [[Example(values, values in seeds) for values in sorted(sighted[page])] for page in taught]
+    return Job([*taught, *others], (schema, examples, in_attributes))
+
+
+def site_samples(kinds: Mapping[str, int], sample: Callable[[str, int], Sequence[T]]) -> Iterator[tuple[str, list[T]]]:
+    """Some pages of each of a site's commonest `kinds` of URL, to find its templates in. The largest site is first."""
+    by_site = defaultdict(list)
+    for kind, _ in sorted(kinds.items(), key=lambda item: -item[1]):
+        by_site[site_of(kind)].append(kind)
+    for site, commonest in by_site.items():
+        some = commonest[:_MOST_KINDS]
+        pages = zip_longest(*(sample(kind, max(_OTHER_PAGES, _SAMPLE_PAGES // len(some))) for kind in some))
+        yield site, [page for page in chain(*pages) if page is not None][:_SAMPLE_PAGES]
+
+
+def _kind(page: Page) -> str:
+    return kind_of(page.url)
+
+
+def _of_every_kind(ranked: Sequence[T], kind: Callable[[T], str]) -> list[T]:
+    """The best of each kind, then the second best of each, and so on."""
+    by_kind = defaultdict(list)
+    for item in ranked:
+        by_kind[kind(item)].append(item)
+    return [item for item in chain(*zip_longest(*by_kind.values())) if item is not None]

@@ -1,0 +1,1 @@
+"""From all that the patterns read to what is believed."""

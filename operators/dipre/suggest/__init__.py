@@ -1,0 +1,1 @@
+"""Tables found without examples, for `flow suggest` and the dashboard."""
