@@ -77,9 +77,9 @@ class EachPage(Backlogged, Generic[Result]):
             named = pages.select([name for name in NAMING_COLUMNS if name in pages][:1] or pl.all())
             self.emit(failures(named[[at for at, _ in problems]], [reason for _, reason in problems]), "errors")
 
-    def emit_from(self, pages: pl.DataFrame, positions: Sequence[int], own: Mapping[str, pl.Series]) -> None:
-        """Emit the operator's own columns, and the others that are read downstream from the page of each row."""
+    def rows_from(self, pages: pl.DataFrame, positions: Sequence[int], own: Mapping[str, pl.Series]) -> pl.DataFrame:
+        """The operator's own columns, and the others that are read downstream from the page of each row."""
         at = pl.Series(positions, dtype=pl.UInt32)
         carried = {name: pages[name].gather(at) for name in self.wanted() if name not in own and name in pages}
         first = {name: carried.pop(name) for name in ["url"] if name in carried}
-        self.emit(pl.DataFrame({**first, **own, **carried}))
+        return pl.DataFrame({**first, **own, **carried})

@@ -48,4 +48,5 @@ class Chunks(EachPage[list[Chunk]]):
 
     def deliver(self, pages: pl.DataFrame, results: Sequence[list[Chunk]]) -> None:
         chunks = pl.DataFrame([chunk for chunks in results for chunk in chunks], _MADE, orient="row")
-        self.emit_from(pages, [at for at, chunks in enumerate(results) for _ in chunks], chunks.to_dict())
+        positions = [at for at, chunks in enumerate(results) for _ in chunks]
+        self.emit(self.rows_from(pages, positions, chunks.to_dict()))

@@ -44,7 +44,7 @@ class Extract(EachPage[Picked]):
         plan.accept("url")
         self._types = known_columns(task)
         untyped = task.fields.keys() - self._types.keys()
-        names_vary = task.gives_all_headers or task.schema not in (None, "Product")
+        names_vary = task.pages_name_columns
         own = {"url": pl.String} if plan.input.has("url") and "url" not in untyped else {}
         # A column whose type is known only from the pages must not be taken for the input's column of that name.
         others = {name: type for name, type in plan.input.columns.items() if name not in untyped and not names_vary}
@@ -57,6 +57,7 @@ class Extract(EachPage[Picked]):
     def restore(self) -> None:
         super().restore()
         self._matches = MatchHistory(self.state)
+        self._waiting = self.state.spool("waiting")
         self._pages: int = self.state.get("pages", 0)
         self._unmatched: list[str] = self.state.get("unmatched", [])
         self._count([])
@@ -69,6 +70,7 @@ class Extract(EachPage[Picked]):
     def start_round(self) -> None:
         super().start_round()
         self._matches.start_round()
+        self._waiting.clear()
         self._pages, self._unmatched = 0, [ROWS, *self._task.fields]
         self._count([])
 
@@ -82,7 +84,8 @@ class Extract(EachPage[Picked]):
         if rows:
             names = dict.fromkeys(name for row in rows for name in row)
             columns = {name: self._column(name, [row.get(name) for row in rows]) for name in names}
-            self.emit_from(pages, [at for at, picked in enumerate(results) for _ in picked.rows], columns)
+            batch = self.rows_from(pages, [at for at, picked in enumerate(results) for _ in picked.rows], columns)
+            (self._waiting.append if self._task.pages_name_columns else self.emit)(batch)
         urls = pages["url"].cast(pl.String).to_list() if "url" in pages else [None] * pages.height
         self._matches.add(urls, [picked.rows for picked in results])
         self._count(rows)
@@ -100,6 +103,16 @@ class Extract(EachPage[Picked]):
             )
         if self._pages:
             self._warn()
+
+    def answer(self) -> None:
+        """Rows whose columns the pages name have waited, so that each has all of them, as a CSV file needs."""
+        for batch in self._waiting.scan().collect_batches(chunk_size=2000) if self._waiting else ():
+            self.emit(batch)
+
+    def export(self) -> None:
+        if not self._task.pages_name_columns:
+            raise flow.FlowError(f'"{self.name}" passes its rows on and keeps none; give it a `write`')
+        self.answer()
 
     def commit_round(self) -> None:
         self._matches.commit_round()

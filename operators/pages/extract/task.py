@@ -51,6 +51,10 @@ class Task:
         return bool(self.table) and not any(field.selector.column for field in self.fields.values())
 
     @property
+    def pages_name_columns(self) -> bool:
+        return self.gives_all_headers or self.schema not in (None, "Product")
+
+    @property
     def reads_json_answers(self) -> bool:
         selectors = [self.rows] if self.rows else [field.selector for field in self.fields.values()]
         is_json = any(selector.json is not None and not selector.reads_markup for selector in selectors)

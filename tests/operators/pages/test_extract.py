@@ -1,10 +1,14 @@
 import json
 from datetime import date
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 import flow
+from flow.memory import Feed
+from flow.spec.spec import Spec
+from flow.testing import run_spec
 from tests.conformance import check_conformance
 from tests.operators.pages.picking import picked, values
 
@@ -194,3 +198,23 @@ def test_a_page_past_a_limit_fails_alone():
     outcome = flow.run_operator("extract", {"table": "table"}, pages)
     assert outcome["main"].rows() == [("fine",)]
     assert outcome["errors"]["reason"].str.contains("nested|over 1,000 columns").to_list() == [True, True]
+
+
+def test_every_row_has_the_columns_of_all_the_tables():
+    pages = pl.DataFrame({"html": [f"<table><tr><th>a<th>{name}<tr><td>1<td>2</table>" for name in "bcb"]})
+    spec = Spec.empty("test", Path.cwd(), capacity="1B")
+    spec.add("pages", Feed, rounds=[pages], batch_rows=1)
+    spec.add("cells", "extract", input="pages", table="table")
+    spec.add("names", "python", input="cells", function=lambda row: {"names": "".join(row)})
+    assert run_spec(spec, ["names"], restarts=3)["names"]["names"].to_list() == ["abc"] * 3
+
+
+def test_json_whose_types_change_from_answer_to_answer():
+    given = [(1, [], None), ("", ["a"], {"a": 1}), ({"b": True}, None, {"c": "x"})]
+    pages = answers(*(json.dumps(dict(zip("xyz", row, strict=True))) for row in given))
+    main = flow.run_operator("extract", {"fields": {name: {"json": name} for name in "xyz"}}, pages, batch_rows=1)[
+        "main"
+    ]
+    assert main["x"].to_list() == ["1", "", '{"b":true}']
+    assert main["y"].to_list() == [[], ["a"], None]
+    assert main["z"].to_list() == [None, {"a": 1, "c": None}, {"a": None, "c": "x"}]
