@@ -26,7 +26,7 @@ def merged(frames: Sequence[Frame]) -> Frame:
     return pl.concat(mended, how="diagonal_relaxed")
 
 
-def _fit_together(types: Sequence[pl.DataType | type[pl.DataType]]) -> bool:
+def _fit_together(types: Sequence[object]) -> bool:
     known = [type for type in types if type != pl.Null]
     if lists := [type for type in known if isinstance(type, pl.List)]:
         return len(lists) == len(known) and _fit_together([type.inner for type in lists])

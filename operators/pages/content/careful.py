@@ -4,19 +4,23 @@ The model is a logistic regression. `python -m benchmarks.pages fit` makes its w
 """
 
 import json
+import warnings
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-import trafilatura
+from numpy.typing import NDArray
 from selectolax.lexbor import LexborNode
 
-from operators.pages.content.features import Numbers, features_of
+from operators.pages.content.features import BlockTree, Numbers, features_of
 from operators.pages.content.outline import Element, TextBlock, outline_of
 from operators.pages.content.parts import AROUND_CONTENT
 from operators.pages.content.quick import quick_text
+
+with warnings.catch_warnings(action="ignore"):  # its downloader, which is not used, asks for a library for proxies
+    import trafilatura
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 
@@ -54,9 +58,27 @@ def choose(
         chances[members] = np.average(chances[members], weights=words[members])
     kept: list[bool] = (chances >= _threshold(chances, words)).tolist()
     _close_gaps(elements, blocks, kept, is_plain.tolist())
+    article = _article(elements, blocks, np.array(kept) * words, is_plain * words, features["in h1"] > 0)
+    is_set_apart = features["in item"] + features["in cell"] + features["in quote"] > 0
+    kept = (np.array(kept) | (is_plain & ((article & is_set_apart) | (features["in pre"] > 0)))).tolist()
+    is_heading = (features["in heading"] + features["in h1"] > 0).tolist()
     for at in reversed(range(len(blocks) - 1)):  # a heading goes with what follows it
-        kept[at] |= bool(kept[at + 1] and is_plain[at] and (features["in heading"][at] or features["in h1"][at]))
+        kept[at] |= bool(kept[at + 1] and is_plain[at] and is_heading[at])
     return kept
+
+
+def _article(
+    elements: list[Element], blocks: list[TextBlock], kept: Numbers, plain: Numbers, is_title: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """The blocks of the smallest element that has the title and the kept words, if it has little else.
+
+    The lists, tables and quotes in it are the article's own, even a closing list of links.
+    """
+    tree = BlockTree(elements, blocks)
+    found, titles = tree.totals(kept), tree.totals(is_title.astype(float))
+    holders = np.flatnonzero((found > 0.9 * found[0]) & (titles > 0))
+    is_tight = len(holders) > 1 and found[holders[-1]] >= 0.8 * tree.totals(plain)[holders[-1]]
+    return tree.inside(int(holders[-1])) > 0 if is_tight else np.zeros(len(blocks), bool)
 
 
 def _threshold(chances: Numbers, words: Numbers) -> float:

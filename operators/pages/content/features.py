@@ -29,7 +29,7 @@ def features_of(elements: list[Element], blocks: list[TextBlock], suggested: str
 
     `suggested` is what trafilatura takes for the content, and `trimmed` what the quick method does.
     """
-    page = _Page(elements, blocks)
+    page = BlockTree(elements, blocks)
     words = page.words
     linked = np.array([min(1, block.linked / len(block.text)) for block in blocks])
     is_sentence = np.array([block.text.rstrip("\"'”’)")[-1:] in ".!?:。！？" for block in blocks], float)
@@ -89,7 +89,7 @@ def shared_with(text: str, blocks: Sequence[TextBlock]) -> Numbers:
     return np.array([share(block.words) for block in blocks])
 
 
-class _Page:
+class BlockTree:
     """Sums over the tree. Elements are in document order, so each one's descendants follow it in a row."""
 
     def __init__(self, elements: list[Element], blocks: list[TextBlock]) -> None:

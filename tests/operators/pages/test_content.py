@@ -55,6 +55,12 @@ def test_an_article_keeps_its_structure_and_loses_its_frame(method, wrapper):
     assert read(FRAME.format(wrapper.format(ARTICLE)), method) == (MARKDOWN, "en", date(2024, 3, 5))
 
 
+def test_an_article_keeps_its_closing_links_and_code():
+    ending = "<section><h2>See also</h2><ul><li><a href=/1>Maps</a></ul></section><div><pre>x = 1</pre></div>"
+    html = FRAME.format(f"<div><h1>Flood</h1><p>{PROSE * 2}</p>{ending}</div>")
+    assert read(html, format="text")[0].endswith("See also\nMaps\nx = 1")
+
+
 @pytest.mark.parametrize("method", ["careful", "quick"])
 def test_a_thread_keeps_every_post_and_a_listing_every_item(method):
     posts = "".join(f"<div class=comment><b>user{n}</b><p>Reply {n}: {PROSE}</div>" for n in range(6))
