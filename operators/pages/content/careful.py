@@ -14,13 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 from selectolax.lexbor import LexborNode
 
-from operators.pages.content.features import BlockTree, Numbers, features_of
+from operators.pages.content.block_tree import BlockTree, Numbers
+from operators.pages.content.features import features_of
 from operators.pages.content.outline import Element, TextBlock, outline_of
 from operators.pages.content.parts import AROUND_CONTENT
 from operators.pages.content.quick import quick_text
 
 with warnings.catch_warnings(action="ignore"):  # its downloader, which is not used, asks for a library for proxies
     import trafilatura
+
+Flags = NDArray[np.bool_]
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 
@@ -49,27 +52,29 @@ def measure(elements: list[Element], blocks: list[TextBlock], html: str) -> dict
 
 def choose(
     elements: list[Element], blocks: list[TextBlock], features: Mapping[str, Numbers], weights: Mapping[str, float]
-) -> list[bool]:
+) -> Flags:
+    """Which blocks to keep: those that the model finds likely, and those that the page's structure ties to them."""
+
+    def inside(*kinds: str) -> Flags:
+        return np.asarray(np.any([features[f"in {kind}".lower()] > 0 for kind in kinds], axis=0))
+
     odds = np.exp(np.sum([weight * features[name] for name, weight in weights.items()], axis=0))
     chances, words = odds / (1 + odds), np.array([max(1, len(block.words)) for block in blocks])
-    is_plain = np.max([features[f"in {part.name}".lower()] for part in AROUND_CONTENT], axis=0) == 0
+    is_plain = ~inside(*(str(part.name) for part in AROUND_CONTENT))
     chances[~is_plain & (features["trimmed"] < 0.5) & (features["suggested"] < 0.5)] = 0  # all three say no
     for members in _lists_and_tables(elements, blocks):
         chances[members] = np.average(chances[members], weights=words[members])
-    kept: list[bool] = (chances >= _threshold(chances, words)).tolist()
-    _close_gaps(elements, blocks, kept, is_plain.tolist())
-    article = _article(elements, blocks, np.array(kept) * words, is_plain * words, features["in h1"] > 0)
-    is_set_apart = features["in item"] + features["in cell"] + features["in quote"] > 0
-    kept = (np.array(kept) | (is_plain & ((article & is_set_apart) | (features["in pre"] > 0)))).tolist()
-    is_heading = (features["in heading"] + features["in h1"] > 0).tolist()
-    for at in reversed(range(len(blocks) - 1)):  # a heading goes with what follows it
-        kept[at] |= bool(kept[at + 1] and is_plain[at] and is_heading[at])
+    kept: Flags = (chances > 0) & (chances >= _threshold(chances, words))
+
+    kept |= is_plain & _beside_kept_paragraphs(elements, blocks, kept)
+    article = _article(elements, blocks, kept * words, is_plain * words, inside("h1"))
+    kept |= is_plain & (inside("pre") | (article & inside("item", "cell", "quote")))
+    for at in np.flatnonzero((is_plain & inside("h1", "heading"))[:-1])[::-1]:  # a heading goes with what follows it
+        kept[at] |= kept[at + 1]
     return kept
 
 
-def _article(
-    elements: list[Element], blocks: list[TextBlock], kept: Numbers, plain: Numbers, is_title: NDArray[np.bool_]
-) -> NDArray[np.bool_]:
+def _article(elements: list[Element], blocks: list[TextBlock], kept: Numbers, plain: Numbers, is_title: Flags) -> Flags:
     """The blocks of the smallest element that has the title and the kept words, if it has little else.
 
     The lists, tables and quotes in it are the article's own, even a closing list of links.
@@ -99,14 +104,12 @@ def _lists_and_tables(elements: list[Element], blocks: list[TextBlock]) -> list[
     return [found for group, found in members.items() if len(found) <= 2 * len(items[group])]
 
 
-def _close_gaps(elements: list[Element], blocks: list[TextBlock], kept: list[bool], is_plain: list[bool]) -> None:
-    """Keep the paragraphs, lists, tables and code that stand among kept paragraphs, in the same element."""
+def _beside_kept_paragraphs(elements: list[Element], blocks: list[TextBlock], kept: Flags) -> Flags:
+    """The paragraphs, lists and tables that have the same parent as a kept paragraph."""
     paragraphs = [_nearest(elements, block.element, frozenset({"p"})) for block in blocks]
-    holders = {elements[p].parent for p, is_kept in zip(paragraphs, kept, strict=True) if p and is_kept} - {0}
-    for at, block in enumerate(blocks):
-        item = _nearest(elements, block.element, _ITEMS)
-        unit = _nearest(elements, item, _GROUPS) if item else _nearest(elements, block.element, frozenset({"p", "pre"}))
-        kept[at] |= bool(unit and is_plain[at] and elements[unit].parent in holders)
+    parents = {elements[at].parent for at, is_kept in zip(paragraphs, kept, strict=True) if at and is_kept} - {0}
+    groups = [_nearest(elements, _nearest(elements, block.element, _ITEMS), _GROUPS) for block in blocks]
+    return np.array([elements[group or at].parent in parents for group, at in zip(groups, paragraphs, strict=True)])
 
 
 def _nearest(elements: list[Element], start: int, tags: frozenset[str]) -> int:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from selectolax.lexbor import LexborNode
 
 from crawler.parsing.html import BLOCKS, clean_text, is_hidden, visible_text
 from operators.pages.addresses import absolute
-from operators.pages.grid import grid_of
+from operators.pages.grid import Cell, grid_of
 
 _ANY_BLOCK = ",".join(sorted(BLOCKS - {"br"}))
 _NOT_IN_DATA = "table,pre,blockquote,h1,h2,h3"
@@ -78,12 +79,9 @@ class _Writer:
             return _wrapped(_EMPHASIS[tag], text, _EMPHASIS[tag])
         if tag == "a" and text.strip() in ("¶", "#", "§", "🔗"):
             return ""
-        target = self._target(node)
-        return (
-            _wrapped("[", re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", text) if _is_unbalanced(text) else text, f"]({target})")
-            if target
-            else text
-        )
+        if (target := self._target(node)) is None:
+            return text
+        return _wrapped("[", re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", text), f"]({target})")
 
     def _target(self, node: LexborNode) -> str | None:
         """A link within the page leads nowhere once the page is Markdown."""
@@ -112,18 +110,15 @@ class _Writer:
         """Markdown has no spans, so a cell is repeated down the rows that it covers, and is empty to its right."""
         lines = [line.cells for line in grid_of(node) if any(line.texts)]
         width = max(map(len, lines), default=0)
-        rows = [
-            [
-                self._line(cell.element).replace("|", "\\|") if cell and cell not in line[:at][-1:] else ""
-                for at, cell in enumerate(line)
-            ]
-            + [""] * (width - len(line))
-            for line in lines
-        ]
+        rows = [self._cells(line) + [""] * (width - len(line)) for line in lines]
         captions = [text for child in node.iter() if child.tag == "caption" and (text := self._line(child))]
         if not rows:
             return captions
         return [*captions, "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], ["---"] * width, *rows[1:]])]
+
+    def _cells(self, line: list[Cell | None]) -> list[str]:
+        starts = (cell if cell is not left else None for left, cell in pairwise([None, *line]))
+        return [self._line(cell.element).replace("|", "\\|") if cell else "" for cell in starts]
 
 
 def _shown(node: LexborNode) -> Iterable[LexborNode]:
@@ -172,10 +167,6 @@ def _backticks(code: str, at_least: int) -> str:
 def _escaped(text: str) -> str:
     """A page's text must not turn into markup."""
     return _MARKUP.sub(r"\\\g<0>", text)
-
-
-def _is_unbalanced(text: str) -> bool:
-    return text.count("[") != text.count("]") or text.find("]") < text.find("[")
 
 
 def _wrapped(before: str, text: str, after: str) -> str:

@@ -25,6 +25,7 @@ class Part(IntFlag):
     BODY_TEXT = auto()
 
 
+NEVER_CONTENT = Part.NAVIGATION | Part.FOOTER | Part.SIDEBAR | Part.OVERLAY | Part.HEADER
 AROUND_CONTENT = ~(Part.CAPTION | Part.CARD | Part.MAIN | Part.ARTICLE | Part.BODY_TEXT)
 
 _TAGS = {

@@ -4,8 +4,5 @@ import flow
 
 
 def to_version_2(state: flow.State) -> None:
-    """The rounds of version 1 left no record of what matched, so the first one after it is compared with none."""
-    state.put(
-        "unmatched",
-        [option.removeprefix("fields.") if option != "rows" else "" for option in state.get("unmatched", [])],
-    )
+    """Version 1 listed what had not matched by its option, "rows" or "fields.price". Now that is "" or "price"."""
+    state.put("unmatched", [option.partition(".")[2] for option in state.get("unmatched", [])])

@@ -2,29 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.parsing.html import clean_text, visible_text
-from operators.pages.elements import ancestors, is_shown, names_of, price_text
+from operators.pages.elements import ancestors, is_shown, names_of
 from operators.pages.schema import shop_words as words
+from operators.pages.schema.shown_price import ShownPrice, is_elsewhere, nearest_price
 from operators.pages.values.locales import Conventions
-from operators.pages.values.numbers import currency_in, read_price
 
-_LONGEST_PRICE = 40
-_MOST_CANDIDATES = 300
 _LINES_NEAR_THE_NAME = 40
-
-
-@dataclass(frozen=True)
-class ShownPrice:
-    amount: float
-    currency: str | None
 
 
 class ShopPage:
@@ -60,12 +49,10 @@ class ShopPage:
     @cached_property
     def labelled_sku(self) -> str | None:
         """Of several, one that is in the page's address, or else the first after the heading."""
-        found = [
-            each
-            for label in words.SKU_LABELS
-            for each in sorted(islice(label.finditer(self._text), 50), key=lambda each: each.start() < self._name_at)
-        ]
-        codes: list[str] = [each["code"] for each in found]
+        codes: list[str] = []
+        for label in words.SKU_LABELS:
+            found = islice(label.finditer(self._text), 50)
+            codes += [each["code"] for each in sorted(found, key=lambda each: each.start() < self._name_at)]
         return next((code for code in codes if len(code) > 5 and code in self._address), codes[0] if codes else None)
 
     @property
@@ -94,58 +81,10 @@ class ShopPage:
 
     @cached_property
     def price(self) -> ShownPrice | None:
-        """The current price that stands closest to the heading: in the smallest box around both, and then first."""
-        anchor = self._heading or next(iter(self._buy_buttons), None)
-        if anchor is None:
-            return None
-        around = {node.mem_id: depth for depth, node in enumerate(ancestors(anchor))}
-        best: tuple[tuple[int, bool], ShownPrice] | None = None
-        for node in islice(self._price_candidates(), _MOST_CANDIDATES):
-            path = [node, *ancestors(node)]
-            apart = next(at for at, each in enumerate(path) if each.mem_id in around)
-            is_named = any(words.PRICE_IN_NAMES.search(names_of(each)) for each in path[: min(3, apart + 1)])
-            rank = around[path[apart].mem_id], not is_named
-            if (
-                (best is None or rank < best[0])
-                and _is_own_price(path[:apart])
-                and (price := self._read(node, is_named))
-            ):
-                best = rank, price
-        is_far = best and self.availability == "OutOfStock" and best[0][0] > 3  # it is then some other product's
-        return best[1] if best and not is_far else None
-
-    def _price_candidates(self) -> Iterator[LexborNode]:
-        """The largest elements that hold one short amount and little else."""
-        seen = set()
-        for node in self._tree.body.traverse(include_text=True) if self._tree.body else ():
-            if node.is_text_node and len(text := node.text_content or "") < 200 and re.search(r"\d", text):
-                box = node.parent
-                if (
-                    box is None
-                    or box.tag in ("script", "style", "option")
-                    or len(box.text(strip=True)) > _LONGEST_PRICE
-                ):
-                    continue
-                for outer in islice(ancestors(box), 2):
-                    if len(whole := outer.text(strip=True)) > 15 or len(re.findall(r"\d[\d.,\s]*", whole)) > 1:
-                        break
-                    if not words.CURRENCY.search(box.text()) or outer.css_first("sup"):
-                        box = outer
-                is_money = words.CURRENCY.search(box.text()) or words.PRICE_IN_NAMES.search(names_of(box))
-                if is_money and box.mem_id not in seen:
-                    seen.add(box.mem_id)
-                    yield box
-
-    def _read(self, node: LexborNode, is_named: bool) -> ShownPrice | None:
-        text = price_text(node)
-        sign = currency_in(text)
-        is_bare = len(re.findall(r"[^\W\d]", text)) <= 10
-        with suppress(ValueError):
-            if (is_named or (sign and is_bare)) and (amount := read_price(text, self._conventions)) > 0:
-                return ShownPrice(
-                    amount, sign if re.fullmatch("[A-Z]{3}", sign or "") else words.CURRENCY_CODES.get(sign or "")
-                )
-        return None
+        """Far from the heading of a product that is sold out, a price is some other product's."""
+        anchor, body = self._heading or next(iter(self._buy_buttons), None), self._tree.body
+        price = nearest_price(body, anchor, self._conventions) if anchor and body else None
+        return None if price and price.distance > 3 and self.availability == "OutOfStock" else price
 
     @cached_property
     def _heading(self) -> LexborNode | None:
@@ -165,7 +104,7 @@ class ShopPage:
             label = clean_text(node.text() or node.attrs.get("value") or node.attrs.get("alt") or "")
             is_named = node.tag != "a" and words.BUY_IN_NAMES.search(f"{names_of(node)} {node.attrs.get('name')}")
             is_buy = len(label) < 40 and (words.BUY.search(label) or is_named) and not words.OUT_OF_STOCK.search(label)
-            if is_buy and is_shown(node) and not any(map(_is_elsewhere, ancestors(node))):
+            if is_buy and is_shown(node) and not any(map(is_elsewhere, ancestors(node))):
                 buttons.append(node)
         return buttons
 
@@ -181,27 +120,6 @@ class ShopPage:
     @cached_property
     def _name_at(self) -> int:
         return max(0, self._text.find(visible_text(self._heading))) if self._heading else 0
-
-
-def _is_own_price(path: list[LexborNode]) -> bool:
-    """`path` leads from an amount up to where it meets the heading. A price inside a link is that of its target."""
-    for at, node in enumerate(path):
-        is_struck = node.tag in ("del", "s", "strike") or "line-through" in (node.attrs.get("style") or "")
-        is_link = node.tag == "a" and not (node.attrs.get("href") or "#").startswith(("#", "javascript"))
-        if (
-            is_struck
-            or is_link
-            or _is_elsewhere(node)
-            or (at < 2 and words.OTHER_PRICE_IN_NAMES.search(names_of(node)))
-        ):
-            return False
-    return not path or is_shown(path[0])
-
-
-def _is_elsewhere(node: LexborNode) -> bool:
-    return node.tag in ("nav", "footer") or (
-        node.tag != "body" and bool(words.ELSEWHERE_IN_NAMES.search(names_of(node)))
-    )
 
 
 def _words(text: str) -> set[str]:
