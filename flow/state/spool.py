@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from flow.state.merging import merged
 from flow.state.segments import Files, Segment
 
 PART_BYTES = 16_000_000
@@ -26,7 +27,7 @@ def decode(data: bytes) -> pl.DataFrame:
 
 
 def concatenate(batches: list[pl.DataFrame]) -> pl.DataFrame:
-    return batches[0] if len(batches) == 1 else pl.concat(batches, how="diagonal_relaxed", rechunk=True)
+    return batches[0] if len(batches) == 1 else merged(batches).rechunk()
 
 
 def detached(batch: pl.DataFrame) -> pl.DataFrame:
@@ -101,7 +102,7 @@ class Spool:
         """All the rows, for a query that need not hold them in memory. Collect it within the same call."""
         scans = [pl.scan_ipc(part.segment.path, glob=False) for part in self._parts]
         scans += [concatenate(self._held).lazy()] if self._held else []
-        return pl.concat(scans, how="diagonal_relaxed") if scans else pl.LazyFrame(schema=self._schema)
+        return merged(scans) if scans else pl.LazyFrame(schema=self._schema)
 
     def flush(self) -> None:
         """Hold no rows in memory, for an operator that fills many spools at once."""

@@ -18,10 +18,8 @@ _PUBLISHED = re.compile(
     r"(?:article:|og:)?published[_-]?(?:time|at|date)?|(?:date|parsely-|sailthru\.)[_-]?(?:published|pub-date|date)?"
     r"|pub(?:lish|lication)?[_-]?date|dc(?:terms)?\.(?:date(?:\.issued)?|issued|created)|citation_(?:publication_)?date"
 )
-_MARKED = (
-    "[itemprop~=datePublished],time[pubdate],time.published,time.entry-date,"
-    ":is(article,main) time[datetime]:not([class*=updat],[class*=modif],[itemprop=dateModified])"
-)
+_MARKED = "[itemprop~=datePublished],time[pubdate],time.published,time.entry-date"
+_TIME = "time[datetime]:not([class*=updat],[class*=modif],[itemprop=dateModified])"
 _NAMED = ":is([class*=publish],[class*=post][class*=date],[class*=entry-date],[class*=byline]):not(aside *,nav *)"
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _IN_ADDRESS = re.compile(r"/((?:19|20)\d\d[/-]\d\d[/-]\d\d)(?!\d)")
@@ -60,7 +58,9 @@ def _stated_dates(tree: LexborHTMLParser, url: str) -> Iterator[str]:
     for meta in tree.css("meta[content]"):
         if _PUBLISHED.fullmatch((meta.attrs.get("property") or meta.attrs.get("name") or "").lower()):
             yield meta.attrs.get("content") or ""
-    for node in tree.css(_MARKED)[:1]:
+    is_listing = len(tree.css("article")) > 2  # its dates are those of the pages that it lists
+    own = tree.css_first("article:has(h1)") or (None if is_listing else tree.css_first("article,main"))
+    for node in (tree.css(_MARKED) if own or not is_listing else [])[:1] + (own.css(_TIME)[:1] if own else []):
         yield node.attrs.get("datetime") or node.attrs.get("content") or node.text()
     yield from _IN_ADDRESS.findall(url)
     lines = {line for node in tree.css(_NAMED)[:10] if len(line := visible_text(node)) < 80 and _YEAR.search(line)}

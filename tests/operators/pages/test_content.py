@@ -104,7 +104,8 @@ def test_text_and_pdfs_pass_through():
 
 def test_only_a_date_that_the_page_gives_as_its_own():
     assert read("<p>On 5 March 2024 it rained.<footer>© 2025", "quick")[2] is None
-    assert read("<article><time datetime=2024-03-05>Tuesday</time>", "quick")[2] == date(2024, 3, 5)
+    assert read("<article><p><time datetime=2024-03-05>Tuesday</time>", "quick")[2] == date(2024, 3, 5)
+    assert read("<article><time datetime=2024-03-05>Tuesday</time></article>" * 5, "quick")[2] is None
     assert read("<p>", "quick", url="http://a.test/2024/03/05/flood")[2] == date(2024, 3, 5)
 
 
