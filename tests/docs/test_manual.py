@@ -18,6 +18,7 @@ import flow
 from flow.demo.server import serve
 from flow.demo.sites import build_sites
 from flow.spec.toml import override
+from tests.crawler.parsing.pdfs import make_pdf, saying
 from tests.processes import ROOT, wait_for
 
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -101,7 +102,9 @@ def reader(tmp_path, monkeypatch):
         "/": listing(1, [("Kettle", "£24.50"), ("Piano", "£1,200")], '<a class=next href="/2">Next</a>'),
         "/2": listing(2, [("Lamp", "Sold out")]),
     }
-    sites = {**books, "shop": shop, "store": STORE, "docs": DOCS, "news": news(0)}
+    report = make_pdf(saying("The bridge was repaired."), title="Annual report").decode()
+    town = {"/": '<a href="/get?id=7">Report</a>', "/get?id=7": report}
+    sites = {**books, "town": town, "shop": shop, "store": STORE, "docs": DOCS, "news": news(0)}
     with serve(sites) as urls:
         Path("sites.txt").write_text("\n".join(urls[name] for name in books))
         yield Reader(sites, urls)

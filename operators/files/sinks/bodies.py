@@ -78,7 +78,9 @@ def named_bodies(delivery: flow.Delivery) -> Iterator[tuple[str, bytes]]:
             seen.add(digest.digest())
             if is_repeated or not url or delivery.signature.keeps_all:
                 digest.update(body)
-            yield file_name(url, str(row.get("content_type") or ""), digest.hexdigest()[:16]), body
+            # Scripts that serve a PDF often leave their default type on it.
+            content_type = "application/pdf" if body.startswith(b"%PDF-") else str(row.get("content_type") or "")
+            yield file_name(url, content_type, digest.hexdigest()[:16]), body
 
 
 def file_name(url: str, content_type: str, digest: str) -> str:
