@@ -51,7 +51,7 @@ class Source:
 
     def links(self, hrefs: Iterable[str], anchors: Iterable[str] | None = None) -> "Links":
         """Links as the body spells them, made absolute and distinct. `anchors` has one text for each."""
-        from crawler.parsing.targets import resolve_links
+        from crawler.parsing.links import resolve_links
 
         spelled = list(hrefs)
         texts = [""] * len(spelled) if anchors is None else list(anchors)

@@ -2,10 +2,16 @@
 
 import asyncio
 import gzip
+import select
 import shutil
+import socket
+import socketserver
+import ssl
 import subprocess
+import threading
 
 import pytest
+import trustme
 
 from crawler.fetching import Failure, FetcherSettings, Request
 from crawler.fetching.http import HttpFetcher
@@ -28,9 +34,9 @@ ODD_ANSWERS = {
 }
 
 
-def fetch_all(url, count=1, **settings):
+def fetch_all(url, count=1, proxy=None, trusted=None):
     async def fetch():
-        fetcher = HttpFetcher(FetcherSettings("flow", 9, True, None, settings.get("proxy"), {}))
+        fetcher = HttpFetcher(FetcherSettings("flow", 9, True, trusted, proxy, {}))
         try:
             return [await fetcher.fetch(Request(url, {}, lambda answer: 9_000_000, True)) for _ in range(count)]
         finally:
@@ -126,3 +132,27 @@ def test_headers_lead_on_and_address_the_crawler_by_its_name(serve, crawl):
     }
     site = serve({path: Reply(page(), headers=own) for path, own in headers.items()})
     assert crawl(site, user_agent="mybot/1.0").paths == ["/", "/a", "/d"]
+
+
+def test_https_goes_through_a_proxys_tunnel(serve):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("shop.test").configure_cert(tls)
+    large = bytes(3_000_000)
+    site, asked = serve({"/": in_turn(Reply(large), raw(OK + b"\r\nuntil closed"))}, tls=tls), []
+
+    class Tunnel(socketserver.BaseRequestHandler):
+        def handle(self):
+            asked.append(self.request.recv(65_536))
+            self.request.sendall(OK + b"\r\n")
+            with socket.create_connection(("127.0.0.1", int(site.host.partition(":")[2]))) as far:
+                other = {self.request: far, far: self.request}
+                while data := (ready := select.select(other, [], [])[0][0]).recv(65_536):
+                    other[ready].sendall(data)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Tunnel) as proxy:
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        url = f"http://ann:pw@127.0.0.1:{proxy.server_address[1]}"
+        answers = fetch_all("https://shop.test/", 2, proxy=url, trusted=authority.cert_pem.bytes().decode())
+    assert [answer.body for answer in answers] == [large, b"until closed"]
+    assert asked[0].startswith(b"CONNECT shop.test:443 ") and b"Basic YW5uOnB3" in asked[0]
+    assert not site.hits[0].headers["Proxy-Authorization"]

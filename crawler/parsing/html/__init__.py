@@ -14,16 +14,16 @@ from crawler.parsing.html.reading import Reading
 from crawler.parsing.html.repairs import repair
 from crawler.parsing.html.walk import clean_text as clean_text
 from crawler.parsing.html.xhtml import as_html
+from crawler.parsing.links import resolve_links, targets_of
 from crawler.parsing.media_types import HTML, XHTML
-from crawler.parsing.targets import resolve_links, targets_of
 from crawler.web.directives import directives_in, refresh_target
 
 try:
-    from crawler.parsing.html import native as _reader
+    from crawler.parsing.html import native as _walker
 
     _why_slow = None
 except ImportError as error:
-    from crawler.parsing.html import walk as _reader  # type: ignore[no-redef]
+    from crawler.parsing.html import walk as _walker  # type: ignore[no-redef]
 
     _why_slow = str(error) if "selectolax" in str(error) else "flow was installed without a C compiler"
 
@@ -67,7 +67,7 @@ def parse_html(html: str) -> LexborHTMLParser:
 
 def visible_text(node: LexborNode) -> str:
     """What a reader sees in a node, with a line for each block. The node itself counts as shown."""
-    return _reader.read_text(node)
+    return _walker.read_text(node)
 
 
 def is_hidden(element: LexborNode) -> bool:
@@ -77,7 +77,7 @@ def is_hidden(element: LexborNode) -> bool:
 
 def links_of(tree: LexborHTMLParser, url: str, wanted: Wanted) -> Links:
     """The links of the page at `url`, an absolute http or https URL."""
-    return _links(tree, _reader.read_page(tree, wanted.anchors), url, wanted)
+    return _links(tree, _walker.read_page(tree, wanted.anchors), url, wanted)
 
 
 def holds_url(attribute: str) -> bool:
@@ -95,12 +95,12 @@ def warn_if_slow() -> None:
 
 
 def _read(markup: bytes, anchors: bool) -> tuple[LexborHTMLParser, Reading]:
-    tree = _reader.build_tree(markup)
-    reading = _reader.read_page(tree, anchors)
+    tree = _walker.build_tree(markup)
+    reading = _walker.read_page(tree, anchors)
     for _ in range(_MOST_REPAIRS):
         if not repair(tree, reading, visible_text):
             break
-        reading = _reader.read_page(tree, anchors)
+        reading = _walker.read_page(tree, anchors)
     return tree, reading
 
 

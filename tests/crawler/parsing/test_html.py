@@ -16,7 +16,7 @@ STORY = "It was a long story. " * 20
 
 @pytest.fixture(params=[native, walk], ids=["native", "python"])
 def reader(request, monkeypatch):
-    monkeypatch.setattr(html, "_reader", request.param)
+    monkeypatch.setattr(html, "_walker", request.param)
 
 
 def parse(markup, content_type="text/html", **how):

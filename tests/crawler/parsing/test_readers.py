@@ -1,16 +1,20 @@
 """The native reader and the Python one read the same."""
 
+import shutil
 import subprocess
 import sys
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from random import Random
 from zipfile import ZipFile
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
+from selectolax import lexbor
 
 from crawler.parsing.encoding import html_in_utf8
 from crawler.parsing.html import native, walk
+from hatch_build import compile_module
 from tests.crawler.parsing.markup import random_markup
 
 
@@ -59,3 +63,20 @@ def test_a_wheel_has_the_native_modules_if_they_can_be_built(tmp_path, monkeypat
     modules = [name for name in ZipFile(wheel).namelist() if name.endswith(".so")]
     assert ("crawler/parsing/html/_reader.abi3.so" in modules, "-cp311-abi3-" in wheel) == (is_native, is_native)
     assert len(modules) == len(set(modules)) and bool(modules) == is_native
+
+
+@pytest.mark.parametrize(
+    ("field", "moved"),
+    [
+        ("void *node[12]", "a text"),
+        ("void *source_and_text[4]", "a token's attributes"),
+        ("void *memory", "the count of nodes"),
+    ],
+)
+def test_a_field_that_lexbor_has_moved_is_noticed(tmp_path, field, moved):
+    sources = shutil.copytree(Path(native.__file__).with_name("c"), tmp_path / "c")
+    header = sources / "lexbor.h"
+    header.write_text(header.read_text().replace(field, f"void *added; {field}"))
+    compile_module(sources.glob("*.c"), tmp_path / "_reader.abi3.so", "-O0")
+    module = module_from_spec(spec_from_file_location("_reader", tmp_path / "_reader.abi3.so"))
+    assert module.bind(lexbor.__file__.encode(), {}, {}, {}, bytes(0x10000)) == moved
