@@ -75,11 +75,6 @@ def is_hidden(element: LexborNode) -> bool:
     return element.is_element_node and bool(walk.state_of(element) & (rules.GONE | rules.INVISIBLE))
 
 
-def links_of(tree: LexborHTMLParser, url: str, wanted: Wanted) -> Links:
-    """The links of the page at `url`, an absolute http or https URL."""
-    return _links(tree, _walker.read_page(tree, wanted.anchors), url, wanted)
-
-
 def holds_url(attribute: str) -> bool:
     """Whether an attribute of this name holds one URL, in HTML itself or for the scripts that load images late."""
     return bool(_URL_ATTRIBUTE.fullmatch(attribute))
