@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from operators.arrays import Ints, ranges
 from operators.text.word_hashes import mix
@@ -31,8 +30,11 @@ def starts_of(lengths: Ints) -> Ints:
 
 def transposed(starts: Ints, values: Ints, width: int) -> tuple[Ints, Ints]:
     """From runs of values under `width`, the starts and the contents of a run for each value: the runs that hold it."""
-    turned = csr_array((np.ones(len(values), bool), values, starts), shape=(len(starts) - 1, width)).tocsc()
-    return turned.indptr.astype(np.int64, copy=False), turned.indices.astype(np.int64, copy=False)
+    cells = values.astype(np.int64) << 32
+    cells |= np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+    cells.sort()
+    cells &= 0xFFFFFFFF
+    return starts_of(np.bincount(values, minlength=width)), cells
 
 
 def ids_of(texts: pl.Series) -> Ids:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from operators.arrays import Ints, Mask, chunks, ranges
 from operators.dice.arrays import Bits, Ids, sizes_of, starts_of
@@ -31,11 +30,17 @@ class Block:
         """One block of all their places, and where each of its words first comes among all their rows."""
         rows_of_all = np.concatenate([block.words for block in blocks])
         words, first, rows = np.unique(rows_of_all, return_index=True, return_inverse=True)
-        *offsets, width = starts_of(np.array([block.width for block in blocks])).tolist()
-        places = np.concatenate([b.places.astype(np.int32) + offset for b, offset in zip(blocks, offsets, strict=True)])
-        owners = np.repeat(rows.astype(np.int32), np.concatenate([block.counts for block in blocks]))
-        matrix = coo_array((np.ones(len(places), bool), (owners, places)), shape=(len(words), width)).tocsr()
-        return cls(words, matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), width, width), first
+        own_rows = np.split(rows, np.cumsum([len(block.words) for block in blocks])[:-1])
+        counts = np.zeros(len(words), np.int64)
+        for block, own in zip(blocks, own_rows, strict=True):
+            counts[own] += block.counts
+        starts, width = starts_of(counts), 0
+        places, filled = np.empty(starts[-1], np.uint32), starts[:-1].copy()
+        for block, own in zip(blocks, own_rows, strict=True):
+            places[ranges(filled[own], block.counts)] = block.places + np.uint32(width)
+            filled[own] += block.counts
+            width += block.width
+        return cls(words, starts, places, width, width), first
 
     @cached_property
     def counts(self) -> Ints:

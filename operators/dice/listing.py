@@ -3,13 +3,15 @@
 A sparse product of some sets' pages with the pages' words counts each of those sets with every further word at once.
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from functools import reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
 from operators.arrays import Floats, Ints, chunks
 from operators.dice.arrays import Ids, ranks_in_runs
@@ -17,6 +19,9 @@ from operators.dice.fold import SETS_A_WORD, best_of
 from operators.dice.options import DiceOptions
 from operators.dice.pool import SetPool, interest
 from operators.dice.rare_words import RareWords
+
+if TYPE_CHECKING:  # SciPy takes 20 MB, which only the worker that lists needs
+    from scipy.sparse import csr_array
 
 _COUNT_BITS = 24
 """A cell has 1 in these low bits and a hash of its page above, so a sum gives both a count and a signature."""
@@ -53,7 +58,7 @@ class SetListing:
             found += best
         return found, index.prints
 
-    def _extended(self, index: "_WordMatrix", rows: Ints) -> tuple[SetPool, SetPool]:
+    def _extended(self, index: _WordMatrix, rows: Ints) -> tuple[SetPool, SetPool]:
         """The best sets that have one word more than one of these, and those among all that are to be extended next.
 
         For a folded table the second list takes fewer sets of each clique, and so reaches more cliques.
@@ -96,7 +101,7 @@ class SetListing:
     def _most_spread(self) -> int:
         return max(1, int(self.most * _SPREAD_SHARE))
 
-    def _winners(self, index: "_WordMatrix", parents: Ints, ceilings: Floats, bar: float, sums: csr_array) -> SetPool:
+    def _winners(self, index: _WordMatrix, parents: Ints, ceilings: Floats, bar: float, sums: csr_array) -> SetPool:
         """The cells of a product that meet `min_support` and pass the bar, as sets.
 
         A set's size times its interest is its parent's ceiling, less the log of how many times as many pages hold the
@@ -129,6 +134,8 @@ class _WordMatrix:
     """A row for each word that meets `min_support`, rarest first, and a column for each page."""
 
     def __init__(self, rare: RareWords, options: DiceOptions, most: int) -> None:
+        from scipy.sparse import csr_array
+
         self._block = block = rare.block()
         self._marks = rare.page_hashes << np.uint64(_COUNT_BITS) | np.uint64(1)
         cells = np.ones(len(block.places), np.uint64), block.places.astype(np.int32), block.starts.astype(np.int32)
@@ -152,7 +159,7 @@ class _WordMatrix:
         return self._row_of[self._block.find(ids)]
 
     def pages_of(self, sets: Ints) -> csr_array:
-        return reduce(csr_array.multiply, (self._matrix[column] for column in sets.T))
+        return reduce(lambda one, other: one.multiply(other), (self._matrix[column] for column in sets.T))
 
     def by_page(self, words: int) -> csr_array:
         """A row for each page, over at least this many of the rarest words. It is made anew only if far off."""

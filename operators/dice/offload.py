@@ -1,8 +1,10 @@
 """Where DICE's heavy steps run: in the workers, unless a step is so small that the trip would cost more."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,8 +21,25 @@ class Offload:
     map: Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
     def one(self, function: Callable[[T], R], item: T, postings: int) -> R:
-        return self.each(function, [item], postings * _BYTES_A_POSTING)[0]
+        """For a step that needs much memory for a moment."""
+        if postings < FEW_POSTINGS:
+            return function(item)
+        [result] = self.map(partial(_then_release_memory, function), [item])
+        _release_memory()
+        return cast(R, result)
 
     def each(self, function: Callable[[T], R], items: Sequence[T], text_bytes: int) -> list[R]:
         is_small = text_bytes < FEW_POSTINGS * _BYTES_A_POSTING
         return [function(item) for item in items] if is_small else self.map(function, items)
+
+
+def _then_release_memory(function: Callable[[T], R], item: T) -> R:
+    result = function(item)
+    _release_memory()
+    return result
+
+
+def _release_memory() -> None:
+    """Otherwise every worker that has once had such a step would keep its peak."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

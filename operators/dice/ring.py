@@ -14,7 +14,7 @@ from operators.dice.frequencies import Frequencies
 from operators.dice.offload import Offload
 from operators.dice.stored import StoredBlock, merged
 
-MAX_POSTINGS = 3_000_000
+MAX_POSTINGS = 1_500_000
 """A block of very long pages is closed before it has a window of them, once they have this many words between them."""
 
 

@@ -1,8 +1,7 @@
 """One visit to a block: draw new sets, count, judge, and drop the least interesting."""
 
 import math
-from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +21,6 @@ from operators.dice.stored import StoredBlock
 
 _POOLS_A_LAP = 1.5
 """Most draws are dropped long before their lap is over, so a lap can draw more than the pool holds."""
-_THREADS = 2
 _DRAWS_A_POSTING = 10
 """A few short pages do not need a whole pool of draws."""
 
@@ -90,14 +88,10 @@ class SetSearch:
         pool, max_size = self.pool, self.options.max_size
         is_judged = np.zeros(len(pool), bool) if growing else pool.visits >= visit.blocks
         bars = self.bars(pool if growing else pool[is_judged])
-        with ThreadPoolExecutor(_THREADS) as threads:
-            old = threads.submit(self._counted, pool[~is_judged], number, block)
-            drawn, asked = self._draw(visit, block, threads) if visit.draws else (SetPool.empty(max_size), {})
-            shares = [drawn[rows] for rows in np.array_split(np.arange(len(drawn)), _THREADS)]
-            new = threads.map(
-                lambda sets: self._counted(sets[~self._is_losing(sets, visit, bars)], number, block), shares
-            )
-            counting = sum(new, old.result())
+        counting = pool[~is_judged]
+        drawn, asked = self._draw(visit, block) if visit.draws else (SetPool.empty(max_size), {})
+        counting += drawn[~self._is_losing(drawn, visit, bars)]
+        counting.count_in(number, block, signed=self.options.folds)
         is_due = np.full(len(counting), growing) | (counting.visits >= visit.blocks)
         counting.interest[is_due] = counting.measured(self.options.min_support)[is_due]
         # A set that lacks support stays open while there are pages that it has not met.
@@ -113,15 +107,11 @@ class SetSearch:
         most = self.options.kept if self.options.folds else self.options.top
         return float(self.pool.interest[self.pool.best(most)].clip(min=0).sum())
 
-    def _counted(self, pool: SetPool, number: int, block: Block) -> SetPool:
-        pool.count_in(number, block, signed=self.options.folds)
-        return pool
-
     def bars(self, judged: SetPool) -> Floats:
         """By size, the interest to beat."""
         return np.array([judged.bar(size, self.options.kept) for size in range(self.options.max_size + 1)])
 
-    def _draw(self, visit: BlockVisit, block: Block, threads: Executor) -> tuple[SetPool, dict[int, int]]:
+    def _draw(self, visit: BlockVisit, block: Block) -> tuple[SetPool, dict[int, int]]:
         """New sets, and how many each rule was asked for. Every block of a lap gets its part of the free room."""
         options, pool = self.options, self.pool
         room = min(options.pool - len(pool), math.ceil(_POOLS_A_LAP * options.pool / visit.blocks))
@@ -132,14 +122,7 @@ class SetSearch:
         if room <= 0 or len(sources.usable) < 2:
             return SetPool.empty(self.options.max_size), {}
         asked = dict(zip(self.yields, random.multinomial(room, self.shares()).tolist(), strict=True))
-        own = {
-            number: replace(sources, random=one) for number, one in zip(asked, random.spawn(len(asked)), strict=True)
-        }
-
-        def by_rule(number: int) -> Ids:
-            return _as_sets(RULES[number - 1].draw(own[number], asked[number]), options.max_size)
-
-        draws = list(threads.map(by_rule, reversed(asked)))[::-1]  # the last rules take longest
+        draws = [_as_sets(RULES[number - 1].draw(sources, count), options.max_size) for number, count in asked.items()]
         sets, rule = np.vstack(draws), np.repeat(list(asked), [len(sets) for sets in draws])
         is_new = pl.Series(keys_of(np.vstack([pool.sets, sets]))).is_first_distinct().to_numpy()[len(pool) :]
         return SetPool.of(sets[is_new], rule[is_new]), asked

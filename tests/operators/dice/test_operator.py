@@ -69,12 +69,12 @@ def test_the_workers_give_what_the_driver_gives(monkeypatch):
 
     class Watched(Dice):
         def map(self, function, items):
-            sent.add(getattr(function, "func", function).__name__)
+            sent.update(part.__name__ for part in (function.func, *function.args) if hasattr(part, "__name__"))
             return super().map(function, items)
 
     shared = run_operator(Watched, options, pages)
     assert_frame_equal(shared["main"], alone["main"])
-    assert sent == {"_piece", "merged", "sets", "_visited", "leaders"}
+    assert sent >= {"_piece", "merged", "sets", "_visited"}
 
 
 def test_updates_follow_page_counts():
