@@ -1,6 +1,7 @@
 """A table in PostgreSQL. A round is one transaction, which also notes that the round has arrived."""
 
 import logging
+import selectors
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -19,6 +20,7 @@ from operators.files.sql import quoted
 if TYPE_CHECKING:
     import psycopg
 
+_SEND_BYTES = 500_000
 _NUMBERS = {"bigint", "double precision", "numeric"}
 _TYPES: dict[object, str] = {
     pl.Boolean: "boolean",
@@ -108,7 +110,9 @@ class PostgresTable(SqlTable):
         with self._connection.cursor().copy(f"COPY {table} ({names}) FROM STDIN (FORMAT {format})".encode()) as copy:
             copy.write(BINARY_START * is_binary)
             for piece in _made_ahead(pieces):
-                copy.write(piece)
+                for start in range(0, len(piece), _SEND_BYTES):
+                    copy.write(memoryview(piece)[start : start + _SEND_BYTES])
+                    self._flush()
             copy.write(BINARY_END * is_binary)
 
     def prepare_for_joins(self, table: str, key: str) -> None:
@@ -150,6 +154,15 @@ class PostgresTable(SqlTable):
         for statement in [*before, change, *after]:
             self.execute(statement)
         return type
+
+    def _flush(self) -> None:
+        """Left alone, libpq keeps in memory all that the server has yet to read."""
+        connection = self._connection.pgconn
+        with selectors.DefaultSelector() as selector:
+            selector.register(connection.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
+            while connection.flush():
+                selector.select()
+                connection.consume_input()
 
     def _exists(self, table: str) -> bool:
         return bool(self.execute("SELECT to_regclass(%s) IS NOT NULL", [table])[0][0])
