@@ -7,15 +7,15 @@ import polars as pl
 import flow
 from flow import explain
 from operators.files.keys import repeated_key
+from operators.files.outputs.file_output import FileOutput
+from operators.files.outputs.output import Output, plan_target
+from operators.files.outputs.sink_output import SinkOutput
 from operators.files.ownership import folder_digest
 from operators.files.writing.command import Command
 from operators.files.writing.committed import CommittedRound, DeliveryQueue, Tally
-from operators.files.writing.file_output import FileOutput
 from operators.files.writing.migrations import sign_last_round
 from operators.files.writing.options import WriteOptions
-from operators.files.writing.output import Output, plan_target
 from operators.files.writing.selection import plan_selection
-from operators.files.writing.sink_output import SinkOutput
 
 
 class Write(flow.Operator):

@@ -8,12 +8,12 @@ import polars as pl
 import flow
 from operators.files.columns import with_columns
 from operators.files.compression import packer
+from operators.files.outputs.output import Output
 from operators.files.ownership import claim_file, pattern_of, sign, stamp_of
 from operators.files.writing.committed import CommittedRound
 from operators.files.writing.destination import Destination, Placement, check_writable, writing
 from operators.files.writing.encoders import encoder_for
 from operators.files.writing.growing import Appending, Printing, Replacing
-from operators.files.writing.output import Output
 from operators.files.writing.parquet import ParquetFile
 
 

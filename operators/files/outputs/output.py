@@ -1,4 +1,4 @@
-"""What a `write`'s path names, and the two ways in which rounds get there: as files, or through a sink."""
+"""The target of a `write`, and the calls that every kind of output answers."""
 
 import logging
 import os

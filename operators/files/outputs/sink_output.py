@@ -10,9 +10,9 @@ import polars as pl
 import flow
 from operators.files.columns import with_columns
 from operators.files.locations import url_in
+from operators.files.outputs.output import Output
 from operators.files.sinks.sqlite import SqliteSink
 from operators.files.writing.committed import CommittedRound
-from operators.files.writing.output import Output
 
 
 class SinkOutput(Output):
