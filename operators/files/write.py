@@ -12,7 +12,7 @@ from operators.files.outputs.output import Output, plan_target
 from operators.files.outputs.sink_output import SinkOutput
 from operators.files.ownership import folder_digest
 from operators.files.writing.command import Command
-from operators.files.writing.committed import CommittedRound, DeliveryQueue, Tally
+from operators.files.writing.committed import CommittedRound, DeliveryQueue, RowTally
 from operators.files.writing.migrations import sign_last_round
 from operators.files.writing.options import WriteOptions
 from operators.files.writing.selection import plan_selection
@@ -62,7 +62,7 @@ class Write(flow.Operator):
     def restore(self) -> None:
         saved = self.state.get("published")
         self._last = CommittedRound.load(saved) if saved and saved["key"] == self._target.identity else None
-        self._tally = Tally.load(self.state.get("tally"))
+        self._tally = RowTally.load(self.state.get("tally"))
         self._queue = DeliveryQueue(self.state)
         if not self._target.sink and any(round.spool for round in self._queue.waiting):
             raise flow.FlowError(
@@ -78,7 +78,7 @@ class Write(flow.Operator):
     def start_round(self) -> None:
         self.state.put("token", self.state.get("token") or uuid.uuid4().hex)
         self.state.put("delivery", uuid.uuid4().hex)
-        self._tally = Tally()
+        self._tally = RowTally()
         spool = self.state.get("spool")
         if spool and all(round.spool != spool for round in self._deliveries.waiting):
             self.state.drop_spool(spool)

@@ -23,7 +23,7 @@ _LOCAL_SINKS: dict[OutputFormat, type[flow.Sink]] = {"sqlite": SqliteSink, "file
 
 
 @dataclass(frozen=True)
-class Target:
+class WriteTarget:
     folder: Path
     """The spec's. Paths are stored relative to it, so that a project can be moved."""
     url: Url | None
@@ -55,7 +55,9 @@ class Output:
     accumulates = False
     """Rounds pile up at the receiver, so the same rows must not be sent as news twice."""
 
-    def __init__(self, operator: flow.Operator, options: WriteOptions, target: Target, selection: Selection) -> None:
+    def __init__(
+        self, operator: flow.Operator, options: WriteOptions, target: WriteTarget, selection: Selection
+    ) -> None:
         self.operator = operator
         self.options = options
         self.target = target
@@ -139,7 +141,7 @@ class Output:
         return file.parent / f".flow-waiting-{round.signature.delivery}" / file.name
 
 
-def plan_target(plan: flow.Plan, options: WriteOptions, log: logging.Logger) -> Target:
+def plan_target(plan: flow.Plan, options: WriteOptions, log: logging.Logger) -> WriteTarget:
     """Raises `FlowError`."""
     path, format = options.path, None
     kind: type[flow.Sink] | None
@@ -160,7 +162,7 @@ def plan_target(plan: flow.Plan, options: WriteOptions, log: logging.Logger) -> 
         plan.problem(f"`{name}` is for {SINK_OPTIONS[name]}, and this is {url.scheme if url else format}", name)
     table = options.table or ("" if url else table_for(Path(template)))
     sink = kind(path.text if isinstance(path, Url) else str(path), options, log) if kind else None
-    return Target(plan.folder, url, template, format, table, sink)
+    return WriteTarget(plan.folder, url, template, format, table, sink)
 
 
 def _sink_for(scheme: str) -> type[flow.Sink]:

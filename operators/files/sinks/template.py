@@ -13,7 +13,7 @@ _BARE = "\0"
 """Marks a placeholder that stood outside quotes in JSON text, and so keeps its value's type."""
 
 
-class Template:
+class BodyTemplate:
     """Values are filled in after the template is parsed, so none can change the shape of the body."""
 
     def __init__(self, written: str | Mapping[str, Any], escape: Callable[[str], str] = str) -> None:

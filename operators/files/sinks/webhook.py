@@ -16,7 +16,7 @@ import polars as pl
 import flow
 from flow import explain, suggest
 from operators.files.locations import Url
-from operators.files.sinks.template import Template
+from operators.files.sinks.template import BodyTemplate
 from operators.files.writing.values import for_json
 
 _REQUEST_BYTES = 1_000_000
@@ -44,7 +44,9 @@ class WebhookSink(flow.Sink):
             # Slack reads <!channel> and <url|label> as markup, and asks for just these three signs to be escaped.
             is_slack = parts.hostname == "slack.com" or parts.hostname.endswith(".slack.com")
             try:
-                self._template = Template(self.options.template, partial(html.escape, quote=False) if is_slack else str)
+                self._template = BodyTemplate(
+                    self.options.template, partial(html.escape, quote=False) if is_slack else str
+                )
             except flow.FlowError as error:
                 plan.refuse(f"template: {error}", "template")
             self._is_by_row = "rows" not in self._template.columns or "rows" in columns.columns

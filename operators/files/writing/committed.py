@@ -10,7 +10,7 @@ from flow import stored_as
 
 
 @dataclass
-class Tally(flow.Record):
+class RowTally(flow.Record):
     """The rows of the open round so far."""
 
     rows: int = stored_as("rows", 0)

@@ -7,7 +7,7 @@ import pytest
 
 import flow
 from flow.runtime.actors import deliveries
-from operators.files.sinks.template import Template
+from operators.files.sinks.template import BodyTemplate
 from tests.operators.files.running import write
 
 NASTY = 'a "b" \\ \n {price} <!channel> é'
@@ -80,7 +80,7 @@ def test_a_template_shapes_the_body(receiver, template, body):
 
 
 def test_values_are_escaped_but_the_templates_own_markup_is_not():
-    template = Template({"text": "<!here> {name}"}, escape=lambda text: text.replace("<", "&lt;"))
+    template = BodyTemplate({"text": "<!here> {name}"}, escape=lambda text: text.replace("<", "&lt;"))
     assert template.fill({"name": "<!channel>"}) == b'{"text": "<!here> &lt;!channel>"}'
 
 
