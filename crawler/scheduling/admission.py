@@ -34,7 +34,7 @@ class Admission:
         credentials: Credentials,
         tally: Tally,
     ) -> None:
-        self.traps = Traps()
+        self.traps = Traps(tally.log)
         self.sessions = Sessions()
         self._state = state
         self._options = options
@@ -55,7 +55,7 @@ class Admission:
 
     def begin_sweep(self) -> None:
         self._state.sql("DELETE FROM @roots")
-        self.scope, self.traps = Scope(self._options, self._seeds), Traps()
+        self.scope, self.traps = Scope(self._options, self._seeds), Traps(self._tally.log)
         self._depths.clear()
 
     def adopt(self, root: str) -> None:

@@ -5,6 +5,7 @@ a family of barren pages go last, and are skipped once that family has given not
 page is always followed. A restart forgets all this, which costs only the requests to learn it again.
 """
 
+import logging
 import re
 from collections import Counter
 
@@ -16,7 +17,7 @@ LAST = -1e16
 
 DOUBTED_AFTER = 20
 MOST_IF_DATED = 500
-MOST_BARREN = 2_000
+MOST_BARREN = 10_000
 """How many barren pages in a row a family may give."""
 
 _REMEMBERED = 200_000
@@ -31,7 +32,8 @@ def family_of(url: str) -> str:
 
 
 class Traps:
-    def __init__(self) -> None:
+    def __init__(self, log: logging.Logger) -> None:
+        self._log = log
         self._said: set[int] = set()
         self._barren: Counter[str] = Counter()
 
@@ -42,7 +44,10 @@ class Traps:
             self._barren = Counter({family: run for family, run in self._barren.items() if run >= DOUBTED_AFTER})
         if (key := hash((host_of(url), gist))) in self._said:
             if len(self._barren) < _REMEMBERED:
-                self._barren[family_of(url)] += 1
+                self._barren[family := family_of(url)] += 1
+                if (run := self._barren[family]) == _most(url):
+                    said = f"the last {run:,} pages like {url} have said nothing new"
+                    self._log.warning("%s, so links from them to more of their kind are skipped as a trap", said)
             return True
         self._said.add(key)
         if self._barren:
@@ -53,4 +58,8 @@ class Traps:
         return self._barren[family_of(url)] >= DOUBTED_AFTER
 
     def is_capped(self, url: str) -> bool:
-        return self._barren[family_of(url)] >= (MOST_IF_DATED if is_dated(url) else MOST_BARREN)
+        return self._barren[family_of(url)] >= _most(url)
+
+
+def _most(url: str) -> int:
+    return MOST_IF_DATED if is_dated(url) else MOST_BARREN

@@ -60,13 +60,14 @@ def test_every_output(serve, crawl):
 def test_restarts_at_any_step_change_nothing(serve, crawl):
     site = serve(tree(25) | {"/7": moved("/8"), "/9": 404})
     spec = crawl.spec(site, rounds=2, connections=2)
-    outcome = run_spec(spec, ["web", "web.links", "web.errors", "web.changes"], restarts=30)
+    outcome = run_spec(spec, ["web", "web.links", "web.errors", "web.changes", "web.requests"], restarts=30)
     assert outcome.restarts > 8
     for pages, links in zip(outcome.rounds["web"], outcome.rounds["web.links"], strict=True):
         assert sorted(pages["text"].cast(int)) == [n for n in range(22) if n not in (7, 9)]
         assert links["end"].count() == 19
     assert [changes.height for changes in outcome.rounds["web.changes"]] == [20, 0]
     assert [errors.height for errors in outcome.rounds["web.errors"]] == [1, 1]
+    assert [requests.height for requests in outcome.rounds["web.requests"]] == [22, 22]
     assert outcome.status["operators"]["web"]["rows_out"] == 40
 
 

@@ -19,7 +19,7 @@ def small_caps(monkeypatch):
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_a_calendar_ends_and_its_events_are_found(serve, crawl, spelling):
+def test_a_calendar_ends_and_its_events_are_found(serve, crawl, spelling, caplog):
     days = {spelling.format(TODAY): TODAY}
 
     def calendar(request):
@@ -37,7 +37,7 @@ def test_a_calendar_ends_and_its_events_are_found(serve, crawl, spelling):
         serve({"/": page(*days), "/concert": page(text="Bach"), "*": calendar}), max_pages=1500, columns=["url"]
     )
     assert "/concert" in result.paths and len(result.paths) < 500
-    assert result.counts["skipped.trap"] > 0 and not result.errors
+    assert result.counts["skipped.trap"] > 0 and not result.errors and "skipped as a trap" in caplog.text
 
 
 def test_a_dated_archive_with_something_to_say_is_crawled_to_its_end(serve, crawl):
