@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import flow
+from flow.inspection import compile_spec, opened
 from flow.memory import Feed
 from flow.spec.spec import Spec
 from flow.testing import run_spec
@@ -270,3 +271,14 @@ def test_a_history_goes_on_only_under_a_header_with_the_same_columns(tmp_path, h
     with nullcontext() if fits else pytest.raises(flow.FlowError, match="no longer starts with the header round,text"):
         run_round(path, pages("b"), columns="text", keep="all")
     assert path.read_bytes().decode() == header + "2,b\n" * fits
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv.gz", "out.jsonl", "out.parquet"])
+def test_the_dashboard_is_shown_what_the_file_holds(tmp_path, name):
+    rows = pl.DataFrame({"code": ["007", "1"], "n": [2, 10]})
+    spec = Spec.empty("test", tmp_path, state="state", dashboard=False)
+    spec.add("rows", Feed, rounds=[rows])
+    spec.add("save", "write", input="rows", path=name)
+    run_spec(spec)
+    with opened(compile_spec(spec), "save") as operator:
+        assert operator.table("rows").lazy().collect().rows() == rows.rows()
