@@ -34,7 +34,7 @@ def is_dated(url: str) -> bool:
 
 def gist(url: str, text: bytes, links: list[str]) -> int:
     """A digest of a page's text. That of a calendar's page leaves out its dates, so that empty days are alike."""
-    if len(text) < _LONGEST_MASKED and (is_dated(url) or (_is_of_a_year(url) and any(map(is_dated, links)))):
+    if len(text) < _LONGEST_MASKED and (is_dated(url) or (may_hold_a_year(url) and any(map(is_dated, links)))):
         named = _numbers_in([url, *filter(is_dated, links)])
         text = _NUMBER.sub(lambda n: b"" if len(n[0]) == 4 or n[0].lstrip(b"0") in named else n[0], steady(text))
     return xxh3_64_intdigest(text) >> 1
@@ -55,7 +55,7 @@ def same_markup(one: bytes, other: bytes) -> bool:
     return _NOISE_IN_MARKUP.sub(b"", one).split() == _NOISE_IN_MARKUP.sub(b"", other).split()
 
 
-def _is_of_a_year(url: str) -> bool:
+def may_hold_a_year(url: str) -> bool:
     return bool(_YEAR.search(url, url.index("/", len("https://"))))
 
 

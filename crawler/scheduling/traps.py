@@ -9,7 +9,7 @@ import logging
 import re
 from collections import Counter
 
-from crawler.fetching.likeness import is_dated
+from crawler.fetching.likeness import is_dated, may_hold_a_year
 from crawler.web.urls import host_of
 
 LAST = -1e16
@@ -35,6 +35,7 @@ class Traps:
     def __init__(self, log: logging.Logger) -> None:
         self._log = log
         self._said: set[int] = set()
+        self._calendars: set[str] = set()
         self._barren: Counter[str] = Counter()
 
     def is_barren(self, url: str, gist: int) -> bool:
@@ -44,10 +45,7 @@ class Traps:
             self._barren = Counter({family: run for family, run in self._barren.items() if run >= DOUBTED_AFTER})
         if (key := hash((host_of(url), gist))) in self._said:
             if len(self._barren) < _REMEMBERED:
-                self._barren[family := family_of(url)] += 1
-                if (run := self._barren[family]) == _most(url):
-                    said = f"the last {run:,} pages like {url} have said nothing new"
-                    self._log.warning("%s, so links from them to more of their kind are skipped as a trap", said)
+                self._count(url)
             return True
         self._said.add(key)
         if self._barren:
@@ -58,8 +56,17 @@ class Traps:
         return self._barren[family_of(url)] >= DOUBTED_AFTER
 
     def is_capped(self, url: str) -> bool:
-        return self._barren[family_of(url)] >= _most(url)
+        return self._barren[family_of(url)] >= self._most(url)
 
+    def _count(self, url: str) -> None:
+        self._barren[family := family_of(url)] += 1
+        if (run := self._barren[family]) == DOUBTED_AFTER and is_dated(url):
+            self._calendars.add(host_of(url))
+        elif run >= MOST_IF_DATED and run == self._most(url):
+            said = f"the last {run:,} pages like {url} have said nothing new"
+            self._log.warning("%s, so links from them to more of their kind are skipped as a trap", said)
 
-def _most(url: str) -> int:
-    return MOST_IF_DATED if is_dated(url) else MOST_BARREN
+    def _most(self, url: str) -> int:
+        """A number of four digits is taken for a year only on a host with a calendar."""
+        is_year = host_of(url) in self._calendars and may_hold_a_year(url)
+        return MOST_IF_DATED if is_year or is_dated(url) else MOST_BARREN

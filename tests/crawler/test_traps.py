@@ -40,6 +40,16 @@ def test_a_calendar_ends_and_its_events_are_found(serve, crawl, spelling, caplog
     assert result.counts["skipped.trap"] > 0 and not result.errors and "skipped as a trap" in caplog.text
 
 
+def test_a_calendar_with_pages_for_years_months_and_days_ends(serve, crawl, monkeypatch):
+    def calendar(request):
+        year, *rest = map(int, request.path.split("/")[2:])
+        parts = [f"{request.path}/{n}" for n in range(1, 4)] if len(rest) < 2 else []
+        return page(f"/c/{year - 1}", f"/c/{year + 1}", *parts, text=f"Nothing in {request.path[3:]}")
+
+    monkeypatch.setattr(traps, "MOST_BARREN", 1000)
+    assert len(crawl(serve({"*": calendar}).url + "/c/2026", max_pages=600, columns=["url"]).paths) < 300
+
+
 def test_a_dated_archive_with_something_to_say_is_crawled_to_its_end(serve, crawl):
     days = [TODAY + timedelta(n) for n in range(120)]
     pages = {
