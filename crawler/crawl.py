@@ -12,14 +12,14 @@ import polars as pl
 import flow
 from crawler import migrations
 from crawler.fetching.fetcher import FetcherSettings
-from crawler.fetching.lease import CrawlSettings
+from crawler.fetching.lease import CrawlSettings, Rendering
 from crawler.fetching.resource import Recipe
 from crawler.options import CrawlOptions
 from crawler.outputs import PAGE_COLUMNS, REQUEST_COLUMNS, page_shapes
-from crawler.parsing import Types
 from crawler.scheduling.credentials import Credentials, read_certificates
 from crawler.scheduling.seeds import read_seeds, seed_file
-from crawler.web.urls import typed_url
+from crawler.web.posts import split_body, with_body
+from crawler.web.urls import route_of, typed_url
 
 if TYPE_CHECKING:
     from crawler.rounds.runner import NextMove
@@ -48,6 +48,7 @@ class Crawl(flow.LiveOperator):
         flow.Counter("hosts", "Hosts", "level"),
         flow.Counter("requests", "Requests"),
         flow.Counter("retries", "Retries"),
+        flow.Counter("logins", "Logins"),
         flow.Counter("bytes", "Bytes fetched"),
         flow.Counter("new", "Pages new", in_history=True),
         flow.Counter("changed", "Pages changed", in_history=True),
@@ -68,9 +69,11 @@ class Crawl(flow.LiveOperator):
             plan.refuse('it needs seeds, such as seeds = ["https://example.org/"]', "seeds")
         if options.revisit is not None or (options.rounds or 1) > 1:
             plan.repeat()
-        if "application/pdf" in Types.named(options.types).patterns:
+        if "application/pdf" in options.wanted_types.patterns:
             plan.require("pypdfium2", "pdf", "types")
-        seeds = _checked(plan, "seeds", lambda: read_seeds(options.seeds, plan.folder))
+        if options.render:
+            plan.require("playwright", "browser", "render")
+        seeds = _checked(plan, "seeds", lambda: read_seeds(options.seeds, plan.folder, bool(options.render)))
         urls = seeds["url"].unique(maintain_order=True).to_list()
         if path := seed_file(options.seeds, plan.folder):
             plan.files_read.append(path)
@@ -179,7 +182,9 @@ class Crawl(flow.LiveOperator):
 
     def reply(self, name: str, text: str) -> str:
         try:
-            return self._explainer.why(self._credentials.without_secrets(typed_url(text), remembers=False))
+            return self._explainer.why(
+                self._credentials.without_secrets(typed_url(text) + self._fragment(text), remembers=False)
+            )
         except ValueError as error:
             raise flow.FlowError(str(error)) from None
 
@@ -191,6 +196,11 @@ class Crawl(flow.LiveOperator):
     def _emit_requests(self) -> None:
         for rows in self._explainer.requests(self.state.spool("~left out")) if self.wanted("requests") else ():
             self.emit(rows, "requests")
+
+    def _fragment(self, text: str) -> str:
+        """That of a route or a POST, which tells one page from another."""
+        body = split_body(text.strip())[1]
+        return with_body("", body) if body is not None else route_of(text.strip()) if self.options.render else ""
 
     def _spelled(self, text: str | None) -> str | None:
         try:
@@ -225,10 +235,21 @@ class Crawl(flow.LiveOperator):
         )
         anchors = any("anchor" in self.wanted(output) for output in ("outlinks", "links"))
         recipe = Recipe(
-            Types.named(options.types), options.follow, options.robots, anchors, agent_name(fetching.user_agent)
+            options.wanted_types,
+            options.follow,
+            options.robots,
+            anchors,
+            agent_name(fetching.user_agent),
+            bool(options.render),
         )
         return CrawlSettings(
-            uuid.uuid4().hex, options.fetcher, fetching, options.max_size, recipe, "html" in self.wanted()
+            uuid.uuid4().hex,
+            options.fetcher,
+            fetching,
+            options.max_size,
+            recipe,
+            "html" in self.wanted(),
+            Rendering(options.render, options.wait_for, options.scroll),
         )
 
 

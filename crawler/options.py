@@ -3,9 +3,9 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, SecretStr, field_validator
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 import flow
 from crawler.parsing import Types
@@ -43,15 +43,77 @@ def _is_cookies_file(path: Path) -> Path:
     return path
 
 
+def _path_alone(value: object) -> object:
+    return {"from": value} if isinstance(value, str) else value
+
+
+def _usual_scroll(value: object) -> object:
+    return 20 * value if isinstance(value, bool) else value
+
+
 Line = Annotated[str, AfterValidator(_one_line)]
 Secrets = dict[Annotated[str, AfterValidator(_token)], Annotated[SecretStr, AfterValidator(_one_line_secret)]]
 
 
 class Login(flow.Options):
-    user: SecretStr = Field(validation_alias=AliasChoices("user", "username"))
+    user: SecretStr | None = Field(None, validation_alias=AliasChoices("user", "username"))
     """The user's name."""
-    password: SecretStr
+    password: SecretStr | None = None
     """Best read from the environment, as "${PASSWORD}"."""
+    url: str | None = None
+    """The page with the login form, such as "/login". Without it, basic authentication is used."""
+    fields: dict[str, SecretStr] = Field(default_factory=dict)
+    """More values for the form, by the names of their fields. They replace those that flow would send."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.fields and not self.url:
+            raise ValueError("`fields` is for a login form, so it needs the form's `url`")
+        if not self.fields and not {"user", "password"} <= self.model_fields_set:
+            raise ValueError("it needs `user` and `password`")
+        return self
+
+
+class NextPage(flow.Options):
+    path: Annotated[str, AfterValidator(check_path)] | None = Field(None, alias="from")
+    """Where a JSON answer has the next page's URL or, with `param`, its cursor."""
+    header: str | None = None
+    """The header that has it, in place of `from`: "Link", or one that holds a cursor."""
+    param: str | None = None
+    """The parameter that takes the cursor. Without `from` or `header`, it is a counter."""
+    step: Positive | None = None
+    """What a counter adds. By default 1, and for a parameter named like "offset" the number of rows that came."""
+    rows: Annotated[str, AfterValidator(check_path)] | None = None
+    """For a counter, the list that is empty past the last page. By default, the answer's largest."""
+
+    @property
+    def is_counter(self) -> bool:
+        return not (self.path or self.header)
+
+    @model_validator(mode="after")
+    def _is_one_way(self) -> Self:
+        if (self.path and self.header) or (self.is_counter and not self.param):
+            raise ValueError('expected "next_url", {param = "page"} or {param = "after", from = "next"}')
+        if not self.is_counter and (self.step or self.rows):
+            raise ValueError("`step` and `rows` are for a counter, which has no `from` or `header`")
+        return self
+
+
+class PostSeed(flow.Options):
+    url: str
+    """Where to send it."""
+    method: Annotated[Literal["GET", "POST"], BeforeValidator(lambda name: str(name).upper())] = "POST"
+    """Only a POST has a body."""
+    body: dict[str, Any] | list[Any] | str | None = Field(None, validation_alias=AliasChoices("body", "json"))
+    """A table is sent as JSON, and text as it is."""
+    form: dict[str, str | int | float] | None = None
+    """The fields of a form, in place of `body`."""
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        if (self.body is not None) + (self.form is not None) > (self.method == "POST"):
+            raise ValueError("a POST has either `body` or `form`, and a GET has neither")
+        return self
 
 
 class HostOptions(flow.Options):
@@ -66,7 +128,7 @@ class HostOptions(flow.Options):
     cookies_file: Annotated[flow.SpecPath, AfterValidator(_is_cookies_file)] | None = None
     """A cookies.txt, of which only this host's cookies are used."""
     login: Login | None = None
-    """For basic authentication: {user = "…", password = "…"}, or "user:password"."""
+    """{url = "/login", user = "…", password = "…"} for a form. For basic authentication, leave out `url`."""
 
     @field_validator("login", mode="before")
     @classmethod
@@ -77,8 +139,11 @@ class HostOptions(flow.Options):
 
 
 class CrawlOptions(flow.Options):
-    seeds: list[str] | str = Field(default_factory=list)
-    """Where the crawl starts: URLs of pages, sitemaps or feeds, or the path of a file that lists them."""
+    seeds: list[str | PostSeed] | str = Field(default_factory=list)
+    """Where the crawl starts: URLs of pages, sitemaps or feeds, or the path of a file that lists them.
+
+    A seed that is a table, {url = "…", body = {…}}, is sent as a POST.
+    """
     scope: Literal["host", "prefix", "domain", "any"] = "host"
     """Which links are followed: those on a seed's host, under its folder, in its registered domain, or all."""
     include: Patterns = Field(default_factory=list)
@@ -89,8 +154,18 @@ class CrawlOptions(flow.Options):
     """A CSS selector, or for JSON a path that starts with "$". Only links in what it matches are followed."""
     types: flow.Names = Field(default_factory=lambda: ["html", "text"])
     """Which answers become rows: "html", "text", "json", "pdf", or media types such as "text/csv" and "image/*"."""
+    next_page: Annotated[NextPage | None, BeforeValidator(_path_alone, json_schema_input_type=str | NextPage)] = None
+    """How to page an API: the path of the next page's URL in an answer, or a table for a cursor or a counter."""
+    render: bool | Literal["auto"] = False
+    """Whether to run pages' JavaScript in a browser. "auto" does so where a sample shows that it adds something."""
+    wait_for: str | None = None
+    """A CSS selector. A rendered page is taken only once it has a match."""
+    scroll: Annotated[int, BeforeValidator(_usual_scroll, json_schema_input_type=bool | int), Field(ge=0, le=1000)] = 0
+    """How often at most to scroll a rendered page to its end, to load an endless list. `true` means 20."""
     sitemaps: bool | None = None
-    """Whether to read the sitemaps that robots.txt names. By default yes, unless `follow` or `max_depth` is set."""
+    """Whether to read the sitemaps that robots.txt names. By default yes, unless `follow`, `next_page` or
+    `max_depth` is set.
+    """
     max_pages: Positive | None = None
     """The most pages in a round's snapshot."""
     max_pages_per_host: Positive = 2_000_000
@@ -145,7 +220,19 @@ class CrawlOptions(flow.Options):
 
     @property
     def reads_sitemaps(self) -> bool:
-        return self.follow is None and self.max_depth is None if self.sitemaps is None else self.sitemaps
+        is_steered = bool(self.follow or self.next_page) or self.max_depth is not None
+        return not is_steered if self.sitemaps is None else self.sitemaps
+
+    @property
+    def wanted_types(self) -> Types:
+        """To page an API is to want its JSON."""
+        return Types.named([*self.types, *["json"] * (bool(self.next_page) and "types" not in self.model_fields_set)])
+
+    @model_validator(mode="after")
+    def _renders_if_told_how(self) -> Self:
+        if (self.wait_for or self.scroll) and not self.render:
+            raise ValueError("`wait_for` and `scroll` are for pages in a browser; add render = true")
+        return self
 
     @field_validator("hosts", mode="before")
     @classmethod
@@ -183,16 +270,22 @@ class CrawlOptions(flow.Options):
     def _is_selector(cls, selector: str | None) -> str | None:
         if selector is not None and selector.startswith("$"):
             return check_path(selector)
-        if selector is not None:
-            from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+        return selector and _css(selector, '"a.next", or a JSON path, such as "$.items[*].url"')
 
-            try:
-                LexborHTMLParser("").css(selector)
-            except SelectolaxError:
-                raise ValueError(
-                    'expected a CSS selector, such as "a.next", or a JSON path, such as "$.items[*].url"'
-                ) from None
-        return selector
+    @field_validator("wait_for")
+    @classmethod
+    def _is_css(cls, selector: str | None) -> str | None:
+        return selector and _css(selector, '".product"')
+
+
+def _css(selector: str, example: str) -> str:
+    from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+    try:
+        LexborHTMLParser("").css(selector)
+    except SelectolaxError:
+        raise ValueError(f"expected a CSS selector, such as {example}") from None
+    return selector
 
 
 def _with_cookies_file(own: object) -> object:

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from crawler.fetching.fetcher import Failure, FetcherSettings
 from crawler.fetching.resource import Recipe, Resource
 from crawler.web.cookies_txt import Cookie
+
+FormFields = tuple[str | None, str | None]
+"""The names of a login form's fields for the user and the password."""
 
 
 class Role(IntEnum):
@@ -17,6 +20,14 @@ class Role(IntEnum):
     """A feed lists it."""
     SITEMAP = 2
     SEED = 3
+
+
+class Rendering(NamedTuple):
+    """The crawl's options `render`, `wait_for` and `scroll`."""
+
+    mode: bool | Literal["auto"] = False
+    wait_for: str | None = None
+    scroll: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +42,20 @@ class CrawlSettings:
     recipe: Recipe
     sends_html: bool
     """The column `html` is read, so a page comes back decoded as well as compressed."""
+    rendering: Rendering
+
+
+@dataclass(frozen=True, slots=True)
+class FormLogin:
+    url: str
+    user: str | None = field(repr=False)
+    password: str = field(repr=False)
+    fields: dict[str, str] = field(repr=False)
+
+    def is_at(self, url: str) -> bool:
+        """Whether a URL is that of the login page, perhaps with more parameters, such as where to go on to."""
+        is_front_page = self.url.count("/") == 3 and self.url.endswith("/")
+        return not is_front_page and (url == self.url or url.startswith((f"{self.url}?", f"{self.url}&")))
 
 
 @dataclass(slots=True)
@@ -44,6 +69,7 @@ class Access:
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
     """The value of each `${NAME}` that its URLs may hold."""
     logged_in: bool = False
+    login: FormLogin | None = None
 
 
 class Target(NamedTuple):
@@ -55,6 +81,8 @@ class Target(NamedTuple):
     modified: str | None = None
     twin: str | None = None
     """The URL without what may be a session id. If both give the same page, this one counts as a redirect to that."""
+    is_last_try: bool = False
+    """If it fails now, the round has no version of it."""
 
 
 @dataclass(slots=True)
@@ -69,6 +97,13 @@ class Lease:
     """Seconds from one answer's end to the next request."""
     seconds: float
     """No further target is begun after this long."""
+    logs_in: bool = False
+    """It must log in before its first target."""
+    session: int = 0
+    login_fields: FormFields | None = None
+    """By these the login form is known where it stands in for a page."""
+    templates: dict[int, bool] | None = None
+    """Under `render = "auto"`: the host's templates that have been tried, and whether they need the browser."""
 
 
 class Unchanged(NamedTuple):
@@ -108,3 +143,10 @@ class Report:
     """For the first so many of the lease's targets, or else one for its robots.txt."""
     cookies: list[Cookie]
     """Those that the host set."""
+    login: Visit | None = None
+    """If the lease logged in. Unless that is a failure, its result means nothing."""
+    login_fields: FormFields | None = None
+    templates: dict[int, bool] = field(default_factory=dict)
+    """What it has found out, as in `Lease.templates`."""
+    shells: int = 0
+    """How many pages were empty for want of `render`."""

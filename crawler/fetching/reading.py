@@ -6,6 +6,7 @@ from dataclasses import replace
 from crawler.fetching.fetcher import Answer, Failure, Fault
 from crawler.fetching.lease import CrawlSettings, Role, Target, Unchanged
 from crawler.fetching.likeness import gist
+from crawler.fetching.rendering.routes import add_routes
 from crawler.fetching.resource import Kind, Recipe, Resource, compress, decompress, digest_of
 from crawler.parsing import Document, Source, Types, Unreadable, Wanted, media_type, parse
 from crawler.parsing.html import html_of
@@ -126,6 +127,8 @@ def _source(url: str, body: bytes, content_type: str | None, recipe: Recipe) -> 
 def _page(source: Source, document: Document, status: int, headers: str, recipe: Recipe) -> Resource:
     if said := _FOR_CRAWLERS.findall(f"\n{headers}"):
         _add_headers(document, source, said)
+    if recipe.routes and source.media_type in NAMED["html"]:
+        add_routes(document.links, source)
     links, directives = document.links, document.directives if recipe.obey else set()
     kind = Kind.UNINDEXED if "noindex" in directives else Kind.PAGE
     nofollow = set(links.urls) if "nofollow" in directives else links.nofollow if recipe.obey else set()

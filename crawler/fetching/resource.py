@@ -43,6 +43,8 @@ class Recipe:
     anchors: bool
     agent: str
     """The name by which pages address the crawler."""
+    routes: bool = False
+    """Whether links such as `#/guide` lead to pages. Only a page that is fetched with `render` has such."""
 
 
 @dataclass(slots=True)

@@ -150,7 +150,7 @@ class Explainer:
             case "nofollow":
                 return "its link or its page says nofollow, which robots = true obeys"
             case "logout":
-                return "it looks like a logout link, on a host with a login"
+                return "it is the login page or looks like a logout link, on a host with a login"
             case "redirect":
                 return "too many redirects lead to it"
             case _:

@@ -1,6 +1,7 @@
 """What the crawl tells the dashboard and the log about how it is going."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
@@ -64,7 +65,10 @@ class Health:
             return None
         down = (host for host in self.scheduler.hosts.failing.values() if host.is_seeded and not host.answers)
         stale = (f"{_trouble(host)}; its last pages are kept" for host in down if host.pages)
-        return next(iter(self.progress.spared.values()), None) or next(stale, None)
+        locked = (_trouble(host) for host in self.scheduler.hosts.failing.values() if host.given_up_as == "login")
+        breaks = self.scheduler.paging.breaks if self.scheduler.paging else {}
+        broken = (f"a page of the list failed, so the round is incomplete: {url}: {why}" for url, why in breaks.items())
+        return next(chain(self.progress.spared.values(), stale, broken, locked), None)
 
     def hosts(self) -> pl.DataFrame:
         """Failing hosts first, and then those with the most URLs. The back-off is what is left of a pause."""

@@ -44,6 +44,7 @@ class Review:
             is_unlisted = entry.role == Role.SEED and entry.sweep != self.scheduler.frontier.sweep.number
             unlisted += is_unlisted
             lost[host_of(entry.url)] += not is_unlisted
+        self._check_lists(set(lost))
         before = progress.published
         pages = before - lost.total() - unlisted + self.changes.counts(self.scheduler.frontier.sweep.stamp)["new"]
         cause = f" (the first error: {progress.first_error})" if progress.first_error else ""
@@ -56,6 +57,12 @@ class Review:
             self._check_sites(lost, cause)
         if not (progress.pages or pages > 0) and (why := self._why_no_page()):
             raise flow.Withheld(f"the crawl got no page: {why}")
+
+    def _check_lists(self, losing: set[str]) -> None:
+        """The pages behind one that failed are not gone, but kept beside newer ones they could repeat rows."""
+        for url, reason in self.scheduler.paging.breaks.items() if self.scheduler.paging else ():
+            if host_of(url) in losing:
+                raise flow.Withheld(f"the paging broke off at {url} ({reason}), so the list is incomplete; {_ACCEPT}")
 
     def _check_sites(self, lost: Counter[str], cause: str) -> None:
         blanked = Counter(map(host_of, self.changes.blanked()))

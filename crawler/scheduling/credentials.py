@@ -6,9 +6,12 @@ import ssl
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import SecretStr
+
 import flow
-from crawler.fetching.lease import Access
-from crawler.options import CrawlOptions, HostOptions
+from crawler.fetching.lease import Access, FormLogin
+from crawler.options import CrawlOptions, HostOptions, Login
+from crawler.scheduling.logins import Logins
 from crawler.scheduling.scope import host_name
 from crawler.web.cookies import CookieJars, is_for, merged
 from crawler.web.cookies_txt import Cookie, read_cookies
@@ -32,6 +35,14 @@ class Credentials:
             own.cookies_file: read_cookies(own.cookies_file) for own in options.hosts.values() if own.cookies_file
         }
         self._jars = CookieJars()
+        self.logins = Logins()
+        for name, own in options.hosts.items():
+            url = own.login and own.login.url and _login_url(own.login.url, f"http://{name}")
+            if url and host_name(host_of(url)) != host_name(name):
+                raise flow.FlowError(
+                    f'the login of "{name}" has its url on another host, which would be sent the password; '
+                    "for a login through another site, give `cookies` from a browser"
+                )
 
     def own(self, host: str) -> HostOptions | None:
         hosts = self._options.hosts
@@ -57,7 +68,7 @@ class Credentials:
                 rest = rest.replace(value, name)
                 for scheme in {url.partition(":")[0], "https"} if remembers else ():
                     self._secrets.setdefault(f"{scheme}://{host_of(url).removeprefix('www.')}", {})[name] = value
-        return typed_url(origin + rest)
+        return typed_url(origin + rest) + "".join(rest.partition("#")[1:])
 
     def access(self, origin: str) -> Access:
         host = host_of(origin)
@@ -72,14 +83,20 @@ class Credentials:
             return access
         access.cookies = merged(self._given_cookies(host, own), access.cookies)
         access.headers = {name.title(): value.get_secret_value() for name, value in own.headers.items()}
-        if own.login:
-            pair = f"{own.login.user.get_secret_value()}:{own.login.password.get_secret_value()}"
+        if own.login and own.login.url:
+            access.login = _form_login(own.login, origin)
+        elif own.login:
+            pair = f"{_revealed(own.login.user)}:{_revealed(own.login.password)}"
             access.headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
         return access
 
     def would_log_out(self, url: str) -> bool:
+        """It is a logout link or the login page, on a host with a login."""
         own = self.own(host_of(url)) if self._options.hosts else None
-        return own is not None and _is_login(own) and bool(_LOGOUT.search(url.split("/", 3)[3]))
+        if own is None or not _is_login(own):
+            return False
+        form = _form_login(own.login, origin_of(url)) if own.login and own.login.url else None
+        return bool(_LOGOUT.search(url.split("/", 3)[3]) or (form and form.is_at(url)))
 
     def remember(self, host: str, cookies: list[Cookie]) -> None:
         """What a host with a login sets may be its session, which no other host is sent."""
@@ -116,6 +133,28 @@ def read_certificates(path: Path) -> str:
     except (ssl.SSLError, ValueError, TypeError):
         raise flow.FlowError(f'{path} holds no valid certificate; it should have a "BEGIN CERTIFICATE" block') from None
     return "\n".join(blocks)
+
+
+def _form_login(login: Login, origin: str) -> FormLogin | None:
+    """None if the form is at another of the host's origins, such as its https one."""
+    url = _login_url(login.url or "", origin)
+    fields = {name: value.get_secret_value() for name, value in login.fields.items()}
+    user = login.user.get_secret_value() if login.user else None
+    is_upgraded = url.replace("http://", "https://", 1).startswith(f"{origin}/")
+    if not (url.startswith(f"{origin}/") or is_upgraded):
+        return None
+    return FormLogin(origin + url.removeprefix(origin_of(url)), user, _revealed(login.password), fields)
+
+
+def _login_url(text: str, origin: str) -> str:
+    try:
+        return typed_url(text if "://" in text else f"{origin}/{text.lstrip('/')}")
+    except ValueError as error:
+        raise flow.FlowError(f"the login's url is wrong: {error}") from None
+
+
+def _revealed(secret: SecretStr | None) -> str:
+    return secret.get_secret_value() if secret else ""
 
 
 def _bare(host: str) -> str:

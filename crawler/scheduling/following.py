@@ -8,6 +8,7 @@ from crawler.outputs import MAX_REDIRECTS
 from crawler.scheduling.admission import Admission
 from crawler.scheduling.frontier import Entry, Way
 from crawler.scheduling.outcomes import Outcomes
+from crawler.scheduling.paging import Paging
 from crawler.scheduling.scope import is_same_site
 from crawler.web.urls import host_of
 
@@ -17,7 +18,7 @@ _RULES_FIRST = 1e-9
 
 def way_from(entry: Entry, resource: Resource) -> Way:
     """How the URLs that a resource lists or links to are come upon."""
-    seed = entry.seed if entry.seed and (entry.role != Role.SEED or entry.requested) else entry.id
+    seed = entry.seed if entry.seed and (entry.role != Role.SEED or entry.hops) else entry.id
     match resource.kind:
         case Kind.REDIRECT:
             return Way(
@@ -34,7 +35,8 @@ def way_from(entry: Entry, resource: Resource) -> Way:
 
 
 class Following:
-    def __init__(self, options: CrawlOptions, admission: Admission, outcomes: Outcomes) -> None:
+    def __init__(self, options: CrawlOptions, admission: Admission, outcomes: Outcomes, paging: Paging | None) -> None:
+        self._paging = paging
         self._options = options
         self._admission = admission
         self._outcomes = outcomes
@@ -42,9 +44,12 @@ class Following:
     def follow(self, entry: Entry, resource: Resource, is_barren: bool = False) -> None:
         admission, way = self._admission, way_from(entry, resource)
         if resource.kind in WITH_BODY:
-            admission.offer_links(
-                entry.url, resource.urls if resource.followed is None else resource.followed, way, is_barren
-            )
+            # An API's answer may name the same rows again, sorted or filtered, so only `follow` leads off its pages.
+            if not self._paging or self._options.follow:
+                urls = resource.urls if resource.followed is None else resource.followed
+                admission.offer_links(entry.url, urls, way, is_barren)
+            if self._paging:
+                self._turn_page(self._paging, entry, resource, way)
         elif way.hops > MAX_REDIRECTS:
             reason = f"it is past the limit of {MAX_REDIRECTS} redirects or indexes in a row"
             self._outcomes.overrule(entry, Failure(Fault.FINAL, reason, "redirect"))
@@ -67,6 +72,19 @@ class Following:
         """An index may name sitemaps beside itself or in scope, and no others."""
         is_beside = resource.kind is not Kind.INDEX or host_of(url) == host_of(entry.url)
         return is_beside or self._admission.scope.has_site_of(url)
+
+    def _turn_page(self, paging: Paging, entry: Entry, resource: Resource, way: Way) -> None:
+        try:
+            url = paging.next_url(entry, resource)
+            if url and not self._admission.scope.has_site_of(url):
+                raise ValueError(f"its next page is out of scope, at {url}")
+        except ValueError as error:
+            self._outcomes.overrule(entry, Failure(Fault.FINAL, str(error), "paging"))
+            return
+        if url:
+            self._admission.offer(
+                url, way._replace(role=entry.role, depth=entry.depth, priority=entry.priority, hops=1)
+            )
 
     def _follow_redirect(self, entry: Entry, target: str, way: Way) -> None:
         if entry.role == Role.SEED and is_same_site(entry.url, target):

@@ -17,6 +17,7 @@ from crawler.scheduling.host import Host
 from crawler.scheduling.hosts import Hosts
 from crawler.scheduling.outage import Outage
 from crawler.scheduling.outcomes import Outcomes
+from crawler.scheduling.rendering import RenderingNeeds
 from crawler.scheduling.revisits import may_rest
 from crawler.scheduling.robots import RobotsFiles
 from crawler.scheduling.traps import LAST
@@ -75,6 +76,7 @@ class Leasing:
     admission: Admission
     outcomes: Outcomes
     outage: Outage
+    rendering: RenderingNeeds
     is_strict: bool
     """Under a budget that input steers, hosts wait for those with a more urgent URL."""
 
@@ -203,6 +205,8 @@ class Leasing:
         """What has been learnt against a URL since it was queued."""
         if entry.priority == LAST and self.admission.traps.is_capped(entry.url):
             return _TRAPPED
+        if self.options.hosts and (refusal := self.credentials.logins.refusal(origin_of(entry.url))):
+            return refusal
         scope = self.admission.scope
         return _OUT_OF_SCOPE if scope.has_narrowed and scope.refusal(entry.url, entry.role) else None
 
@@ -239,10 +243,14 @@ class Leasing:
                 own[entry.id] = versions
                 targets.append(Target(entry.url, entry.role, versions.latest.etag, versions.latest.modified, twin))
             else:
-                targets.append(Target(entry.url, entry.role, None, None, twin))
+                targets.append(Target(entry.url, entry.role, None, None, twin, entry.tries >= self.options.retries))
         host.awaits_rules |= bool(self.options.max_age) and entries[0].role == Role.SITEMAP
         lease = self._open(host, targets, robots, entries, own)
         lease.is_alone = entries[0].losses > 1
+        self.rendering.prepare(lease.lease)
+        if lease.lease.access.login and robots is not None:
+            self.credentials.logins.prepare(lease.lease)
+            host.awaits_rules |= lease.lease.logs_in
         return lease
 
     def _open(

@@ -7,6 +7,7 @@ from crawler.fetching.lease import Role, Unchanged, Visit
 from crawler.fetching.resource import Resource
 from crawler.scheduling.frontier import Cause, Entry, Frontier, Standing
 from crawler.scheduling.hosts import Hosts
+from crawler.scheduling.paging import END, Paging
 from crawler.scheduling.tally import Tally
 from crawler.storage.store import Versions
 from crawler.web.urls import host_of
@@ -26,7 +27,8 @@ class Settled(NamedTuple):
 class Outcomes:
     """What is settled gathers here until `take`."""
 
-    def __init__(self, frontier: Frontier, hosts: Hosts, tally: Tally) -> None:
+    def __init__(self, frontier: Frontier, hosts: Hosts, tally: Tally, paging: Paging | None) -> None:
+        self._paging = paging
         self._frontier = frontier
         self._hosts = hosts
         self._tally = tally
@@ -78,9 +80,12 @@ class Outcomes:
         self._entries.append(entry)
 
     def _report(self, entry: Entry, failure: Failure, visit: Visit | None) -> None:
-        self._tally.skip(failure.label)
+        if failure is not END:
+            self._tally.skip(failure.label)
         seen = (visit.status, visit.content_type) if visit else ()
         self._causes[entry.id] = Cause(failure.label, failure.reason, *seen)
-        if failure.label not in ROUTINE or entry.role >= Role.SITEMAP:
+        if self._paging:
+            self._paging.note_failure(entry, failure)
+        if failure is not END and (failure.label not in ROUTINE or entry.role >= Role.SITEMAP):
             self._tally.error(entry.url, failure.reason)
             self._hosts.note_error(self._hosts.get(host_of(entry.url)), failure.reason, entry.role == Role.SEED)

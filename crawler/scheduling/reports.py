@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from crawler import clock
 from crawler.fetching.fetcher import Failure, Fault
-from crawler.fetching.lease import RobotsFile, Role, Target, Visit
+from crawler.fetching.lease import FormFields, RobotsFile, Role, Target, Visit
 from crawler.fetching.resource import WITH_BODY, Kind, Resource
 from crawler.options import CrawlOptions
 from crawler.scheduling.admission import Admission
@@ -17,6 +17,8 @@ from crawler.scheduling.hosts import Hosts
 from crawler.scheduling.leasing import OpenLease
 from crawler.scheduling.outage import Outage
 from crawler.scheduling.outcomes import Outcomes
+from crawler.scheduling.paging import Paging
+from crawler.scheduling.rendering import RenderingNeeds
 from crawler.scheduling.robots import RobotsFiles
 from crawler.scheduling.tally import Tally
 from flow import format_duration
@@ -37,6 +39,8 @@ class Reports:
     outcomes: Outcomes
     outage: Outage
     tally: Tally
+    rendering: RenderingNeeds
+    paging: Paging | None
 
     def receive(self, lease: OpenLease) -> None:
         if (report := lease.report) is None:
@@ -47,6 +51,10 @@ class Reports:
         if lease.lease.robots is None:
             self._take_robots(lease, report.visits[0])
             return
+        if report.login:
+            self._take_login(lease, report.login, report.login_fields)
+        if report.templates or report.shells:
+            self.rendering.take(lease.lease, report, has_seed=lease.entries[0].role == Role.SEED)
         for entry, target, visit in zip(lease.entries, lease.lease.targets, report.visits, strict=False):
             self._take_page(lease, entry, target, visit)
         for entry in lease.entries[len(report.visits) :]:
@@ -70,6 +78,17 @@ class Reports:
         if entry.losses:
             entry.losses = 0
             self.frontier.update([entry], "losses")
+        if lease.lease.access.login:
+            logins = self.credentials.logins
+            if not isinstance(result, Failure):
+                logins.note_page(lease.lease)
+            elif result.fault is Fault.LOGGED_OUT:
+                if not (refusal := logins.note_logged_out(lease.lease, is_first=entry is lease.entries[0])):
+                    self.hosts.put_back(host, entry)
+                    return
+                result = refusal
+        if self.paging and isinstance(result, Resource | Failure):
+            result = self.paging.judge(entry, result, visit.status)
         if isinstance(result, Failure) and result.fault.may_pass:
             self._retry(lease, entry, result, visit)
             return
@@ -104,6 +123,19 @@ class Reports:
         self.tally.counts["retries"] += 1
         self.frontier.update([entry], "tries")
         self.hosts.put_back(host, entry, until=clock.now() + backed_off(options.backoff, entry.tries))
+
+    def _take_login(self, lease: OpenLease, visit: Visit, fields: FormFields | None) -> None:
+        host = lease.host
+        self._observe(host, lease.lease.targets[0].url, visit, is_page=False)
+        if not (failure := self.credentials.logins.take_login(lease.lease, visit, fields)):
+            self.tally.counts["logins"] += 1
+        elif not failure.fault.may_pass:
+            self.tally.log.error("%s; it is not tried again in this run", failure.reason)
+            self._give_up(host, failure)
+        else:
+            self.hosts.note_fault(host, failure.reason)
+            if not (failure.fault is Fault.SILENT and self.outage.excuses(host, failure)):
+                self._strike(lease, failure, is_retry=False)
 
     def _take_robots(self, lease: OpenLease, visit: Visit) -> None:
         host, result = lease.host, visit.result

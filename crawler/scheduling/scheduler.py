@@ -16,11 +16,13 @@ from crawler.scheduling.hosts import Hosts
 from crawler.scheduling.leasing import Leasing, OpenLease
 from crawler.scheduling.outage import Outage
 from crawler.scheduling.outcomes import Outcomes, Settled
+from crawler.scheduling.paging import Paging
+from crawler.scheduling.rendering import RenderingNeeds
 from crawler.scheduling.reports import Reports
 from crawler.scheduling.robots import RobotsFiles
 from crawler.scheduling.tally import Tally
 from crawler.storage.store import PageStore
-from crawler.web.urls import host_of, typed_url
+from crawler.web.urls import host_of, route_of, typed_url
 
 _SEEDS_AT_ONCE = 10_000
 
@@ -43,8 +45,10 @@ class Scheduler:
         self.hosts = Hosts(state, options, credentials, has_run=self.frontier.sweep.stamp > 0)
         self.robots = RobotsFiles(state)
         self.admission = Admission(state, options, seeds, self.frontier, self.hosts, credentials, self.tally)
-        self._outcomes = Outcomes(self.frontier, self.hosts, self.tally)
-        self.following = Following(options, self.admission, self._outcomes)
+        self.paging = Paging(operator, options.next_page, self.frontier, store) if options.next_page else None
+        self._outcomes = Outcomes(self.frontier, self.hosts, self.tally, self.paging)
+        self.following = Following(options, self.admission, self._outcomes, self.paging)
+        self._rendering = RenderingNeeds(options, operator.log)
         self._options = options
         self._credentials = credentials
         self._store = store
@@ -55,6 +59,8 @@ class Scheduler:
     def save(self) -> None:
         self.frontier.save()
         self.hosts.save()
+        if self.paging:
+            self.paging.save()
 
     def begin_attempt(self) -> None:
         """A round begins, or begins again."""
@@ -67,6 +73,8 @@ class Scheduler:
         if is_revisit:
             sweep.fresh_from = sweep.number
         self.robots.clear()
+        if self.paging:
+            self.paging.breaks.clear()
         self.admission.begin_sweep()
         self.hosts.begin_round(new_sweep=True)
 
@@ -89,7 +97,7 @@ class Scheduler:
             self.tally.skip("unparsable")
             self.tally.error("" if "@" in text else flow.hide_secrets(text), flow.hide_secrets(str(error)))
             return
-        url = self._credentials.without_secrets(url)
+        url = self._credentials.without_secrets(url + (route_of(text.strip()) if self._options.render else ""))
         if not self.seeds:
             self.admission.adopt(url)
         self.admission.feed(url, Role.LINK if self.seeds else Role.SEED, priority)
@@ -161,11 +169,21 @@ class Scheduler:
         options, outage = self._options, Outage(self._options, self.tally.log)
         self._leasing = Leasing(
             *(options, self.frontier, self.hosts, self._store, self.robots, self._credentials),
-            *(self.admission, self._outcomes, outage, self._is_strict),
+            *(self.admission, self._outcomes, outage, self._rendering, self._is_strict),
         )
         self._reports = Reports(
-            *(options, self.frontier, self.hosts, self.robots, self._credentials),
-            *(self.admission, self.following, self._outcomes, outage, self.tally),
+            options,
+            self.frontier,
+            self.hosts,
+            self.robots,
+            self._credentials,
+            self.admission,
+            self.following,
+            self._outcomes,
+            outage,
+            self.tally,
+            self._rendering,
+            self.paging,
         )
 
     def _count(self, entry: Entry, resource: Resource) -> bool:

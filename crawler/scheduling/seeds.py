@@ -1,14 +1,20 @@
 """Seeds as people give them: in the spec, or in a file from an editor or a spreadsheet."""
 
+import json
 import re
 from itertools import takewhile
 from pathlib import Path
+from urllib.parse import urlencode
 
 import polars as pl
 
-from crawler.web.urls import typed_url
+from crawler.options import PostSeed
+from crawler.web.posts import with_body
+from crawler.web.urls import route_of, typed_url
 from flow import FlowError, read_text
 from flow.tables import SHEET_SUFFIXES, TextRow, find_dialect, find_header, header_names, read_sheet
+
+Seeds = list[str | PostSeed] | str
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
 
@@ -18,7 +24,7 @@ _FILE_NAME = re.compile(r"[^:]*\.(?:txt|csv|tsv|lst|list|urls|seeds|text|xlsx?|o
 _HEADINGS = frozenset({"url", "urls", "seed", "seeds", "link", "links", "address", "site", "website", "domain", "host"})
 
 
-def seed_file(seeds: list[str] | str, folder: Path) -> Path | None:
+def seed_file(seeds: Seeds, folder: Path) -> Path | None:
     """The file that the option names, if it is one string and no URL."""
     if not isinstance(seeds, str) or "://" in seeds:
         return None
@@ -30,13 +36,13 @@ def seed_file(seeds: list[str] | str, folder: Path) -> Path | None:
     return None
 
 
-def read_seeds(seeds: list[str] | str, folder: Path) -> pl.DataFrame:
+def read_seeds(seeds: Seeds, folder: Path, routes: bool = False) -> pl.DataFrame:
     """The URLs in their given order, as `url`, and as text the other columns of a table with a header.
 
-    Raises FlowError, naming the line of a URL that is wrong.
+    With `routes`, a fragment such as `#/guide` is kept. Raises FlowError, naming the line of a URL that is wrong.
     """
     if not (path := seed_file(seeds, folder)):
-        urls = [_url(text, "") for text in ([seeds] if isinstance(seeds, str) else seeds)]
+        urls = [_seed(seed, routes) for seed in ([seeds] if isinstance(seeds, str) else seeds)]
         return pl.DataFrame({"url": urls}, {"url": pl.String})
     rows = _rows(path)
     header = _header(rows)
@@ -47,13 +53,21 @@ def read_seeds(seeds: list[str] | str, folder: Path) -> pl.DataFrame:
     names = header_names(header.cells[: header.width]) if header else []
     column = _url_column(names, rows[0])
     values = {name: [_cell(row, at) for row in rows] for at, name in enumerate(names) if at != column}
-    urls = [_url(_cell(row, column) or "", f"{path}:{row.line}: ") for row in rows]
+    urls = [_url(_cell(row, column) or "", f"{path}:{row.line}: ", routes) for row in rows]
     return pl.DataFrame({"url": urls, **values}, dict.fromkeys(["url", *values], pl.String))
 
 
-def _url(text: str, place: str) -> str:
+def _seed(seed: str | PostSeed, routes: bool) -> str:
+    if isinstance(seed, str) or seed.method == "GET":
+        return _url(seed if isinstance(seed, str) else seed.url, "", routes)
+    body = urlencode(seed.form) if seed.form is not None else seed.body if seed.body is not None else ""
+    text = body if isinstance(body, str) else json.dumps(body, separators=(",", ":"), ensure_ascii=False, default=str)
+    return with_body(_url(seed.url, "", routes=False), text)
+
+
+def _url(text: str, place: str, routes: bool) -> str:
     try:
-        return typed_url(text)
+        return typed_url(text) + (route_of(text.strip()) if routes else "")
     except ValueError as error:
         raise FlowError(f"{place}{error}") from None
 

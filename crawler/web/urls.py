@@ -79,6 +79,12 @@ def typed_url(text: str) -> str:
         raise ValueError(f'"{typed}" has no valid host and port; write it like https://example.org/page') from None
 
 
+def route_of(url: str) -> str:
+    """The fragment of a URL if it is a route, and otherwise nothing. The route `#/` is the page itself."""
+    route = url.partition("#")[2].partition("#")[0]
+    return f"#{route}" if route.startswith(("/", "!")) and route.strip("/!") else ""
+
+
 def host_of(url: str) -> str:
     """The host of a URL that `resolve` gave, with its port unless that is the scheme's own."""
     return url.split("/", 3)[2]

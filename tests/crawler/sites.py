@@ -118,6 +118,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(body)
 
+    def do_POST(self):
+        self.body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        self.do_GET()
+
     def _reply(self, answer):
         if isinstance(answer, str):
             etag = f'"{hashlib.sha256(answer.encode()).hexdigest()[:8]}"'

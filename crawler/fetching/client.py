@@ -1,0 +1,157 @@
+"""A lease's requests: one at a time, at the host's pace, and with the cookies and headers that are for its origin."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from importlib.metadata import entry_points
+from urllib.parse import quote
+
+from crawler import clock
+from crawler.fetching import secrets
+from crawler.fetching.faults import timed_out, too_large, unreadable
+from crawler.fetching.fetcher import Answer, Failure, Fault, Fetcher, Request, StaleConnection
+from crawler.fetching.lease import CrawlSettings, Lease, Visit
+from crawler.fetching.reading import content_type_of
+from crawler.web import robots
+from crawler.web.bodies import ACCEPTED_ENCODINGS, TooLarge
+from crawler.web.cookies import cookie_header, merged, parse_set_cookie
+from crawler.web.cookies_txt import Cookie
+from crawler.web.urls import host_of, resolve
+
+REDIRECTS = (301, 302, 303, 307, 308)
+
+rules_of = lru_cache(maxsize=4096)(robots.Robots)
+
+_fetchers: dict[tuple[asyncio.AbstractEventLoop, str], tuple[Fetcher, asyncio.Task[None]]] = {}
+
+
+class Client:
+    def __init__(self, settings: CrawlSettings, lease: Lease) -> None:
+        self.settings = settings
+        self.access = lease.access
+        self.cookies = lease.access.cookies
+        self.new_cookies: list[Cookie] = []
+        self.next_request = 0.0
+        """When the host may be asked again."""
+        self._fetcher = _fetcher_for(settings)
+        self._lease = lease
+
+    def is_own(self, url: str) -> bool:
+        return url.startswith(f"{self.access.origin}/")
+
+    def check_robots(self, url: str) -> None:
+        if self._lease.robots and not rules_of(self._lease.robots, self.settings.fetching.user_agent).allows(url):
+            raise Failure(Fault.GONE, "robots.txt forbids it", "robots")
+
+    async def ask(
+        self,
+        url: str,
+        visit: Visit,
+        limit: Callable[[Answer], int],
+        headers: dict[str, str],
+        method: str = "GET",
+        body: bytes | None = None,
+        is_for_rules: bool = False,
+    ) -> Answer:
+        """`limit` says from the headers how much of the body to read, and `visit` is told of it. Raises `Failure`."""
+        try:
+            return await self._ask_once(url, visit, limit, headers, method, body, is_for_rules)
+        except StaleConnection:
+            visit.requests -= 1
+            return await self._ask_once(url, visit, limit, headers, method, body, is_for_rules)
+
+    async def _ask_once(
+        self,
+        url: str,
+        visit: Visit,
+        limit: Callable[[Answer], int],
+        headers: dict[str, str],
+        method: str,
+        body: bytes | None,
+        is_for_rules: bool,
+    ) -> Answer:
+        access, fetching, is_own = self.access, self.settings.fetching, self.is_own(url)
+        is_paced = is_own or is_for_rules
+        allowed = 0
+
+        def take_headers(answer: Answer) -> int:
+            nonlocal allowed
+            visit.status, visit.latency = answer.status, clock.now() - visit.at
+            visit.content_type = content_type_of(answer)
+            if is_own and answer.header("set-cookie"):
+                self._take_cookies(url, answer)
+            return (allowed := limit(answer))
+
+        if is_paced and (wait := self.next_request - clock.now()) > 0:
+            await clock.sleep(wait)
+        visit.at, visit.status, visit.requests = clock.now(), None, visit.requests + 1
+        request = Request(
+            secrets.revealed(url, access.secrets) if is_own else url,
+            self._headers(url, headers, is_own),
+            take_headers,
+            access.may_be_private if is_own or host_of(url) == host_of(access.origin) else fetching.allow_private,
+            self._lease.gap > 0,
+            is_for_rules,
+            method,
+            body,
+        )
+        try:
+            async with asyncio.timeout(fetching.timeout):
+                answer = await self._fetcher.fetch(request)
+            if visit.status is None and 0 < take_headers(answer) < len(answer.body) and not is_for_rules:
+                raise TooLarge
+        except TimeoutError:
+            raise timed_out(fetching.timeout, has_answered=visit.status is not None) from None
+        except TooLarge:
+            raise too_large(allowed, is_own_limit=allowed == self.settings.max_size) from None
+        except Failure:
+            raise
+        except Exception as error:
+            raise unreadable(error) from None
+        finally:
+            if is_paced:
+                self.next_request = clock.now() + self._lease.gap
+        visit.size += len(answer.body)
+        return secrets.hidden(answer, access.secrets) if access.secrets else answer
+
+    def _headers(self, url: str, given: dict[str, str], is_own: bool) -> dict[str, str]:
+        headers = {"User-Agent": self.settings.fetching.user_agent, **given, "Accept-Encoding": ACCEPTED_ENCODINGS}
+        if is_own:
+            headers |= self.access.headers
+            if self.cookies and (cookie := cookie_header(self.cookies, url)):
+                headers["Cookie"] = "; ".join(filter(None, [headers.get("Cookie"), cookie]))
+        return headers
+
+    def _take_cookies(self, url: str, answer: Answer) -> None:
+        cookies = [cookie for line in answer.all_headers("set-cookie") if (cookie := parse_set_cookie(line, url))]
+        self.new_cookies += cookies
+        self.cookies = merged(self.cookies, cookies)
+
+
+def location(answer: Answer) -> str | None:
+    """Bytes that are not ASCII are escaped as they came, whatever their encoding."""
+    value = answer.header("location")
+    return value and quote(value.encode(errors="surrogateescape"), safe=bytes(range(0x20, 0x7F)))
+
+
+def resolved(base: str, href: str | None) -> str:
+    """Empty if it is no http or https URL."""
+    with suppress(ValueError):
+        return (href is not None and resolve(base, href)) or ""
+    return ""
+
+
+def _fetcher_for(settings: CrawlSettings) -> Fetcher:
+    key = asyncio.get_running_loop(), settings.run
+
+    async def close_with_the_loop() -> None:
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await _fetchers.pop(key)[0].close()
+
+    if key not in _fetchers:
+        fetcher = entry_points(group="flow.fetchers")[settings.fetcher].load()(settings.fetching)
+        _fetchers[key] = fetcher, asyncio.create_task(close_with_the_loop())
+    return _fetchers[key][0]

@@ -1,0 +1,1 @@
+"""Pages as a browser shows them. Playwright is imported only once a page is to be rendered."""

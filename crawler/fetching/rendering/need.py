@@ -1,0 +1,41 @@
+"""Whether a page needs a browser."""
+
+import re
+from zlib import crc32
+
+from crawler.fetching.resource import Resource
+
+_SCRIPT = re.compile(rb"<(?:script|SCRIPT)\b([^>]*)>")
+_NOT_RUN = re.compile(rb"""type\s*=\s*["']?(?:[\w/+-]*json|text/(?:x-)?(?:template|html|plain))""", re.IGNORECASE)
+_SOURCE = re.compile(rb"""src\s*=\s*["']?(?:[^"'\s>?]*/)?([^"'\s>?]*)""", re.IGNORECASE)
+_EMPTY_PLACE = re.compile(rb"""id=["']?([a-zA-Z_-]+)[^<>]*>\s*</(?:div|tbody|ul|main|section)>""")
+_SHELL_TEXT, _SHELL_NOTICE = 60, 400
+_MANY_WORDS, _MANY_LINKS = 20, 3
+
+
+def template_of(body: bytes) -> int:
+    """Equal for pages that have the same scripts and the same empty places for them to fill. 0 if none has a script."""
+    scripts = [tag for tag in _SCRIPT.findall(body) if not _NOT_RUN.search(tag)]
+    if not scripts:
+        return 0
+    names = sorted(source[1] if (source := _SOURCE.search(tag)) else b"" for tag in scripts)
+    return crc32(b" ".join([*names, *sorted(set(_EMPTY_PLACE.findall(body)))])) + 1
+
+
+def is_shell(body: bytes, page: Resource) -> bool:
+    """It has scripts, and next to nothing for a reader."""
+    text = page.text or b""
+    is_bare = len(text) < _SHELL_TEXT or (len(text) < _SHELL_NOTICE and b"javascript" in text.lower())
+    return is_bare and len(page.urls) < _MANY_LINKS and template_of(body) != 0
+
+
+def has_gained(plain: Resource, rendered: Resource, has_fetched: bool) -> bool:
+    """Static sites have scripts too, which add a button or two. Fetched data, or any number, is more."""
+    before = set((plain.text or b"").split())
+    words = set((rendered.text or b"").split()) - before
+    links = set(rendered.urls) - set(plain.urls)
+    is_much = len(words) >= min(_MANY_WORDS, 1 + len(before) / 10) or len(links) >= min(
+        _MANY_LINKS, 1 + len(plain.urls)
+    )
+    has_data = (has_fetched and bool(words or links)) or any(re.search(rb"\d", word) for word in words)
+    return is_much or has_data or rendered.kind is not plain.kind

@@ -1,0 +1,119 @@
+import itertools
+import logging
+from urllib.parse import parse_qsl
+
+import pytest
+
+from crawler.web.forms import find_login_form
+from flow import SpecError
+from tests.crawler.programs import django_admin
+from tests.crawler.sites import Reply, moved, page
+
+PASSWORD = "tr0ub4dor&3"
+FORM = """<form action="/search"><input name=q></form>
+<form method=post action="/enter"><input type=hidden name=token value="t1"><input name=who>
+<input type=password name=word><button name=go value=1>Go</button></form>"""
+
+
+class Club:
+    """A session is good for so many pages. `refusal` is how a page is kept from someone without one."""
+
+    def __init__(self, serve, refusal, lasts=4, form=FORM):
+        self.posts, self.left = [], {}
+        self._refusal, self._lasts, self._numbers = refusal, lasts, itertools.count()
+        self.site = serve({"/door": Reply(form), "/enter": self._enter, "*": self._page})
+        self.host = {self.site.host: {"login": {"url": "/door", "user": "me", "password": PASSWORD}}}
+
+    def _enter(self, request):
+        self.posts.append(sent := dict(parse_qsl(request.body)))
+        if sent != {"token": "t1", "who": "me", "word": PASSWORD, "go": "1"}:
+            return Reply(f"<p>Wrong</p>{FORM}")
+        self.left[session := f"session0123456789x{next(self._numbers)}"] = self._lasts
+        return Reply("Welcome", headers={"Set-Cookie": f"id={session}; Path=/"})
+
+    def _page(self, request):
+        session = (request.headers["Cookie"] or "").removeprefix("id=")
+        if not self.left.get(session) or request.path == "/private":
+            return self._refusal
+        self.left[session] -= 1
+        links = [*(f"/{number}" for number in range(12)), "/logout", "/door?next=/"]
+        return Reply(page(*links, text=f"{request.path} for {session} with {PASSWORD}"))
+
+
+REFUSALS = {"redirect": moved("/door?next=x"), "form": Reply(FORM), "401": 401, "403": 403}
+
+
+@pytest.mark.parametrize("connections", [1, 3])
+@pytest.mark.parametrize("refusal", REFUSALS)
+def test_a_session_that_ends_is_renewed(crawl, serve, refusal, connections):
+    club = Club(serve, REFUSALS[refusal])
+    result = crawl(club.site, hosts=club.host, connections=connections)
+    assert result.texts == {path: f"{path} for *** with ***" for path in ["/", *(f"/{n}" for n in range(12))]}
+    assert not result.errors and not club.site.asked("/logout")
+    assert len(club.posts) == 4
+
+
+def test_a_page_that_is_closed_to_this_user_is_one_error(crawl, serve):
+    club = Club(serve, REFUSALS["redirect"], lasts=100)
+    result = crawl(club.site, f"{club.site.url}/private", hosts=club.host)
+    assert (len(result.paths), list(result.errors)) == (13, ["/private"])
+
+
+def test_a_wrong_password_is_tried_once(crawl, serve):
+    club = Club(serve, REFUSALS["redirect"])
+    club.host[club.site.host]["login"]["password"] = "wrong"
+    seeds = [f"{club.site.url}/{number}" for number in range(5)]
+    result = crawl(*seeds, hosts=club.host, connections=4, rounds=3, fails=True)
+    assert "did not accept the user and password" in result.failure
+    assert len(club.posts) == 1
+
+
+def test_a_form_that_posts_elsewhere_is_not_sent(crawl, serve):
+    other = serve({"*": "thanks"})
+    club = Club(serve, 403, form=FORM.replace("/enter", f"{other.url}/enter"))
+    assert "another site" in crawl(club.site, other, hosts=club.host, fails=True).failure
+    assert not other.asked("/enter")
+
+
+def test_fields_fill_an_unusual_form(crawl, serve):
+    club = Club(serve, 403, form='<form action="/enter"><input name=word><input name=token value=t1></form>')
+    login = {"url": "/door", "fields": {"who": "me", "word": PASSWORD, "go": "1"}}
+    assert len(crawl(club.site, hosts={club.site.host: {"login": login}}).paths) == 13
+
+
+def test_a_login_on_another_host_is_refused(crawl):
+    login = {"url": "https://other.example/login", "user": "me", "password": PASSWORD}
+    with pytest.raises(SpecError, match="another host"):
+        crawl("http://127.0.0.1:1/", hosts={"127.0.0.1": {"login": login}})
+
+
+def test_a_form_is_filled_as_a_browser_would():
+    form = find_login_form("""
+        <form id=signup><input name=new><input type=password name=chosen></form>
+        <form action=/in><input name=company value=acme><input type=email name=mail><input type=password name=pw>
+        <input type=checkbox name=stay checked><input type=checkbox name=news><input name=off disabled>
+        <select name=realm><option>a<option value=b selected>B</select>
+        <input type=submit name=in value=Go><input type=submit name=forgot></form>
+        <form><input type=password name=old><input type=password name=new></form>""")
+    sent = {"company": "acme", "stay": "on", "realm": "c", "in": "Go", "mail": "me", "pw": "word"}
+    assert (form.action, dict(form.filled("me", "word", {"realm": "c"}))) == ("/in", sent)
+
+
+def test_django_s_admin_is_crawled_through_several_sessions(crawl, tmp_path, caplog):
+    caplog.set_level(logging.DEBUG)
+    (folder := tmp_path / "django").mkdir()
+    with django_admin(folder, PASSWORD, groups=12) as url:
+        login = {"url": f"{url}/admin/login/", "user": "admin", "password": PASSWORD}
+        options = {"include": r"/admin/auth/group/(\d+/change/)?$", "delay": "500ms"}
+        result = crawl(
+            f"{url}/admin/",
+            hosts={"127.0.0.1": {"login": login}},
+            columns=["url", "title", "headers"],
+            **options,
+            robots=False,
+        )
+    titles = result["main"]["title"].to_list()
+    assert len(titles) == 14 and all(any(f"Group {number} |" in title for title in titles) for number in range(12))
+    assert result.counts["logins"] >= 2 and not result.errors
+    stored = b"".join(path.read_bytes() for path in crawl.state.rglob("*") if path.is_file())
+    assert not any(secret.encode() in stored + caplog.text.encode() for secret in (PASSWORD, "sessionid="))

@@ -1,0 +1,153 @@
+import json
+from urllib.parse import parse_qsl
+
+import pytest
+
+from flow import SpecError
+from tests.crawler.programs import datasette
+from tests.crawler.sites import Reply
+
+ITEMS = [{"id": number} for number in range(25)]
+
+
+def answer(document, **headers):
+    return Reply(json.dumps(document), type="application/json", headers=headers)
+
+
+def api(respond):
+    """`respond` takes the request's parameters, from its query or its body."""
+
+    def handle(request):
+        body = getattr(request, "body", "") if request.command == "POST" else ""
+        is_json = request.headers["Content-Type"] == "application/json"
+        given = {
+            **dict(parse_qsl(request.path.partition("?")[2])),
+            **(json.loads(body) if is_json else dict(parse_qsl(body))),
+        }
+        return respond(**given)
+
+    return {"*": handle}
+
+
+def ids(result, key="items"):
+    return sorted(row["id"] for text in result["main"]["text"] for row in json.loads(text)[key])
+
+
+def by_cursor(after="0", **_):
+    start = int(after)
+    more = start + 10 if start + 10 < len(ITEMS) else None
+    document = {"items": ITEMS[start : start + 10], "meta": {"next": more, "url": more and f"/list?after={more}"}}
+    links = {"Link": f'</list?after={more}>; rel="next"', "X-Cursor": more} if more else {}
+    return answer({**document, "sorted_url": "/list?sort=id"}, **links)
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    with datasette(tmp_path_factory.mktemp("datasette"), 250) as url:
+        yield url
+
+
+@pytest.mark.parametrize("next_page", ["next_url", {"param": "_next", "from": "next"}, {"header": "Link"}])
+def test_datasette_is_paged_to_its_end(crawl, shop, next_page):
+    result = crawl(f"{shop}/shop/items.json?_shape=objects&_size=40&_facet=kind", next_page=next_page)
+    assert ids(result, "rows") == list(range(250))
+    assert not result.errors
+
+
+@pytest.mark.parametrize(
+    "next_page",
+    ["meta.url", "Link", {"param": "after", "from": "meta.next"}, {"param": "after", "header": "X-Cursor"}],
+)
+def test_a_list_is_paged_at_any_depth_limit_and_nothing_else_is_followed(crawl, serve, next_page):
+    site = serve(api(by_cursor))
+    assert ids(crawl(f"{site.url}/list", next_page=next_page, max_depth=0)) == list(range(25))
+    assert site.paths == ["/list", "/list?after=10", "/list?after=20"]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("in_seed", [True, False])
+@pytest.mark.parametrize("past_the_end", ["empty", "last again", 404, 400])
+def test_a_counter_gives_each_row_once(crawl, serve, first, in_seed, past_the_end):
+    def respond(page=first):
+        number = int(page) - first
+        if number > 2 and isinstance(past_the_end, int):
+            return past_the_end
+        number = min(number, 2) if past_the_end == "last again" else number
+        return answer({"columns": ["id"], "items": ITEMS[10 * number : 10 * number + 10], "asked": page})
+
+    site = serve(api(respond))
+    for _ in range(2):
+        result = crawl(f"{site.url}/list" + f"?page={first}" * in_seed, next_page={"param": "page"})
+        assert (ids(result), result["main"].height, result.errors) == (list(range(25)), 3, {})
+
+
+def test_an_offset_goes_up_by_the_rows_that_came(crawl, serve):
+    site = serve(api(lambda offset=0: answer({"items": ITEMS[int(offset) : int(offset) + 10]})))
+    assert ids(crawl(f"{site.url}/list", next_page={"param": "offset"})) == list(range(25))
+
+
+def test_a_cursor_that_repeats_ends_the_paging(crawl, serve, caplog):
+    turns = {"": "a", "a": "b", "b": "a"}
+    site = serve(api(lambda after="": answer({"next": turns[after]})))
+    assert len(crawl(f"{site.url}/list", next_page={"param": "after", "from": "next"}).paths) == 3
+    assert "after=b, since its cursor repeats" in caplog.text
+
+
+@pytest.mark.parametrize("how", ["body", "form"])
+def test_a_post_is_paged_in_its_body(crawl, serve, how):
+    site = serve(api(lambda q, **given: by_cursor(**given) if q == "a&b ü%41" else 400))
+    seed = {"url": f"{site.url}/search", how: {"q": "a&b ü%41"}}
+    assert ids(crawl(seed, next_page={"param": "after", "from": "meta.next"})) == list(range(25))
+    assert site.paths == ["/search"] * 3
+
+
+def test_posts_to_one_url_are_pages_of_their_own_and_no_link_makes_one(crawl, serve):
+    site = serve(api(lambda q="got": answer({"q": q, "url": "/other#post=%7B%22q%22%3A%22posted%22%7D"})))
+    result = crawl(*({"url": f"{site.url}/search", "body": {"q": q}} for q in "ab"), types="json")
+    assert sorted(json.loads(text)["q"] for text in result["main"]["text"]) == ["a", "b", "got"]
+
+
+def test_follow_leads_from_each_page_to_its_items(crawl, serve):
+    def respond(page="1", item=None):
+        return answer({"items": [] if int(page) > 2 else [{"at": f"/one?item={page}"}]} if not item else {"tags": [1]})
+
+    site = serve(api(respond))
+    result = crawl(f"{site.url}/list?page=1", next_page={"param": "page"}, follow="$.items[*].at")
+    assert result.paths == ["/list?page=1", "/list?page=2", "/one?item=1", "/one?item=2"]
+
+
+@pytest.mark.parametrize("status", [500, 404, 403])
+@pytest.mark.parametrize("cursors_change", [True, False])
+def test_a_page_that_fails_removes_no_rows(crawl, serve, status, cursors_change):
+    state = {"edition": 0, "fails": False}
+
+    def respond(after="0-0"):
+        start = int(after.partition("-")[0])
+        more = f"{start + 5}-{state['edition']}" if start < 20 else None
+        return status if state["fails"] and start == 15 else answer({"items": ITEMS[start : start + 5], "next": more})
+
+    site, options = serve(api(respond)), {"next_page": {"param": "after", "from": "next"}, "outputs": ["changes"]}
+    crawl(f"{site.url}/list", **options)
+    state.update(edition=int(cursors_change), fails=True)
+    result = crawl(f"{site.url}/list", fails=True, **options)
+    assert "incomplete" in result.failure and "after=15" in result.failure
+    assert not result.rounds["main"] or (ids(result), result.changes) == (list(range(25)), [])
+    state.update(fails=False)
+    assert ids(crawl(f"{site.url}/list", **options)) == list(range(25))
+
+
+def test_a_first_round_that_breaks_off_gives_its_rows_and_fails(crawl, serve):
+    site = serve(api(lambda after="0": 500 if after == "20" else by_cursor(after)))
+    result = crawl(f"{site.url}/list", next_page="meta.url", fails=True)
+    assert (ids(result), list(result.errors)) == (list(range(20)), ["/list?after=20"])
+
+
+def test_a_cursor_that_is_taken_for_a_url_is_explained(crawl, serve):
+    result = crawl(f"{serve(api(by_cursor)).url}/list", next_page="meta.next", fails=True)
+    assert 'from = "meta.next"' in result.failure
+
+
+@pytest.mark.parametrize("next_page", [{}, {"from": "a", "header": "b"}, {"from": "a", "step": 2}, "a[["])
+def test_a_rule_that_means_nothing_is_refused(crawl, next_page):
+    with pytest.raises(SpecError, match="next_page"):
+        crawl("http://127.0.0.1:1/", next_page=next_page)

@@ -1,0 +1,182 @@
+import json
+import shutil
+import signal
+import socket
+
+import psutil
+import pytest
+
+from crawler.fetching.rendering import browser
+from flow import SpecError
+from tests.crawler.programs import docsify_script
+from tests.crawler.sites import Reply, in_turn, page
+from tests.processes import is_gone, wait_for
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is absent")
+
+
+def app(script, body=""):
+    return f'<!doctype html><title>App</title><body>{body}<div id="root"></div><script>{script}</script>'
+
+
+def data(value):
+    return Reply(json.dumps(value), type="application/json")
+
+
+SHOWS_DATA = "fetch('/data').then(r => r.json()).then(text => { root.innerHTML = text })"
+
+
+def browsers(process=None):
+    children = (process or psutil.Process()).children(recursive=True)
+    return [child for child in children if not is_gone(child) and child.name().startswith("chrom")]
+
+
+@pytest.mark.parametrize("render", [True, "auto"])
+def test_a_docsify_site_gives_a_page_for_each_route(crawl, serve, render):
+    files = {
+        "/README.md": "# Home\nWelcome home.",
+        "/guide.md": "# Guide\n## Install\nRun it.\n\n[More](deep/more.md)",
+        "/deep/more.md": "# More\nThe end.",
+        "/_sidebar.md": "- [Home](/)\n- [Guide](guide.md)",
+    }
+    settings = "<script>$docsify = {loadSidebar: true, subMaxLevel: 2}</script>"
+    site = serve(
+        {path: Reply(text, type="text/markdown") for path, text in files.items()}
+        | {"/": f'<div id="app"></div>{settings}<script src="/d.js"></script>'}
+        | {"/d.js": Reply(docsify_script(), type="text/javascript")}
+    )
+    result = crawl(site, render=render)
+    assert result.paths == ["/", "/#/deep/more", "/#/guide"]
+    assert [text.split("\n")[-1] for _, text in sorted(result.texts.items())] == ["Welcome home.", "The end.", "More"]
+    assert len(site.asked("/d.js")) == 1
+
+
+def test_a_page_is_taken_once_it_has_settled(crawl, serve):
+    shadow = "root.attachShadow({mode: 'open'}).innerHTML = '<p>In shadow</p>'"
+    pages = {
+        "/late": app("setTimeout(() => setTimeout(() => { root.textContent = 'Späť' }, 300), 300)"),
+        "/posts": app("fetch('/echo', {method: 'POST', body: 'Sent'}).then(r => r.text()).then(t => root.append(t))"),
+        "/shadow": app(shadow),
+        "/polls": app("root.append('Polling'); (function again() { setTimeout(again, 20) })(); setInterval(Date, 20)"),
+        "/asks": app("alert(1); window.open('/popup'); root.append('Asked')"),
+        "/moves": app("location.replace('/shadow')"),
+    }
+    pages["/late"] = Reply(pages["/late"], type="text/html; charset=utf-8")
+    site = serve({**pages, "/echo": lambda request: Reply(request.body, type="text/plain")})
+    result = crawl(*(site.url + path for path in pages), render=True)
+    expected = {"/late": "Späť", "/posts": "Sent", "/shadow": "In shadow", "/polls": "Polling", "/asks": "Asked"}
+    assert (result.texts, result.errors) == (expected, {})
+
+
+def test_wait_for_and_scroll(crawl, serve):
+    endless = """let n = 0;
+        const more = async () => {
+            const text = await (await fetch('/n' + n++)).json();
+            root.innerHTML += `<p style="height: 3000px">${text}`;
+        };
+        let ticks = 0; setInterval(() => ++ticks == 20 && more(), 20); onscroll = more"""
+    site = serve({"/": app(endless), "*": lambda request: data(request.path[2:])})
+    assert crawl(site, render=True, wait_for="p", scroll=3).texts == {"/": "0\n1\n2\n3"}
+
+
+def test_the_browser_reaches_only_what_the_crawl_may(crawl, serve):
+    private = serve({"*": "secret"})
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.bind(("127.0.0.1", 0))
+        other = f"127.0.0.1:{listener.getsockname()[1]}"
+        script = f"""
+            new WebSocket('ws://{other}/'); navigator.sendBeacon('{private.url}/'); new Worker('/worker.js');
+            const call = new RTCPeerConnection({{iceServers: [{{urls: 'stun:127.0.0.1:{udp.getsockname()[1]}'}}]}});
+            call.createDataChannel('a'); call.setLocalDescription();
+            Promise.allSettled(['{private.url}/', '/moved', '/closed'].map(url => fetch(url, {{mode: 'no-cors'}})))
+                .then(all => setTimeout(() => root.append(all.map(one => one.status).join()), 500))"""
+        body = f"""<link rel=preconnect href="http://{other}"><img src=/a.png><script src="{private.url}/s.js"></script>
+            <style>@font-face {{font-family: f; src: url(/f.woff)}} * {{font-family: f}}</style>"""
+        site = serve(
+            {
+                "/": app(script, body),
+                "/robots.txt": Reply("User-agent: *\nDisallow: /closed", type="text/plain"),
+                "/moved": Reply(status=302, headers={"Location": private.url}),
+                "/worker.js": Reply(f"fetch('{private.url}/')", type="text/javascript"),
+            }
+        )
+        assert crawl(site, render=True).texts == {"/": "rejected,rejected,rejected"}
+        assert not private.hits and set(site.paths) <= {"/", "/moved", "/worker.js"}
+        for each, receive in [(listener, listener.accept), (udp, lambda: udp.recv(1))]:
+            each.setblocking(False)
+            with pytest.raises(BlockingIOError):
+                receive()
+
+
+def test_a_page_s_requests_keep_the_pace_and_carry_the_host_s_cookies(crawl, serve):
+    site = serve({"/": app("for (const n of [1, 2, 3]) fetch('/data' + n)"), "*": data(1)})
+    crawl(site, render=True, delay="300ms", hosts={site.host: {"cookies": {"id": "7"}}})
+    assert len(site.gaps) == 4 and min(site.gaps) >= 0.3
+    assert {hit.headers["Cookie"] for hit in site.asked()} == {"id=7"}
+
+
+def test_a_revisit_sees_new_data_and_keeps_the_page_while_its_data_fails(crawl, serve):
+    site = serve({"/": app(SHOWS_DATA), "/data": data("Old")})
+    assert crawl(site).texts == {"/": ""}
+    for answer, text in [(data("Old"), "Old"), (in_turn(500, data("New")), "New")]:
+        site.pages["/data"] = answer
+        assert crawl(site, render=True).texts == {"/": text}
+    site.pages["/data"] = 500
+    result = crawl(site, render=True, fails=True)
+    assert result.texts == {"/": "New"} and "/data" in result.errors["/"]
+    assert crawl(site, render=True, offline=True).texts == {"/": "New"}
+
+
+def test_auto_renders_only_the_templates_that_gain_by_it(crawl, serve):
+    words = "<p>" + " ".join(f"word{letter}" for letter in "abcdefghijklmnopqrstuvwxyz") + "</p>"
+    static = {f"/static{n}": f"{words}<script>fetch('/seen')</script>" for n in range(6)}
+    priced = {f"/item{n}": app(SHOWS_DATA, words) for n in range(3)}
+    site = serve({"/": page(*static, *priced), **static, **priced, "/data": data("24.50"), "/seen": data(0)})
+    texts = crawl(site, render="auto").texts
+    assert sorted(path for path, text in texts.items() if text.endswith("24.50")) == list(priced)
+    assert len(site.asked("/seen")) == 1
+
+
+def test_empty_shells_are_pointed_out(crawl, serve, caplog):
+    crawl(serve({"/": f"<p>{'Plenty of text. ' * 9}<script></script>"}))
+    assert "render" not in caplog.text
+    crawl(serve({"/": app(SHOWS_DATA, "Loading…")}), accept=True)
+    assert caplog.text.count('set render = "auto"') == 1
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_browser_that_crashes_or_hangs_costs_one_retry(crawl, serve, monkeypatch, blow):
+    monkeypatch.setattr(browser, "_SECONDS_TO_OBEY", 5)
+    struck = []
+
+    def strike(request):
+        struck.append(browsers()[0])
+        struck[0].send_signal(blow)
+        return data("Lost")
+
+    site = serve({"/": app(SHOWS_DATA), "/data": in_turn(strike, data("Shown"))})
+    result = crawl(site, render=True, timeout="6s")
+    assert (result.texts, result.counts["retries"]) == ({"/": "Shown"}, 1)
+    wait_for(lambda: is_gone(struck[0]))
+
+
+def test_a_script_that_never_ends_is_one_error(crawl, serve):
+    site = serve({"/": page("/spins", "/fine"), "/spins": app("for (;;);"), "/fine": app("root.append('Fine')")})
+    result = crawl(site, render="auto", timeout="5s", retries=0)
+    assert result.texts["/fine"] == "Fine" and "did not settle" in result.errors["/spins"]
+
+
+def test_no_browser_outlives_a_killed_driver(flows, serve):
+    site = serve({"/": app(SHOWS_DATA), "/data": lambda request: site.closing.wait() and None})
+    spec = f'[operators.web]\ntype = "crawl"\nseeds = ["{site.url}"]\nrender = true\ndelay = "0s"'
+    driver = flows.start("run", flows.write(spec), "--set", "flow.dashboard=false")
+    wait_for(lambda: site.asked("/data"))
+    started = browsers(psutil.Process(driver.pid))
+    driver.kill()
+    assert started
+    wait_for(lambda: all(map(is_gone, started)))
+
+
+def test_options_for_a_browser_need_render(crawl):
+    with pytest.raises(SpecError, match="add render = true"):
+        crawl("http://127.0.0.1:1/", wait_for=".a")
