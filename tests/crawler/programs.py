@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.crawler.sites import Reply
 from tests.processes import wait_for
 
 DOCSIFY = "docsify@4.13.1"
@@ -87,7 +88,25 @@ def django_admin(folder, password, groups):
     return _serving(folder, lambda port: ["-c", DJANGO, f"127.0.0.1:{port}", password, str(groups)])
 
 
-def docsify_script():
+def docsify_pages():
+    """For a `Site`."""
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is absent")
+    files = {
+        "/README.md": "# Home\nWelcome home.",
+        "/guide.md": "# Guide\n## Install\nRun it.\n\n[More](deep/more.md)",
+        "/deep/more.md": "# More\nThe end.",
+        "/_sidebar.md": "- [Home](/)\n- [Guide](guide.md)",
+    }
+    settings = "<script>$docsify = {loadSidebar: true, subMaxLevel: 2}</script>"
+    return (
+        {path: Reply(text, type="text/markdown") for path, text in files.items()}
+        | {"/": f'<div id="app"></div>{settings}<script src="/d.js"></script>'}
+        | {"/d.js": Reply(_docsify_script(), type="text/javascript")}
+    )
+
+
+def _docsify_script():
     """From the npm registry, the first time."""
     cache = Path.home() / ".cache" / "flow-tests"
     archive = cache / f"{DOCSIFY.replace('@', '-')}.tgz"

@@ -8,7 +8,7 @@ import pytest
 
 from crawler.fetching.rendering import browser
 from flow import SpecError
-from tests.crawler.programs import docsify_script
+from tests.crawler.programs import docsify_pages
 from tests.crawler.sites import Reply, in_turn, page
 from tests.processes import is_gone, wait_for
 
@@ -33,18 +33,7 @@ def browsers(process=None):
 
 @pytest.mark.parametrize("render", [True, "auto"])
 def test_a_docsify_site_gives_a_page_for_each_route(crawl, serve, render):
-    files = {
-        "/README.md": "# Home\nWelcome home.",
-        "/guide.md": "# Guide\n## Install\nRun it.\n\n[More](deep/more.md)",
-        "/deep/more.md": "# More\nThe end.",
-        "/_sidebar.md": "- [Home](/)\n- [Guide](guide.md)",
-    }
-    settings = "<script>$docsify = {loadSidebar: true, subMaxLevel: 2}</script>"
-    site = serve(
-        {path: Reply(text, type="text/markdown") for path, text in files.items()}
-        | {"/": f'<div id="app"></div>{settings}<script src="/d.js"></script>'}
-        | {"/d.js": Reply(docsify_script(), type="text/javascript")}
-    )
+    site = serve(docsify_pages())
     result = crawl(site, render=render)
     assert result.paths == ["/", "/#/deep/more", "/#/guide"]
     assert [text.split("\n")[-1] for _, text in sorted(result.texts.items())] == ["Welcome home.", "The end.", "More"]

@@ -9,6 +9,7 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import ExitStack, closing
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -19,6 +20,8 @@ from flow.demo.server import serve
 from flow.demo.sites import build_sites
 from flow.spec.toml import override
 from tests.crawler.parsing.pdfs import make_pdf, saying
+from tests.crawler.programs import datasette, django_admin, docsify_pages
+from tests.crawler.sites import Site
 from tests.processes import ROOT, wait_for
 
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -116,8 +119,17 @@ def test_page(reader, page):
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.partition("\n")[0])
-def test_recipe(reader, recipe):
-    reader.follow(recipe)
+def test_recipe(reader, recipe, tmp_path, monkeypatch):
+    with ExitStack() as running:
+        if "//api.example/" in recipe:
+            reader.urls["api"] = running.enter_context(datasette(tmp_path, rows=250)) + "/"
+        if "//intranet.example/" in recipe:
+            monkeypatch.setenv("PASSWORD", "open-sesame")
+            monkeypatch.setattr("flow.secrets._placeholders", [])
+            reader.urls["intranet"] = running.enter_context(django_admin(tmp_path, "open-sesame", groups=3)) + "/"
+        if "//app.example/" in recipe:
+            reader.urls["app"] = running.enter_context(closing(Site(docsify_pages()))).url + "/"
+        reader.follow(recipe.replace('"intranet.example"', '"127.0.0.1"'))
 
 
 def test_the_demo_s_sites_can_be_served_alone(flows):
