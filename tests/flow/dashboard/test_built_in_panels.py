@@ -1,5 +1,6 @@
 """The built-in operators on the page, from a real site to a real browser."""
 
+import html
 import re
 import threading
 from itertools import product
@@ -11,10 +12,10 @@ from playwright.sync_api import expect
 from flow.runtime.monitoring import watch
 from tests.crawler.sites import Reply, Site
 from tests.crawler.sites import page as html_page
-from tests.flow.dashboard.looking import column, count, expect_warning
+from tests.flow.dashboard.looking import column, count, expect_warning, open_table
 from tests.flow.dashboard.plugins import Numbers
 from tests.flow.dashboard.running import empty_spec, served
-from tests.processes import wait_for
+from tests.processes import ROOT, wait_for
 
 
 @pytest.fixture
@@ -153,3 +154,44 @@ def test_every_word_set_can_be_found_and_opens_to_its_pages(page, tmp_path):
         page.locator("#panel tbody tr").press("Enter")
         holders = [url for url, text in texts if written[-1][0] in text]
         expect(column(page.locator("#row"), "url")).to_have_text(holders)
+
+
+def test_dipres_rows_are_seen_in_their_pages_and_marks_count_in_the_next_pass(page, tmp_path, new_site):
+    books = pl.read_csv(ROOT / "flow" / "demo" / "books.csv").unique("author", maintain_order=True).head(14)
+    books = books.select("title", "author").rows()
+    layout = "<img src=/cover.png><script>fetch('/ran')</script><h1>{}</h1><p class=by>by <b>{}</b></p><p>In stock</p>"
+    pages = {f"/book/{n}": layout.format(*map(html.escape, book)) for n, book in enumerate(books)}
+    pages["/book/99"] = layout.format("Beowulf", "").replace("<p class=by>by <b></b></p>", "")
+    site = new_site({"/": html_page(*pages), **pages})
+
+    def spec():
+        spec = crawl_spec(tmp_path, site)
+        spec.add("books", "dipre", input="web", seeds=[{"title": title, "author": by} for title, by in books[:3]])
+        spec.add("keep", "write", input="books", path="books.csv", columns=["title", "author"])
+        return spec
+
+    def mark(book, button, **edits):
+        column(panel, "title").get_by_text(book[0], exact=True).click()
+        expect(page.locator(".crawled mark")).to_have_text(list(book))
+        for field, value in edits.items():
+            page.locator("#row").get_by_label(field).fill(value)
+        page.locator("#row").get_by_role("button", name=button).click()
+        expect(page.locator("#row [role=status]")).to_contain_text("spec.books.marks.csv")
+        page.keyboard.press("Escape")
+
+    with served(spec()) as dashboard:
+        dashboard.until("finished")
+        asked = len(site.hits)
+        page.goto(f"{dashboard.url}#books")
+        expect(column(open_table(page, "Tables on the pages"), "site").first).to_contain_text("127.0.0.1")
+        expect(column(open_table(page, "Misses"), "url")).to_have_text([f"{site.url}/book/99"])
+        panel = open_table(page, "Tuples")
+        mark(books[5], "Right")
+        mark(books[6], "Wrong")
+        mark(books[7], "Save correction", author="A. N. Other")
+        expect(column(panel, "mark").filter(has_not_text="–")).to_have_count(3)
+        assert len(site.hits) == asked
+    with served(spec()) as dashboard:
+        dashboard.until("finished")
+    expected = {*books[:6], (books[7][0], "A. N. Other"), *books[8:]}
+    assert set(pl.read_csv(tmp_path / "books.csv").rows()) == expected
