@@ -5,7 +5,8 @@ import { html, set, write } from "./dom.js";
 import { label } from "./format.js";
 
 const POINTING_MS = 1500;
-const SHORT_TEXT = 16;
+const narrow = matchMedia("(width < 600px)");
+const mayWrap = (value) => String(value).length > (narrow.matches ? 16 : 22);
 const alignment = (column) => (isNumeric(column) ? "number" : null);
 
 export class Grid {
@@ -43,7 +44,7 @@ export class Grid {
     const columns = this.#options.choose?.(page) ?? page.columns;
     const box = (values) => (column) => {
       const value = values[page.columns.indexOf(column)];
-      const kind = alignment(column) ?? (String(value).length > SHORT_TEXT ? "long" : null);
+      const kind = alignment(column) ?? (mayWrap(value) ? "long" : null);
       return html("td", { class: kind }, html("div", { dir: "auto" }, cell(column, value)));
     };
     this.#page = page;

@@ -162,7 +162,8 @@ def test_dipres_rows_are_seen_in_their_pages_and_marks_count_in_the_next_pass(pa
     layout = "<img src=/cover.png><script>fetch('/ran')</script><h1>{}</h1><p class=by>by <b>{}</b></p><p>In stock</p>"
     pages = {f"/book/{n}": layout.format(*map(html.escape, book)) for n, book in enumerate(books)}
     pages["/book/99"] = layout.format("Beowulf", "").replace("<p class=by>by <b></b></p>", "")
-    site = new_site({"/": html_page(*pages), **pages})
+    shelf = "".join("<tr><td>{}<td>{}".format(*map(html.escape, book)) for book in books)
+    site = new_site({"/": html_page("/shelf", *pages), "/shelf": f"<table>{shelf}</table>", **pages})
 
     def spec():
         spec = crawl_spec(tmp_path, site)
