@@ -43,7 +43,8 @@ def options_schema(model: type[BaseModel]) -> Schema:
                 schema[key] = plain(value)
             elif key == "description":
                 schema[key] = " ".join(value.split())
-        branches = [plain(each) for each in schema.pop("anyOf", ()) if each.get("type") != "null"]
+        choices = schema.pop("anyOf", None) or schema.pop("oneOf", ())
+        branches = [plain(each) for each in choices if each.get("type") != "null"]
         return {**branches[0], **schema} if len(branches) == 1 else schema | ({"anyOf": branches} if branches else {})
 
     return plain(whole)
@@ -65,7 +66,8 @@ def _entries(table: Schema, prefix: str, tuning: set[str]) -> Iterator[Entry]:
         for branch in schema.get("anyOf", [schema]):
             yield from _entries(branch, f"{name}.", tuning)
             if isinstance(values := branch.get("additionalProperties"), dict):
-                yield from _entries(values, f"{name}.*.", tuning)
+                for form in values.get("anyOf", [values]):
+                    yield from _entries(form, f"{name}.*.", tuning)
 
 
 def _type_name(schema: Schema) -> str:

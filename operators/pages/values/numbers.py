@@ -3,9 +3,6 @@
 import re
 from decimal import Decimal
 
-from price_parser import Price
-from price_parser.parser import parse_number
-
 from operators.pages.values.locales import Conventions
 
 _NUMBER = re.compile(
@@ -65,6 +62,8 @@ def read_price(text: str, conventions: Conventions) -> float:
 
 def currency_in(text: str) -> str | None:
     """The symbol or code as it is written."""
+    from price_parser import Price
+
     return Price.fromstring(text).currency
 
 
@@ -94,6 +93,8 @@ def _only(found: list[re.Match[str]], kind: str) -> re.Match[str]:
 
 
 def _value(found: re.Match[str], decimal_mark: str | None, is_whole_likely: bool) -> Decimal:
+    from price_parser.parser import parse_number
+
     if _MULTIPLIER.match(found.string, found.end()):
         raise ValueError("has a number that is not written out in digits")
     written = "".join(str(int(each)) if each.isdecimal() else each for each in re.sub("['’]", " ", found[0]))

@@ -21,6 +21,8 @@ class Mentions:
     """What a query names, in lower case, since SQL ignores the case of names."""
 
     columns: frozenset[str]
+    qualified: frozenset[tuple[str, str]]
+    """The table and the column of each `table.column`, with an alias replaced by its table."""
     has_star: bool
     """It may read columns that it does not name."""
 
@@ -73,19 +75,30 @@ def mentions_of(query: str) -> Mentions:
         raise _explained(error) from None
     if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT or tree.get("error"):
         raise flow.FlowError("it must be one SELECT, which may begin with WITH; a PIVOT must list its values after IN")
-    tables, columns, alone, has_star = set[str](), set[str](), set[str](), False
+    nodes = list(_nodes(tree))
+    tables = [node for node in nodes if node.get("type") == "BASE_TABLE"]
+    aliases = {((node["alias"] or node["table_name"]).lower(), node["table_name"].lower()) for node in tables}
+    paths = [[name.lower() for name in node["column_names"]] for node in nodes if node.get("column_names")]
+    shared = {name.lower() for node in nodes for name in node.get("using_columns", ())}
+    qualified = {(table, path[1]) for path in paths for alias, table in aliases if path[1:] and path[0] == alias}
+    qualified |= {(table, name) for _, table in aliases for name in shared}
+    takes_whole_rows = any([alias] in paths for alias, _ in aliases)
+    columns = frozenset(name for path in paths for name in path) | shared
+    return Mentions(columns, frozenset(qualified), takes_whole_rows or any(map(_reads_unnamed_columns, nodes)))
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
     pending = [tree]
     while pending:
-        node = pending.pop()
-        if isinstance(node, dict):
-            tables |= {node["table_name"].lower(), node["alias"].lower()} if node.get("type") == "BASE_TABLE" else set()
-            columns |= {name.lower() for name in (*node.get("column_names", ()), *node.get("using_columns", ()))}
-            alone |= {name.lower() for name in node.get("column_names", ())[-1:]}
-            is_by_position = node.get("class") == "POSITIONAL_REFERENCE" or bool(node.get("column_name_alias"))
-            takes_all = node.get("class") == "STAR" or node.get("ref_type") == "NATURAL" or node.get("type") == "PIVOT"
-            has_star |= takes_all or is_by_position
+        if isinstance(node := pending.pop(), dict):
+            yield node
         pending += node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
-    return Mentions(frozenset(columns), has_star or bool(tables & alone))  # a table's name alone is its whole row
+
+
+def _reads_unnamed_columns(node: dict[str, Any]) -> bool:
+    is_by_position = node.get("class") == "POSITIONAL_REFERENCE" or bool(node.get("column_name_alias"))
+    takes_all = node.get("class") == "STAR" or node.get("ref_type") == "NATURAL" or node.get("type") == "PIVOT"
+    return is_by_position or takes_all
 
 
 def result_schema(connection: duckdb.DuckDBPyConnection, query: str) -> pl.Schema:

@@ -68,9 +68,13 @@ class Sql(flow.Operator):
         mentions, inputs = mentions_of(self.options.query), {}
         for port, shape in plan.inputs.items():
             usual = shape.usual if mentions.has_star else []
-            read = [name for name in shape.columns if name.lower() in mentions.columns or name in usual]
+            # In a join of pages with what was extracted from them, a bare `title` is the page's.
+            taken = {name for other in plan.inputs.values() for name in other.usual}
+            asked = {name for table, name in mentions.qualified if table == port.lower()}
+            has = [name for name in shape.columns if name in shape.usual or name not in taken or name.lower() in asked]
+            read = [name for name in has if name.lower() in mentions.columns or name in usual]
             plan.accept(*read, port=port)
-            offered = read if mentions.has_star else shape.columns  # so that a message can suggest another
+            offered = read if mentions.has_star else has  # so that a message can suggest another
             inputs[port] = pl.LazyFrame(schema={name: shape.columns[name] for name in offered}), 0
         try:
             with (

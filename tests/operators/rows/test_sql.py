@@ -99,3 +99,13 @@ def test_more_than_fits_in_its_memory():
     rows = pl.select(n=pl.int_range(400_000)).with_columns(text=pl.col("n").cast(str).str.pad_start(200, "0"))
     main = flow.run_operator("sql", {"query": "FROM input ORDER BY text DESC", "memory": "64MB"}, rows)["main"]
     assert main.equals(rows.reverse())
+
+
+@pytest.mark.parametrize(("column", "read"), [("title", ["url"]), ("p.title", ["url"]), ("i.title", ["url", "title"])])
+def test_a_column_that_extracted_rows_could_bring_along_makes_no_name_ambiguous(column, read):
+    spec = Spec.empty("test", Path.cwd())
+    spec.add("web", Feed, rounds=[pl.DataFrame(schema=dict.fromkeys(["url", "title", "html"], pl.String))])
+    spec.add("items", "extract", input="web", fields={"name": "b"})
+    query = f"SELECT {column} FROM pages p JOIN items i USING (url)"
+    spec.add("both", "sql", input={"pages": "web", "items": "items"}, query=query)
+    assert compile_spec(spec).nodes["items"].wanted["main"] == read
