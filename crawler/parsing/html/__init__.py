@@ -85,7 +85,7 @@ def warn_if_slow() -> None:
     """An operator that reads pages calls this as it starts. Only the first call in a process says anything."""
     if _why_slow:
         logging.getLogger("flow").warning(
-            f"pages are read several times more slowly than they could be, because {_why_slow}; see docs/web-formats.md"
+            f"pages are read far more slowly than they could be, because {_why_slow}; see docs/web-formats.md"
         )
 
 

@@ -1,4 +1,4 @@
-"""The reader in Python, for where the native one could not be built. It reads the same, several times more slowly."""
+"""The reader in Python, for where the native one could not be built. It reads the same, far more slowly."""
 
 import re
 from collections.abc import Iterator
