@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from statistics import fmean
+from statistics import fmean, median_low
 from typing import NamedTuple
 
 from operators.dipre.pages.outline import LINE, Node, Outline
@@ -37,8 +37,11 @@ class FoundColumn(NamedTuple):
     words: Sequence[str]
     """Those of its label, classes and id."""
     merit: float
+    line: int
+    """About how far down its record it stands."""
     is_part: bool
     """It is cut out of another column's text."""
+    is_heading: bool
     in_title: float
     """The share of its values that are in their page's title."""
     values: Sequence[str]
@@ -127,23 +130,31 @@ def _columns(records: Sequence[Record]) -> list[FoundColumn]:
                 continue
             findings = [(other, found) for other in records for found in other.find(best.way)]
             covered.update((other, found.cell.number, found.values[0]) for other, found in findings)
-            for column in _with_parts(_column(best, piece, records), records):
+            for column in _with_parts(_column(best, records), records):
                 same = tuple(map(essence, column.values))
                 rival = columns.get(same, column)
                 words = sorted({*rival.words, *column.words})
-                columns[same] = min(rival, column, key=lambda c: (c.is_part, -c.merit))._replace(words=words)
+                columns[same] = min(rival, column, key=lambda c: (c.is_part, -c.merit))._replace(words=words, is_heading=rival.is_heading or column.is_heading)
     return list(columns.values())
 
 
 def _pieces(record: Record) -> Iterator[Mention]:
     """Each line, less its label, and each of its inline elements."""
     for line in _lines(record):
-        if len(line.text) <= _LONGEST:
+        if record.is_page and _is_in_list(record.outline, line):
+            continue
+        if len(line.text) <= _LONGEST and not (line.parent and line.parent.tag == "title"):
             start = label.end() if record.is_page and (label := _LABEL.match(line.text)) else 0
             stretches = [(start, len(line.text)), *(span[:2] for span in line.spans[:6] if span.start >= start)]
             for start, end in dict.fromkeys(stretches):
                 if re.search(r"\w", line.text[start:end]) and not line.text[start:end].endswith((":", "：")):
                     yield Mention(line, start, end, (line,))
+
+
+def _is_in_list(page: Outline, line: Node) -> bool:
+    """The rows of a table with headings are records of their own, unless there is just one."""
+    rows = (node for node in islice(line.lineage(), 5) if node.signature == "tr")
+    return any(row.parent and len(row.parent.children) > 2 and page.headings(row) for row in rows)
 
 
 def _best_way(record: Record, piece: Mention, records: Sequence[Record]) -> Candidate | None:
@@ -163,19 +174,21 @@ def _best_way(record: Record, piece: Mention, records: Sequence[Record]) -> Cand
     return best[1] if best else None
 
 
-def _column(candidate: Candidate, piece: Mention, records: Sequence[Record]) -> FoundColumn:
+def _column(candidate: Candidate, records: Sequence[Record]) -> FoundColumn:
     way = candidate.way
     values = [next(iter(record.values(way, 0)), "") for record in records]
-    words = sorted(words_about(way, 0))
-    return FoundColumn(_name(way, piece.cell), words, candidate.merit, False, _in_title(values, records), values)
+    cells = [(found.cell, record) for record in records for found in record.find(way)]
+    is_heading = any(node.tag == "h1" for node in cells[0][0].lineage())
+    line = median_low(cell.first - record.nodes[0].first for cell, record in cells)
+    name, words = "title" if is_heading else _name(way), sorted(words_about(way, 0))
+    return FoundColumn(name, words, candidate.merit, line, False, is_heading, _in_title(values, records), values)
 
 
-def _name(way: Way, cell: Node) -> str:
+def _name(way: Way) -> str:
     lead, steps = way.cut.around(0)[0], way.route.steps[::-1]
     names = [
         re.sub(r"<[^<>]*>|\{[^{}]*}", "", lead) * way.cut.names(0),
         *(step.label for step in steps),
-        "title" * any(node.tag == "h1" for node in cell.lineage()),
         *re.findall(r"<\w*[.#]([^<>:]*)", lead)[-1:],
         *(step.name or step.signature.partition(".")[2] for step in steps[:2]),
     ]
@@ -183,12 +196,13 @@ def _name(way: Way, cell: Node) -> str:
 
 
 def _in_title(values: Sequence[str], records: Sequence[Record]) -> float:
-    titles = [
-        r.outline.joined(r.outline.nodes["title"][:1]).text if r.outline.nodes.get("title") else "" for r in records
-    ]
-    return fmean(
-        len(value) > 2 and essence(value) in essence(title) for value, title in zip(values, titles, strict=True)
-    )
+    """By each value's first two words, as a title often shortens it."""
+    starts = (essence(" ".join(value.split()[:2])) for value in values)
+    return fmean(len(start) > 3 and start in _title(r.outline) for start, r in zip(starts, records, strict=True))
+
+
+def _title(page: Outline) -> str:
+    return "".join(essence(page.joined([node]).text) for node in page.nodes.get("title", [])[:1])
 
 
 def _with_parts(column: FoundColumn, records: Sequence[Record]) -> Iterator[FoundColumn]:

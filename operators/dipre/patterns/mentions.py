@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from operators.dipre.pages.outline import METADATA, Node, Outline, attribute_of, parse_page
+from operators.dipre.pages.outline import Node, Outline, parse_page
 from operators.dipre.values import Values, find_all, in_word, is_link, searchable, squeeze
 
 _MOST_MENTIONS = 200
@@ -80,14 +80,7 @@ def find_mentions(outline: Outline, values: Collection[str]) -> dict[str, list[M
                 edges = start - offsets[first], start + len(phrase) - offsets[last]
                 mentions = _mention(outline, cells[first], cells[last], *edges)
                 found[phrase] += [mention for mention in mentions if not (phrase in links and mention.slack)]
-    return {value: _plainest(found[phrase]) for value, phrase in phrases.items()}
-
-
-def _plainest(mentions: list[Mention]) -> list[Mention]:
-    """An element's attribute counts only for a value that is in no line."""
-    if not mentions or mentions[0].cell.is_attribute:
-        return mentions
-    return [m for m in mentions if not m.cell.is_attribute or attribute_of(m.cell.signature) in METADATA]
+    return {value: found[phrase] for value, phrase in phrases.items()}
 
 
 def _mention(outline: Outline, first: Node, last: Node, start: int, end: int) -> Iterator[Mention]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from operators.dipre.pages.outline import Outline
+from operators.dipre.pages.outline import METADATA, Outline, attribute_of
 from operators.dipre.patterns.mentions import Mention, find_mentions
 from operators.dipre.patterns.model import Template
 from operators.dipre.patterns.records import Record, records_of
@@ -64,7 +64,17 @@ class Sample:
             for example in examples:
                 if self._is_enough(mentions := [found[value] for value in example.values]):
                     self.mentions[page, example] = mentions
+        for field in range(len(schema.fields)):
+            self._prefer_text(field)
+        self.mentions = {seen: mentions for seen, mentions in self.mentions.items() if self._is_enough(mentions)}
         self._crowds = Counter(page for page, _ in self.mentions)
+
+    def _prefer_text(self, field: int) -> None:
+        """Attributes repeat all sorts of text, so they count only for an example whose value is in no line."""
+        shown = {e for (_, e), found in self.mentions.items() if any(not m.cell.is_attribute for m in found[field])}
+        for (_, example), found in self.mentions.items():
+            if example in shown:
+                found[field] = [m for m in found[field] if attribute_of(m.cell.signature) in (None, *METADATA)]
 
     def _is_enough(self, mentions: Sequence[Sequence[Mention]]) -> bool:
         return bool(mentions[self.anchor]) and sum(map(bool, mentions)) > 1
