@@ -64,14 +64,19 @@ def _shop(books: list[Book]) -> Iterator[tuple[str, str]]:
     """Cards whose links differ from book to book, and a page for each book."""
     cards = "".join(
         f'<div class="card"><h3><a href="/book/{_slug(book.title)}">{book.title}</a></h3>\n'
-        f'<p class="by">{book.author}</p><p class="price">£{3 + len(book.title) % 7}.99</p></div>\n'
+        f'<p class="by">{book.author}</p><p class="price">{_price(book)}</p></div>\n'
         for book in books
     )
     yield "/", _page("Second-hand bookshop", f"<main>\n{cards}</main>")
     for book in books:
-        facts = {"Title": book.title, "Author": book.author, "First published": book.year, "Shelf": book.shelf}
+        facts = {"Author": book.author, "First published": book.year, "Shelf": book.shelf}
+        facts |= {"Binding": ("Cloth", "Leather")[len(book.title) % 2]} if int(book.year) % 3 else {}
         details = "".join(f"<dt>{name}</dt><dd>{value}</dd>" for name, value in facts.items())
-        yield f"/book/{_slug(book.title)}", _page("In stock", f"<dl>{details}</dl>")
+        yield f"/book/{_slug(book.title)}", _page(book.title, f'<p class="price">{_price(book)}</p><dl>{details}</dl>')
+
+
+def _price(book: Book) -> str:
+    return f"£{3 + len(book.title) % 7}.99"
 
 
 def _timeline(books: list[Book]) -> Iterator[tuple[str, str]]:

@@ -90,7 +90,7 @@ class Growth:
         ]
 
     def _known(self) -> dict[Values, Belief]:
-        return self._recalled | {key: b for key, b in self._verdict.beliefs.items() if b.confidence >= SURE}
+        return {key: b for key, b in self._verdict.beliefs.items() if b.confidence >= SURE} | self._recalled
 
     def _new_examples(self) -> list[Belief]:
         fresh = [belief for belief in self._known().values() if belief.values not in self._sought]

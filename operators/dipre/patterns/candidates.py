@@ -13,6 +13,7 @@ from operators.dipre.patterns.model import Route, Step, Way
 from operators.dipre.patterns.records import Record
 from operators.dipre.patterns.routes import routes_to
 from operators.dipre.patterns.sample import Occurrence
+from operators.dipre.patterns.shapes import form_of
 from operators.dipre.patterns.templates import is_in_prose
 from operators.dipre.relation import Schema
 from operators.dipre.values import Values, fold
@@ -52,8 +53,7 @@ def candidates_for(field: int, occurrences: Sequence[Occurrence], schema: Schema
             remoteness = _remoteness(occurrence, field, mention)
             for parts in _parts(occurrence, field, mention, schema.optional):
                 for route, (text, stop) in product(routes, cuts_for(mention.cell, parts).items()):
-                    for pick in _picks(record, route, Cut(text), mention, len(parts)):
-                        way = Way(route, Cut(text), pick)
+                    for way in _ways(record, route, Cut(text), mention):
                         if not (backing := backings.get(way)):
                             worth = merit(record, mention.cell, way, field, schema.fields[field]) - remoteness
                             backing = backings[way] = _Backing(worth, source)
@@ -106,6 +106,14 @@ def _parts(occurrence: Occurrence, field: int, mention: Mention, optional: Colle
     has_class = any(span[:2] == own[:2] and "." in span.signature for span in mention.cell.spans)
     if occurrence.record.is_page or has_class or (beside.keys() <= set(optional) and not is_in_prose(mention)):
         yield [own]
+
+
+def _ways(record: Record, route: Route, cut: Cut, mention: Mention) -> Iterator[Way]:
+    """Among cells that nothing else tells apart, a figure such as a phone number can be found by its form."""
+    yield from (Way(route, cut, pick) for pick in _picks(record, route, cut, mention, len(cut.fields)))
+    form = form_of(mention.cell.text)
+    if not mention.slack and len(cut.text) == 3 and "9" in form and 2 < len(form) < 20 and len(record.cells(route)) > 1:
+        yield Way(route, cut, 0, form)
 
 
 def _picks(record: Record, route: Route, cut: Cut, mention: Mention, fields: int) -> Iterator[int | None]:

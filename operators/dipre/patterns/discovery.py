@@ -10,7 +10,7 @@ from typing import NamedTuple
 from operators.dipre.pages.outline import LINE, Node, Outline
 from operators.dipre.patterns.candidates import Candidate, candidates_for
 from operators.dipre.patterns.mentions import Mention
-from operators.dipre.patterns.merit import words_about
+from operators.dipre.patterns.merit import words_about, words_of
 from operators.dipre.patterns.model import Step, Template, Way
 from operators.dipre.patterns.records import Record, context_of, header_of, records_of
 from operators.dipre.patterns.sample import Example, Occurrence
@@ -94,14 +94,15 @@ def _are_alike(one: Outline, other: Outline) -> bool:
 
 def _list_templates(pages: Sequence[Outline]) -> list[Template]:
     """The blocks and runs that repeat within a page, with the most different texts. A menu has the same on each."""
-    texts: defaultdict[Template, set[str]] = defaultdict(set)
+    texts: defaultdict[Template, Counter[str]] = defaultdict(Counter)
     for page in pages:
         for parent in (node for nodes in page.nodes.values() for node in nodes if len(node.children) >= _FEWEST):
             counts = Counter(child.signature for child in parent.children if child.end > child.first)
             for child in parent.children:
                 if counts[child.signature] >= _FEWEST and (template := _template_of(page, child, counts)):
-                    texts[template].add(page.lines[child.first].text)
-    return sorted(texts, key=lambda template: -len(texts[template]))[:_MOST_LISTS]
+                    texts[template][page.lines[child.first].text] += 1
+    varied = [template for template, counts in texts.items() if 3 * len(counts) > counts.total()]
+    return sorted(varied, key=lambda template: -len(texts[template]))[:_MOST_LISTS]
 
 
 def _template_of(page: Outline, node: Node, siblings: Counter[str]) -> Template | None:
@@ -134,7 +135,9 @@ def _columns(records: Sequence[Record]) -> list[FoundColumn]:
                 same = tuple(map(essence, column.values))
                 rival = columns.get(same, column)
                 words = sorted({*rival.words, *column.words})
-                columns[same] = min(rival, column, key=lambda c: (c.is_part, -c.merit))._replace(words=words, is_heading=rival.is_heading or column.is_heading)
+                columns[same] = min(rival, column, key=lambda c: (c.is_part, -c.merit))._replace(
+                    words=words, is_heading=rival.is_heading or column.is_heading
+                )
     return list(columns.values())
 
 
@@ -190,6 +193,7 @@ def _name(way: Way) -> str:
         re.sub(r"<[^<>]*>|\{[^{}]*}", "", lead) * way.cut.names(0),
         *(step.label for step in steps),
         *re.findall(r"<\w*[.#]([^<>:]*)", lead)[-1:],
+        "title" * any(re.match(r"h\d", step.signature) for step in steps),
         *(step.name or step.signature.partition(".")[2] for step in steps[:2]),
     ]
     return next((name for name in names if name), "")
@@ -209,12 +213,13 @@ def _with_parts(column: FoundColumn, records: Sequence[Record]) -> Iterator[Foun
     """The column, its values without the words that they all start with, and their parts on each side of a sign."""
     yield column
     values, present = column.values, [value for value in column.values if value]
-    parts = []
+    parts: list[list[str]] = []
     if len(set(present)) > 1 and (lead := re.match(r"\D*[ :]", shared_start(present))):
-        parts.append([value[lead.end() :] for value in values])
+        rests = [value[lead.end() :] for value in values]
+        yield column._replace(is_part=True, words=sorted({*column.words, *words_of(lead[0])}), values=rests)
     if separator := next((s for s in _SEPARATORS if sum(s in value for value in present) >= 0.8 * len(present)), None):
         most = Counter(value.count(separator) for value in present).most_common(1)[0][0]
         split = [value.split(separator, most) if separator in value else [] for value in values]
         parts += ([pieces[n] if n < len(pieces) else "" for pieces in split] for n in range(min(most + 1, 4)))
     for part in parts:
-        yield column._replace(name="", is_part=True, in_title=_in_title(part, records), values=part)
+        yield column._replace(name="", words=(), is_part=True, in_title=_in_title(part, records), values=part)

@@ -1,8 +1,9 @@
 """Which columns of a table, found without examples, are the fields: by their labels, and by their values."""
 
+import re
 from collections import Counter
-from functools import lru_cache
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from statistics import fmean
 from typing import NamedTuple
 
@@ -87,17 +88,26 @@ def _are_same(one: FoundColumn, other: FoundColumn) -> bool:
 def _score(column: FoundColumn, profile: Profile) -> float:
     """Shape alone is not enough, unless the values have figures. It takes words, or values that are known."""
     values, typical = [value for value in column.values if value], profile.values[:: len(profile.values) // 20 + 1]
-    figures, own_figures = (fmean(sum(map(str.isdigit, v)) / len(v) for v in some) for some in (typical, values or [" "]))
+    figures, own_figures = (
+        fmean(sum(map(str.isdigit, v)) / len(v) for v in some) for some in (typical, values or [" "])
+    )
     if not values or (figures > 0.15 and not own_figures) or (figures < 0.03 and own_figures > 0.35):
         return 0
     known, known_words = _essences(tuple(profile.values)), _vocabulary(tuple(profile.values))
     is_short_figure = figures > 0.5 and fmean(map(len, typical)) < 5
     shared = min(1.0, 3 * fmean(essence(value) in known for value in values)) * (0.2 if is_short_figure else 0.5)
     familiar = 0.4 * fmean(len(words & known_words) / len(words) if (words := _long_words(v)) else 0 for v in values)
-    shape = fmean(resemblance(value, typical) for value in values) * (0.75 if figures > 0.15 and not is_short_figure else 0.5)
+    is_coded = (figures > 0.15 and not is_short_figure) or all(re.fullmatch(r"\S+[./@]\S+", value) for value in typical)
+    shape = fmean(resemblance(value, typical) for value in values) * (0.75 if is_coded else 0.5)
     is_constant = len(set(values)) == 1 and len(known) > 1 and not shared
     flaws = 0.15 * column.is_part + 0.5 * is_constant + 0.4 * (1 - len(values) / len(column.values))
-    return _wording(column, profile) + max(shared, familiar) + shape + 0.2 * (column.in_title + min(1, column.merit)) - flaws
+    return (
+        _wording(column, profile)
+        + max(shared, familiar)
+        + shape
+        + 0.2 * (column.in_title + min(1, column.merit))
+        - flaws
+    )
 
 
 @lru_cache(maxsize=64)

@@ -34,7 +34,7 @@ def merit(record: Record, cell: Node, way: Way, field: int, name: str) -> float:
         is_heading = bool(cell.parent and re.fullmatch(r"h\d", cell.parent.tag)) and not cell.is_attribute
         total += 0.5 * is_heading - 0.3 * (cut.text.startswith("{*") and not cut.fields[1:] and len(cell.text) > _PROSE)
         return total - 0.02 * counts - 0.02 * ((steps[0].nth or 0) < 0)
-    is_only = cut.names(field) or len(record.cells(way.route)) == 1
+    is_only = cut.names(field) or bool(way.form) or len(record.cells(way.route)) == 1
     wordiness = 0 if cut.names(field) else len(re.sub(r"<[^<>]*>|\{[^{}]*}", "", cut.text).split())
     total += 0.15 * is_only - 0.01 * len(steps) - min(0.6, 0.2 * counts) - min(0.3, 0.06 * wordiness)
     return total + _prominence(cell)

@@ -47,11 +47,14 @@ class Way(NamedTuple):
     cut: Cut
     pick: int | None = 0
     """Which of the values that it finds in a record is meant. With None, each gives a row."""
+    form: str = ""
+    """If it is set, only the values of this form count, such as "(9) 9-9". See `form_of`."""
 
     def __str__(self) -> str:
         stops = " | ".join(stop.replace("\n", "$") for stop in self.cut.stops)
         stops += f' (split at "{self.cut.separator}")' if self.cut.separator else ""
         which = f" (no. {self.pick + 1})" if self.pick else ""
+        which += f' (like "{self.form}")' if self.form else ""
         return " > ".join(filter(None, [str(self.route), self.cut.text + stops])) + which
 
     def is_labelled(self, field: int) -> bool:
@@ -118,6 +121,11 @@ class Pattern:
     def enclosed(self) -> int:
         """How many fields have an inline element of their own."""
         return sum(way.cut.encloses(field) for field, way in self._firsts)
+
+    @cached_property
+    def splits(self) -> bool:
+        """Whether it takes a field's text as a list of values."""
+        return any(way.cut.separator for way in self.ways())
 
     @cached_property
     def bounded(self) -> frozenset[int]:

@@ -60,7 +60,8 @@ def _are_plural(way: Way, field: int, hits: Sequence[Occurrence]) -> bool:
     """Whether a way may take every value: the others in the examples' records look like theirs."""
     known = [hit.example.values[field] for hit in hits[:12]]
     further = [value for hit in hits[:12] for value in hit.record.values(way, field)[:12] if value not in known]
-    is_listed = any(step.signature in ("li", "dd") and step.nth is None for step in way.route.steps)
+    is_pair = len(hits[0].example.values) == 2
+    is_listed = is_pair and any(step.signature in ("li", "dd") and step.nth is None for step in way.route.steps)
     is_shared = len({hit.record for hit in hits if hit.is_whole}) < sum(hit.is_whole for hit in hits)
     return (is_listed or is_shared) and fmean([resemblance(value, known) for value in further] or [1]) > 0.65
 
@@ -144,6 +145,8 @@ class Rivals:
         """For a way that takes every value: 1 if records have a varying number of fitting items, and -1 if not."""
         if trial.way.pick is not None or trial.way.cut.fields[1:]:
             return 0
+        if trial.hits[0].record.is_page:
+            return -2  # a page's list of features is no list of values, unless the examples show that it is
         found = [values for record in self._records if (values := record.values(trial.way, self._field))]
         further = [value for values in found for value in values[1:]]
         is_list = further and len(set(map(len, found))) > 1 and fmean(map(self._fit, further)) > 0.65

@@ -58,17 +58,31 @@ def _matches(outline: Outline, pattern: Pattern) -> list[Match]:
     rows = [(record, row) for record, row in rows if any(row.values)]
     held = Counter(node for record, _ in rows for node in record.block.lineage())
     return [
-        _match(outline, row, next((n for n in record.block.lineage() if held[n] > 1), record.block).first, False)
+        _match(
+            outline,
+            row,
+            next((n for n in record.block.lineage() if held[n] > 1), record.block).first,
+            _may_be_headings(record),
+        )
         for record, row in rows
     ]
 
 
-def _match(outline: Outline, row: Row, listing: int, is_disputed: bool) -> Match:
+def _match(outline: Outline, row: Row, listing: int, is_doubtful: bool) -> Match:
     cells = sorted({cell.number: cell for cell in row.cells if cell}.items())
     lines = [cell.first for _, cell in cells if not cell.is_attribute] or [cell.first for _, cell in cells] or [0]
     snippet = " … ".join(cell.text[:SNIPPET] for _, cell in cells)[:SNIPPET]
     first, last = (WHOLE_PAGE, WHOLE_PAGE) if listing == WHOLE_PAGE else (lines[0], lines[-1])
-    return Match(outline.url, row.values, first, listing, snippet, last, is_disputed)
+    return Match(outline.url, row.values, first, listing, snippet, last, is_doubtful)
+
+
+def _may_be_headings(record: Record) -> bool:
+    row = record.block
+    return (
+        row.signature == "tr"
+        and bool(row.parent and row.first == row.parent.first)
+        and not record.outline.headings(row)
+    )
 
 
 def _is_disputed(record: Record, pattern: Pattern, row: Row) -> bool:

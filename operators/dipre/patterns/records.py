@@ -11,6 +11,7 @@ from typing import NamedTuple
 from operators.dipre.pages.outline import Node, Outline
 from operators.dipre.patterns.cuts import cutter
 from operators.dipre.patterns.model import Route, Step, Template, Way
+from operators.dipre.patterns.shapes import form_of
 from operators.dipre.values import fold
 
 CONTEXT = 3
@@ -50,6 +51,8 @@ class Record:
         if (found := self._found.get(way)) is None:
             cut = cutter(way.cut).read
             every = (Finding(cell, values) for cell in self.cells(way.route) for values in cut(cell))
+            if way.form:
+                every = (finding for finding in every if way.form in map(form_of, finding.values.values()))
             if way.pick is None:
                 found = list({tuple(finding.values.values()): finding for finding in every}.values())
             else:

@@ -43,7 +43,9 @@ def _routes(record: Record, path: list[Node]) -> Iterator[Route]:
     near = range(max(0, len(path) - 1 - _NEAR), len(path))
 
     for level in near:
-        is_adjacent = path[level].first == path[-1].first and (level or path[0] is not record.nodes[0])
+        is_adjacent = path[level].first == path[-1].first and (
+            level or path[0] is not record.nodes[0] or path[0].tag == "td"
+        )
         if is_adjacent and (label := outline.label(path[level])):
             labelled = Step(path[level].signature, label=fold(label))
             for below in (counted[level + 1 :], free[level + 1 :]):

@@ -23,9 +23,9 @@ def rule_of(pattern: Pattern) -> Rule:
 
 def _way_rule(way: Way) -> Rule:
     route = {"steps": list(map(_step_rule, way.route.steps)), "floats": way.route.floats, "extent": way.route.extent}
-    return _filled(route | {"cut": way.cut.text, "stops": list(way.cut.stops), "separator": way.cut.separator}) | {
-        "pick": way.pick
-    }
+    return _filled(
+        route | {"cut": way.cut.text, "stops": list(way.cut.stops), "separator": way.cut.separator, "form": way.form}
+    ) | {"pick": way.pick}
 
 
 def _step_rule(step: Step) -> list[str | int | None]:
@@ -52,7 +52,7 @@ def pattern_of(rule: Rule, url_prefix: str) -> Pattern:
 def _way_of(rule: Rule) -> Way:
     route = Route(tuple(map(step_of, rule["steps"])), bool(rule.get("floats")), str(rule.get("extent", "")))
     cut = Cut(str(rule["cut"]), tuple(map(str, rule.get("stops", ()))), str(rule.get("separator", "")))
-    return Way(route, cut, None if rule["pick"] is None else abs(int(rule["pick"])))
+    return Way(route, cut, None if rule["pick"] is None else abs(int(rule["pick"])), str(rule.get("form", "")))
 
 
 def step_of(rule: list[Any]) -> Step:

@@ -33,12 +33,18 @@ class Shape:
         return _ASIDE.split(value, maxsplit=1)[0] if is_seldom else value
 
 
+def form_of(value: str) -> str:
+    """With a 9 for each number and an "a" for each word."""
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "9", value))
+
+
 def resemblance(value: str, known: Collection[str]) -> float:
     """From 0 to 1: how much a value looks like the nearest of a few known ones."""
     return max((_resemblance(value, other) for other in known), default=0.0)
 
 
 def _resemblance(one: str, other: str) -> float:
+    one, other = (re.sub("^https?://(?=.)", "", value) for value in (one, other))
     ours, theirs = _kinds(one), _kinds(other)
     shorter, longer = sorted((len(one), len(other)))
     return float(len(ours & theirs) / len(ours | theirs) * (0.5 + 0.5 * min(1.0, 2 * shorter / longer)))

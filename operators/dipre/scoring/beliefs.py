@@ -32,7 +32,9 @@ SURE = 0.7
 
 _BOUNDED_FLOOR, _LOOSE_FLOOR = 0.7, 0.25
 """What is left of a tuple's confidence if a value's shape is unheard of: more where markup bounds that value."""
-_DISPUTED = 0.85
+_FAMILIAR_FLOOR = 0.6
+"""The same, if another site has one of the tuple's values, which shows that the line was cut in the right place."""
+_DOUBTFUL = 0.85
 _MOSTLY = 0.9
 _MOST_SCOPES = 3
 
@@ -152,7 +154,9 @@ def _claims(assessment: Assessment, scoped: Sequence[Accepted], knowledge: Knowl
         for match, fits in zip(listing.matches, listing.fits, strict=True):
             if not knowledge.is_unwanted(match.values):
                 shape = min(floor + (1 - floor) * fit for floor, fit in zip(floors, fits, strict=True))
-                confidence = listing.trust * min(shape, _DISPUTED if match.is_disputed else 1)
+                if shape < _BOUNDED_FLOOR and any(knowledge.familiar(match)):
+                    shape = max(shape, _FAMILIAR_FLOOR)
+                confidence = listing.trust * min(shape, _DOUBTFUL if match.is_doubtful else 1)
                 yield Claim(confidence, support, scoped[0].iteration, pattern, match)
 
 

@@ -176,9 +176,9 @@ def _set_trust(pattern: Pattern, listings: Sequence[Listing], overall: Tally, is
                 )
             if not listing.tally.agreeing:
                 is_near = _without_numbers(listing.url).startswith(home) and not pattern.template.is_page
-                listing.trust *= _shared_values(
-                    listing, usual_share, 1 if is_near else _FAR if pattern.is_distinctive else _ASTRAY
-                )
+                place = 1 if is_near else _FAR if pattern.is_distinctive else _ASTRAY
+                floor = 0.7 if is_near and pattern.is_distinctive else 0.3
+                listing.trust *= _shared_values(listing, usual_share, floor, place)
 
 
 def _resemblance(listing: Listing, is_alone: bool) -> float:
@@ -209,12 +209,12 @@ def _likeness(listings: Sequence[Listing], vouched: Sequence[Listing]) -> dict[L
     }
 
 
-def _shared_values(listing: Listing, usual_share: float, otherwise: float) -> float:
+def _shared_values(listing: Listing, usual_share: float, floor: float, otherwise: float) -> float:
     """A list of something else can have the same markup and shapes, but it lacks the values that recur elsewhere."""
     if listing.familiar >= max(1, usual_share * listing.unvouched / 4):
         return 1.0
     chance = float((1 - usual_share / 3) ** listing.unvouched)
-    return min(1.0, 0.3 + 2 * chance) * otherwise
+    return min(1.0, floor + 2 * chance) * otherwise
 
 
 def _without_numbers(url: str) -> str:

@@ -55,7 +55,7 @@ def _best(rivals: Sequence[Claim]) -> Claim:
     trusted = [claim for claim in rivals if claim.confidence >= TRUSTED] or rivals
     most = max(claim.support for claim in trusted)
     strong = (claim for claim in trusted if 2 * claim.support >= most)
-    return max(strong, key=lambda claim: (claim.pattern.enclosed, claim.confidence))
+    return max(strong, key=lambda claim: (claim.pattern.enclosed, claim.pattern.splits, claim.confidence))
 
 
 def reconcile(beliefs: Mapping[Values, Belief], knowledge: Knowledge) -> dict[Values, Belief]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from operators.dipre.patterns.merit import words_of
 from operators.dipre.relation import WHOLE_PAGE, Match, Miss, Relation
 
 
@@ -25,7 +26,10 @@ def screen(matches: Sequence[Match], relation: Relation) -> tuple[list[Match], l
     required, is_strict = relation.schema.required, any(refused)
     sound: list[Match] = []
     flaws: list[Flaw] = []
+    names = list(map(words_of, relation.fields))
     for match in matches:
+        if match.is_doubtful and match.listing != WHOLE_PAGE and any(map(_is_heading, match.values, names)):
+            continue
         values = tuple("" if v in refused[n] else v for n, v in enumerate(match.values)) if is_strict else match.values
         if all(values):
             sound.append(match)
@@ -34,6 +38,11 @@ def screen(matches: Sequence[Match], relation: Relation) -> tuple[list[Match], l
         else:
             sound.append(match._replace(values=values))
     return sound, flaws
+
+
+def _is_heading(value: str, name: frozenset[str]) -> bool:
+    """Whether a value in a table's first row is its field's name, or reads like a label."""
+    return value.endswith((":", " by")) or (len(value.split()) <= 2 and bool(words_of(value) & name))
 
 
 def _refused(matches: Sequence[Match], field: int, expression: str | None) -> set[str]:

@@ -67,20 +67,20 @@ def _rows(table: FoundTable) -> Iterator[tuple[str, dict[str, str]]]:
 def _telling(table: FoundTable) -> list[FoundColumn]:
     """The columns that vary, are nearly always there and do not repeat another, with the one that names a row first."""
     full = [c for c in table.columns if len(set(c.values) - {""}) > 1 and 5 * c.values.count("") <= len(c.values)]
-    ranked = sorted(full, key=lambda column: (not column.is_heading, -column.merit))
+    ranked = sorted(full, key=lambda column: (not column.is_heading, column.is_part, -column.merit))
     if table.is_page:
-        ranked = [column for column in ranked if column.merit > 0.2 and (not column.is_part or len(full) < 5)]
+        ranked = [column for column in ranked if column.is_heading or column.merit > 0.2]
     kept: list[FoundColumn] = []
     for column in ranked:
         inside = [other for other in ranked if other is not column and _holds(column, other)]
         is_sum = not column.is_heading and (
-            len({tuple(c.values) for c in inside}) > 1 or any(c.is_part for c in inside)
+            len({tuple(c.values) for c in inside}) > 1 or any(c.is_part and c.words for c in inside)
         )
         if not is_sum and not any(_holds(column, other) or _holds(other, column) for other in kept):
             kept.append(column)
     kept = [column for column in table.columns if column in kept[:_MOST_COLUMNS]]
     key = max(
-        kept, key=lambda c: (c.is_heading, len(set(c.values)), any(map(str.isalpha, c.values[0]))), default=None
+        kept, key=lambda c: (c.is_heading, len(set(c.values)), sum(map(str.isalpha, "".join(c.values)))), default=None
     )
     return sorted(kept, key=lambda column: column is not key)
 

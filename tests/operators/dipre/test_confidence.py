@@ -97,3 +97,10 @@ def test_classic_mode_stops_learning_at_its_limit(monkeypatch, caplog):
     pages = {"a/books": listing(BOOKS[:8]), "b/books": listing(BOOKS[5:], *CARD)}
     assert set(BOOKS[:7]) <= tuples(mine(pages, mode="classic")["main"]) <= set(BOOKS[:8])
     assert "stopped learning" in caplog.text
+
+
+@pytest.mark.parametrize("lone", [[("Kim", "Mark Twain")], [("Kim", "Mark Twain"), ("Kim", "Rudyard Kipling")]])
+def test_many_sites_outvote_one_that_has_the_examples_or_gives_both_values(lone):
+    pages = {f"{site}/x": listing(BOOKS[2:], *ROW) for site in "bcd"}
+    pages["a/x"] = listing([book for book in BOOKS if book[0] != "Kim"] + lone)
+    assert tuples(mine(pages)["main"]) == set(BOOKS)

@@ -1,5 +1,7 @@
 """The default mode reads every record of a layout from three examples, and nothing else."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.operators.dipre.sites import BOOKS, listing, mine, page, pairs, tuples
@@ -82,3 +84,29 @@ def test_a_key_with_several_right_values():
     body = "".join(f"<h2>{author}</h2><ul><li>{'<li>'.join(titles)}</ul>" for author, titles in works.items())
     expected = [(author, title) for title, author in BOOKS]
     assert tuples(mine({"a/list.html": page(body)}, expected[:3], ("author", "title"))["main"]) == set(expected)
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["<tr><th>Work<th>Writer", "<thead><tr><td>Work<td>Writer</thead>", "<tr><td><b>Work</b><td><b>Writer</b>", "<tr><td>Title<td>Author", "<tr><td>Book<td>Written by"],
+)  # fmt: skip
+def test_a_header_row_is_no_record(header):
+    source = listing(BOOKS, "<tr><td>{0}<td>{1}", f"<table>{header}{{}}</table>")
+    assert tuples(mine({"a/list.html": source}, BOOKS[2:5])["main"]) == set(BOOKS)
+
+
+def test_a_list_of_values_in_one_line():
+    works = {author: [title for title, other in BOOKS if other == author] for _, author in BOOKS}
+    body = "".join(f"<li>{author} – {'; '.join(titles)}</li>" for author, titles in works.items())
+    seeds = [BOOKS[0], BOOKS[1], BOOKS[8], BOOKS[13]]
+    assert tuples(mine({"a/list.html": page(f"<ul>{body}</ul>")}, seeds)["main"]) == set(BOOKS)
+
+
+def test_patterns_that_the_first_release_saved_read_the_same():
+    """That release wrote the file, from three examples in each of the layouts."""
+    pages = {
+        f"{name.replace(' ', '-').replace(',', '')}/list": listing(BOOKS, *parts) for name, parts in LAYOUTS.items()
+    }
+    saved = Path(__file__).with_name("format_1.csv")
+    found = mine(pages, None, patterns=str(saved), outputs=["occurrences"])["occurrences"]
+    assert set(found.select("url", "title", "author").rows()) == {(url, *book) for url in pages for book in BOOKS}

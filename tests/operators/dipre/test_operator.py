@@ -148,5 +148,5 @@ def test_real_book_sites(shared, tmp_path):
         words = subprocess.check_output([shared / "score-books", tmp_path / "found.csv"], text=True).split()
         scores[mode] = dict(zip(words[::2], map(json.loads, words[1::2]), strict=True))
     assert scores["classic"]["recall"] >= 0.55
-    assert scores["default"]["recall"] >= 0.75
+    assert scores["default"]["recall"] >= 0.9
     assert scores["default"]["precision"] >= 0.95
