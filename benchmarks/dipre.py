@@ -1,6 +1,6 @@
 """DIPRE's quality in both modes, and how its cost grows.
 
-python -m benchmarks.dipre [books] [draws] [relations] [scaling]
+python -m benchmarks.dipre [records] [books] [draws] [relations] [scaling]
 """
 
 import json
@@ -15,23 +15,17 @@ from statistics import median
 import polars as pl
 
 import flow
+from benchmarks import dipre_records
+from benchmarks.dipre_records import Judged, read_pages
 from benchmarks.dipre_truths import TRUTHS, Row
 from benchmarks.measure import measure, megabytes, print_table
 from benchmarks.testweb import SHARED, sites_folder
-from flow.spec.spec import Spec
-from flow.testing import run_spec
 
 BOOKS = SHARED / "data" / "books"
 MODES = ("classic", "default")
-DRAWS = 10
+DRAWS = 5
 
 Cells = Sequence[object]
-
-
-def read_pages(folder: Path, prefix: str = "") -> pl.DataFrame:
-    spec = Spec.empty("pages", folder)
-    spec.add("pages", "read", path=str(folder))
-    return run_spec(spec, ["pages"])["pages"].select("html", "text", url=prefix + pl.col("url"))
 
 
 def mine(pages: pl.DataFrame, fields: Sequence[str], seeds: Iterable[Row], mode: str) -> pl.DataFrame:
@@ -72,14 +66,24 @@ def draws() -> Iterator[Cells]:
     yield f"Books, median of {DRAWS} draws of five examples", *figures(*medians)
 
 
-def relations() -> Iterator[Cells]:
+def relations(judged: Judged, modes: Sequence[str] = MODES) -> Iterator[Cells]:
+    """Adds the default mode's rows to `judged`."""
     for truth in TRUTHS:
         site = sites_folder() / truth.site
         pages, right = read_pages(site, f"{truth.site}/"), set(truth.read(site))
         seeds = sorted(row for row in right if row[0] in truth.examples)
-        found = (set(mine(pages, truth.fields, seeds, mode).select(truth.fields).rows()) for mode in MODES)
+        tables = [mine(pages, truth.fields, seeds, mode) for mode in modes]
+        grown = tables[-1].filter(pl.col("iteration") > 0).select("confidence", *truth.fields)
+        judged += ((confidence, tuple(row) in right) for confidence, *row in grown.rows())
+        found = (set(table.select(truth.fields).rows()) for table in tables)
         scores = ((len(rows & right) / max(1, len(rows)), len(rows & right) / len(right)) for rows in found)
         yield f"{truth.name} ({', '.join(truth.fields)}), {len(right)} rows", *figures(*scores)
+
+
+def calibration(judged: Judged) -> Iterator[Cells]:
+    for low, high in ((0.9, 1.01), (0.7, 0.9), (0.5, 0.7)):
+        rights = [is_right for confidence, is_right in judged if low <= confidence < high]
+        yield f"{low} to {min(high, 1)}", len(rights), f"{sum(rights) / max(1, len(rights)):.1%}"
 
 
 def scaling() -> Iterator[Cells]:
@@ -111,11 +115,16 @@ def _command(folder: Path, files: str, mode: str) -> list[str]:
 
 
 def main(chosen: Sequence[str]) -> None:
-    if parts := [part for part in (books, draws, relations) if not chosen or part.__name__ in chosen]:
+    judged: Judged = []
+    if not chosen or "records" in chosen:
+        print_table(["Task", "Precision", "Recall", "F1", "Patterns a site"], dipre_records.tasks(judged))
+    parts = {"books": books(), "draws": draws(), "relations": relations(judged)}
+    if lists := [rows for name, rows in parts.items() if not chosen or name in chosen]:
         headings = [f"{mode.title()} {figure}" for mode in MODES for figure in ("precision", "recall")]
-        print_table(["Relation", *headings], (row for part in parts for row in part()))
+        print_table(["Relation", *headings], (row for rows in lists for row in rows))
+    if judged:
+        print_table(["Confidence", "Rows", "Right"], calibration(judged))
     if not chosen or "scaling" in chosen:
-        print()
         print_table(["Mode", "CPU", "CPU, 10× pages", "Ratio", "Memory", "Memory, 10× pages", "Ratio"], scaling())
 
 

@@ -20,7 +20,8 @@ PRODUCTS = [
 PLAIN = """<div class="product"><h1>{name}</h1><p class="cost">{price}</p>
 <ul class="facts"><li>Code-10: 03{n:08}</li><li>Code-13: {code}</li><li>Maker: {maker}</li></ul></div>"""
 TABULAR = """<section id="item"><header><h2 class="item-name">{name}</h2></header><table class="data">
-<tr><th>Made by<td>{maker}<tr><th>Our price<td>{price}<tr><th>Shipping<td>$4.00<tr><th>Item code<td>{code}</table></section>"""
+<tr><th>Made by<td>{maker}<tr><th>Our price<td>{price}
+<tr><th>Shipping<td>$4.00<tr><th>Item code<td>{code}</table></section>"""
 
 
 def shop(layout=PLAIN, products=PRODUCTS, site="http://shop.test"):

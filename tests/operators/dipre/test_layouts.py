@@ -88,8 +88,14 @@ def test_a_key_with_several_right_values():
 
 @pytest.mark.parametrize(
     "header",
-    ["<tr><th>Work<th>Writer", "<thead><tr><td>Work<td>Writer</thead>", "<tr><td><b>Work</b><td><b>Writer</b>", "<tr><td>Title<td>Author", "<tr><td>Book<td>Written by"],
-)  # fmt: skip
+    [
+        "<tr><th>Work<th>Writer",
+        "<thead><tr><td>Work<td>Writer</thead>",
+        "<tr><td><b>Work</b><td><b>Writer</b>",
+        "<tr><td>Title<td>Author",
+        "<tr><td>Book<td>Written by",
+    ],
+)
 def test_a_header_row_is_no_record(header):
     source = listing(BOOKS, "<tr><td>{0}<td>{1}", f"<table>{header}{{}}</table>")
     assert tuples(mine({"a/list.html": source}, BOOKS[2:5])["main"]) == set(BOOKS)

@@ -66,11 +66,17 @@ UNSEEN = {
     "attribute": ('<button data-sku="SKU-{n}x">Buy</button>', "SKU-{n}x"),
     "class": ('<p class="stars Rated{n}"></p>', "Rated{n}"),
     "meta": ('<meta property="product:weight" content="{n}.5 kg">', "{n}.5 kg"),
-    "json-ld": ('<script type="application/ld+json">{{"@type":"Product","offers":[{{"price":7{n}.50}}]}}</script>', "7{n}.50"),
+    "json-ld": (
+        '<script type="application/ld+json">{{"@type":"Product","offers":[{{"price":7{n}.50}}]}}</script>',
+        "7{n}.50",
+    ),
     "lines": ("<address>{n} Mill Lane<br>Leeds<br>LS{n} 4AB</address>", "{n} Mill Lane Leeds LS{n} 4AB"),
-    "paragraphs": ("<h2>About</h2><p>Made in {n} days.</p><p>Lasts {n} years.</p><h2>Care</h2><p>Dust it.</p>", "Made in {n} days. Lasts {n} years."),
+    "paragraphs": (
+        "<h2>About</h2><p>Made in {n} days.</p><p>Lasts {n} years.</p><h2>Care</h2><p>Dust it.</p>",
+        "Made in {n} days. Lasts {n} years.",
+    ),
     "hidden part": ('<p class="size"><span style="display:none">000{n}</span>{n}4 cm</p>', "{n}4 cm"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("kind", UNSEEN)
@@ -86,9 +92,14 @@ def test_a_list_with_links_images_and_an_optional_field():
         return f'<li><img src="i/{n}.png"><h3><a href="/p/{n}">{product["name"]}</a></h3><p>{sale}</p></li>'
 
     wanted = [
-        {"name": p["name"], "link": f"http://a.test/p/{n}", "image": f"http://a.test/i/{n}.png", "was": f"${n}0.00" if n % 3 < 2 else None}
+        {
+            "name": p["name"],
+            "link": f"http://a.test/p/{n}",
+            "image": f"http://a.test/i/{n}.png",
+            "was": f"${n}0.00" if n % 3 < 2 else None,
+        }
         for n, p in enumerate(PRODUCTS)
-    ]  # fmt: skip
+    ]
     pages = {"http://a.test/": page(f"<ul>{''.join(card(*pair) for pair in enumerate(PRODUCTS))}</ul>")}
     assert rows(mine(pages, [wanted[n] for n in (1, 3, 4)], optional=["was"])["main"]) == ordered(wanted)
 
@@ -137,9 +148,14 @@ def test_saved_patterns_read_pages_that_they_have_not_seen(tmp_path):
 
 
 OTHERS = [
-    {"name": f"Grand {p['name'][::-1].title()}", "price": f"${200 + 3 * n}.50", "maker": p["maker"], "code": f"97811{n * 104729:08}"}
+    {
+        "name": f"Grand {p['name'][::-1].title()}",
+        "price": f"${200 + 3 * n}.50",
+        "maker": p["maker"],
+        "code": f"97811{n * 104729:08}",
+    }
     for n, p in enumerate(PRODUCTS)
-]  # fmt: skip
+]
 
 
 def test_transfer_reads_a_site_without_examples_and_leaves_another_subject_alone():
@@ -167,7 +183,7 @@ def test_remembered_rows_teach_a_new_layout(caplog):
 
 
 def test_a_redesign_does_not_empty_the_table():
-    with pytest.raises(flow.FlowError, match="withheld.*the last round found 13 rows.*remember = true"):
+    with pytest.raises(flow.FlowError, match=r"withheld.*the last round found 13 rows.*remember = true"):
         flow.run_operator("dipre", {"seeds": PRODUCTS[:3]}, redesigned()[1][:2])
 
 

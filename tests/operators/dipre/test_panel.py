@@ -48,7 +48,7 @@ def test_a_correction_teaches_the_other_pages(tmp_path):
 
 def test_a_bad_mark_is_named(tmp_path):
     (tmp_path / "test.subject.marks.csv").write_text("mark,name,price,maker,code\nmaybe,a,b,c,d\n")
-    with pytest.raises(flow.SpecError, match='marks.csv, row 1: the mark is "maybe"'):
+    with pytest.raises(flow.SpecError, match=r'marks\.csv, row 1: the mark is "maybe"'):
         flow.run_operator("dipre", SEEDS, frame(shop()), folder=tmp_path)
 
 
