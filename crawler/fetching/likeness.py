@@ -32,8 +32,9 @@ def is_dated(url: str) -> bool:
     return bool(_DATED_URL.search(url, url.index("/", len("https://"))))
 
 
-def gist(url: str, text: bytes, links: list[str]) -> int:
-    """A digest of a page's text. That of a calendar's page leaves out its dates, so that empty days are alike."""
+def gist(url: str, title: str | None, text: bytes, links: list[str]) -> int:
+    """A digest of what a page says. That of a calendar's page leaves out its dates, so that empty days are alike."""
+    text = (title or "").encode(errors="replace") + b"\n" + text
     if len(text) < _LONGEST_MASKED and (is_dated(url) or (may_hold_a_year(url) and any(map(is_dated, links)))):
         named = _numbers_in([url, *filter(is_dated, links)])
         text = _NUMBER.sub(lambda n: b"" if len(n[0]) == 4 or n[0].lstrip(b"0") in named else n[0], steady(text))

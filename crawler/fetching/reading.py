@@ -155,7 +155,7 @@ def _page(source: Source, document: Document, status: int, headers: str, recipe:
         title=document.title,
         text=text,
         problem=document.problem,
-        gist=gist(source.url, source.body if text is None else text, links.urls),
+        gist=gist(source.url, document.title, source.body if text is None else text, links.urls),
         follow=recipe.follow,
         obeyed=recipe.obey,
         agent=recipe.agent,

@@ -23,7 +23,7 @@ from crawler.scheduling.scheduler import Scheduler
 from crawler.scheduling.scope import TRAP_DEPTH
 from crawler.storage.store import PageStore
 from crawler.web.robots import Robots
-from crawler.web.urls import host_of, origin_of, trap
+from crawler.web.urls import host_of, origin_of, trap, without_session
 
 _LONGEST_CHAIN = 12
 _SECONDS_TO_SEARCH = 10
@@ -131,7 +131,9 @@ class Explainer:
             return "nofollow" if url in (resource.nofollow or ()) else "follow"
         if not self.scheduler.following.may_list(source, resource, url):
             return "scope"
-        return "redirect" if source.standing == Standing.FAILED else "session"
+        if resource.target and source.standing == Standing.FAILED:
+            return "redirect"
+        return "session" if without_session(url) != url else "edited"
 
     def _rule(self, label: str, url: str) -> str:
         options = self.options
@@ -153,8 +155,10 @@ class Explainer:
                 return "it is the login page or looks like a logout link, on a host with a login"
             case "redirect":
                 return "too many redirects lead to it"
-            case _:
+            case "session":
                 return "it is another page's URL with a session id"
+            case _:
+                return "the options with which the crawl last ran kept it out, and the present ones would not"
 
     def _outcome(self, entry: Entry, resource: Resource | None, cause: Cause | None) -> tuple[str, str | None]:
         if cause:

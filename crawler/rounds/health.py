@@ -13,7 +13,7 @@ from crawler.rounds.progress import Progress, Stage
 from crawler.scheduling.host import Host
 from crawler.scheduling.scheduler import Scheduler
 
-_HOSTS_NAMED = 20
+_HOSTS_NAMED, _MANY_FAILING = 20, 500
 _HOST_COLUMNS = pl.Schema(
     {
         "host": pl.String,
@@ -36,6 +36,7 @@ class Health:
     scheduler: Scheduler
     changes: Changes
     progress: Progress
+    _judged_at: float = 0.0
 
     def show(self) -> None:
         """Bring the operator's counters, note and troubles up to date."""
@@ -45,7 +46,9 @@ class Health:
         is_over = progress.stage is Stage.DONE
         operator.note = self._summary() if is_over else f"{progress.pages:,} fetched, {waiting:,} waiting"
         operator.progress = (progress.pages, total) if not is_over and (total := self._total(waiting)) else None
-        operator.troubles = self._troubles()
+        # Going through thousands of failing hosts is too dear for every step.
+        if len(self.scheduler.hosts.failing) < _MANY_FAILING or is_over or clock.now() > self._judged_at + 1:
+            operator.troubles, self._judged_at = self._troubles(), clock.now()
 
     def hint(self) -> None:
         """Behind a filter on `changed`, an offline round can give few rows or none."""
@@ -60,10 +63,11 @@ class Health:
                 )
 
     def shortfall(self) -> str | None:
-        """What makes the round's pages older than they should be: a seeded site that gave none of its own."""
+        """What makes the round's pages older than they should be: a seeded site that failed, for one."""
         if self.progress.offline:
             return None
-        down = (host for host in self.scheduler.hosts.failing.values() if host.is_seeded and not host.answers)
+        seeded = (host for host in self.scheduler.hosts.failing.values() if host.is_seeded)
+        down = (host for host in seeded if not host.answers or (host.given_up and self.progress.published))
         stale = (f"{_trouble(host)}; its last pages are kept" for host in down if host.pages)
         locked = (_trouble(host) for host in self.scheduler.hosts.failing.values() if host.given_up_as == "login")
         breaks = self.scheduler.paging.breaks if self.scheduler.paging else {}

@@ -1,6 +1,7 @@
 """What a returned lease means for its host, and which of its URLs are settled or tried again."""
 
 import math
+import random
 from dataclasses import dataclass
 
 from crawler import clock
@@ -23,6 +24,7 @@ from crawler.scheduling.robots import RobotsFiles
 from crawler.scheduling.tally import Tally
 from flow import format_duration
 
+_LOST_RETRIED_IN_A_SECOND = 50
 _KILLS_WORKERS = Failure(Fault.FINAL, "it kills or hangs the worker that reads it", "damaged")
 _NO_SITEMAP = Failure(Fault.GONE, "it is named as a sitemap, but is a page outside the scope", "scope")
 
@@ -42,9 +44,10 @@ class Reports:
     rendering: RenderingNeeds
     paging: Paging | None
 
-    def receive(self, lease: OpenLease) -> None:
+    def receive(self, lease: OpenLease, others: int) -> None:
+        """`others` is how many more leases are out."""
         if (report := lease.report) is None:
-            self._blame(lease)
+            self._blame(lease, others)
             return
         if report.cookies:
             self.credentials.remember(lease.host.name, report.cookies)
@@ -60,14 +63,18 @@ class Reports:
         for entry in lease.entries[len(report.visits) :]:
             self.hosts.put_back(lease.host, entry)
 
-    def _blame(self, lease: OpenLease) -> None:
-        """A lost worker takes many innocent URLs with it, so only one that is lost while alone is an error."""
+    def _blame(self, lease: OpenLease, others: int) -> None:
+        """A lost worker takes many innocent URLs with it, so only one that is lost while alone is an error.
+
+        They go back at scattered times. Together they would all be lost again, and then each be fetched alone.
+        """
+        until = clock.now() + random.uniform(0, others / _LOST_RETRIED_IN_A_SECOND)
         for entry in lease.entries:
             entry.losses += 1
             if lease.is_alone and lease.lease.robots is not None:
                 self.outcomes.fail(entry, _KILLS_WORKERS, lease.stored.get(entry.id))
             else:
-                self.hosts.put_back(lease.host, entry)
+                self.hosts.put_back(lease.host, entry, until)
         self.frontier.update(lease.entries, "losses")
         if lease.is_alone and lease.lease.robots is None:
             self._give_up(lease.host, _KILLS_WORKERS, "robots.txt: ")

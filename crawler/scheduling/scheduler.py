@@ -112,7 +112,7 @@ class Scheduler:
 
     def receive(self, lease: OpenLease) -> None:
         self._leasing.close(lease)
-        self._reports.receive(lease)
+        self._reports.receive(lease, others=len(self._leasing.open))
 
     def abandon(self) -> None:
         """Take back all that is out. It stays in the frontier."""

@@ -66,6 +66,14 @@ def test_a_site_that_fails_keeps_its_pages_and_is_a_trouble_only_while_it_does(s
     assert not crawl(failing, sound).web.troubles
 
 
+def test_a_site_that_is_given_up_after_its_first_page_makes_a_revisit_incomplete(serve, crawl):
+    site = serve(shop(30))
+    crawl(site)
+    site.pages = {"/": shop(30)["/"], "*": 500}
+    result = crawl(site, fails=True)
+    assert len(result.paths) == 31 and "HTTP 500" in result.failure
+
+
 def test_a_host_that_goes_down_in_mid_crawl_is_a_trouble_within_seconds(serve, crawl, time):
     site, seen = serve(shop(50) | {f"/{n}": reset for n in range(3, 50)}), {}
 

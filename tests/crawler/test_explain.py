@@ -82,6 +82,8 @@ def test_why_names_the_rule_and_the_way(site, crawl):
             answer = web.reply("why", site.host + path).replace(site.url, "")
             assert all(phrase in answer for phrase in phrases), answer
         assert 'scope = "host"' in web.reply("why", "http://127.0.0.1:1/away")
+    with crawl.opened(site) as web:
+        assert "the present ones would not" in web.reply("why", f"{site.url}/private")
 
 
 def test_why_tells_what_waits_and_what_a_limit_kept_out(serve, crawl):

@@ -64,6 +64,11 @@ def test_pages_that_are_alike_are_all_fetched_if_a_page_with_news_links_to_them(
     assert len(crawl(site).paths) == 101
 
 
+def test_pages_that_differ_only_in_their_titles_are_news(serve, crawl):
+    site = serve({f"/{n}": f"<title>Photo {n}</title>" + page(f"/{n + 1}") for n in range(60)})
+    assert len(crawl(f"{site.url}/0").paths) == 60
+
+
 def test_a_barren_family_goes_last(serve, crawl):
     def sorted_again(request):
         number = int(request.path.partition("=")[2])
