@@ -29,6 +29,7 @@ _STEPS_AT_ONCE = 2_000_000
 _SETS_AT_ONCE = 1000
 _PARENTS_A_WORD = 4
 _SPREAD_SHARE = 0.8
+"""For a folded table, the sets to extend are a word's best few, and number this share of the sets to give."""
 _ROUNDING = 1e-9
 
 
@@ -68,10 +69,8 @@ class SetListing:
         ceilings = (size - 1) * math.log2(max(self.rare.pages, 1)) - np.log2(index.counts[rows]).sum(axis=1)
 
         def bar() -> float:
-            return float(
-                size * max(min(best.bar(size, self.most), spread.bar(size, self._most_spread)), self.bars[size])
-                + _ROUNDING
-            )
+            reached = min(best.bar(size, self.most), spread.bar(size, self._most_spread))
+            return float(size * max(reached, self.bars[size]) + _ROUNDING)
 
         for start in range(0, len(rows), _SETS_AT_ONCE):
             chosen = start + np.flatnonzero(ceilings[start : start + _SETS_AT_ONCE] > bar())
