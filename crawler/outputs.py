@@ -59,7 +59,7 @@ def page_shapes(operator: str) -> dict[str, flow.Shape]:
     return {
         "main": flow.Shape(PAGE_COLUMNS, on_request=_ON_REQUEST),
         "outlinks": flow.Shape(OUTLINK_COLUMNS, references={"start": pages}),
-        "links": flow.Shape(LINK_COLUMNS, references={"start": pages, "end": pages}, padded=True),
+        "links": flow.Shape(LINK_COLUMNS, references={"start": pages, "end": pages}, padding="end"),
         "changes": flow.Shape(CHANGE_COLUMNS),
         "errors": flow.Shape(ERROR_COLUMNS),
     }

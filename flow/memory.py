@@ -70,7 +70,7 @@ class Collect(Operator):
 
     def plan(self, plan: Plan) -> None:
         plan.need(*self.options.columns or plan.input.usual)
-        self._drops_padding = plan.input.padded and not self.options.keep_padding
+        self._shape = plan.input
 
     def restore(self) -> None:
         self._rows = self.state.spool("rows", self.context.inputs["input"])
@@ -79,7 +79,7 @@ class Collect(Operator):
         self._rows.clear()
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        self._rows.append(batch.drop_nulls("end") if self._drops_padding else batch)
+        self._rows.append(batch if self.options.keep_padding else self._shape.without_padding(batch))
 
     def after_round(self) -> None:
         self.options.receive(self.round.number, self._rows.scan().collect())

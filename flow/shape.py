@@ -21,8 +21,8 @@ class Shape:
     references: Mapping[str, str] = field(default_factory=dict)
     """For each column of ids, the output ("web.main") whose `id` column they come from."""
 
-    padded: bool = False
-    """A row with a null `end` stands for a start without links. Counters and files skip it."""
+    padding: str | None = None
+    """A row in which this column is null is a placeholder, as for a page without links. Counters and files skip it."""
 
     notes: Mapping[str, object] = field(default_factory=dict)
     """What a family of operators tells its own members downstream. The runtime does not look inside."""
@@ -45,7 +45,10 @@ class Shape:
 
     def count(self, batch: pl.DataFrame) -> int:
         """The rows of a batch, less the padding."""
-        return batch.height - (batch["end"].null_count() if self.padded and "end" in batch else 0)
+        return batch.height - (batch[self.padding].null_count() if self.padding and self.padding in batch else 0)
+
+    def without_padding(self, batch: pl.DataFrame) -> pl.DataFrame:
+        return batch.drop_nulls(self.padding) if self.padding and self.padding in batch else batch
 
 
 def merge(shapes: Sequence[Shape]) -> Shape:
@@ -63,6 +66,6 @@ def merge(shapes: Sequence[Shape]) -> Shape:
             for column, owner in first.references.items()
             if all(other.references.get(column) == owner for other in others)
         },
-        padded=all(shape.padded for shape in shapes),
+        padding=first.padding if all(other.padding == first.padding for other in others) else None,
         origin=",".join(shape.origin for shape in shapes),
     )

@@ -44,7 +44,7 @@ class Hand(Operator):
 
     def plan(self, plan: Plan) -> None:
         plan.need(*plan.input.usual)
-        self._is_padded = plan.input.padded
+        self._shape = plan.input
 
     def restore(self) -> None:
         self._batch = self.state.spool("batch")
@@ -54,7 +54,7 @@ class Hand(Operator):
         self._batch.clear()
 
     def take(self, port: str, batch: pl.DataFrame) -> None:
-        self._batch.append(batch.drop_nulls("end") if self._is_padded else batch)
+        self._batch.append(self._shape.without_padding(batch))
 
     def work(self) -> bool:
         handover: Handover = self.options.handover

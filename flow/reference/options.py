@@ -17,7 +17,7 @@ _FORMAT_NAMES = {"timespan": "duration", "size": "size", "path": "path"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class OptionEntry:
     name: str
     """Dotted for an option of a nested table, with `*` for a key that the user chooses."""
     type: str
@@ -50,19 +50,19 @@ def options_schema(model: type[BaseModel]) -> Schema:
     return plain(whole)
 
 
-def entries(model: type[BaseModel]) -> list[Entry]:
+def entries(model: type[BaseModel]) -> list[OptionEntry]:
     """The required options first."""
     tuning = {field.alias or name for name, field in model.model_fields.items() if Tuning in field.metadata}
     return list(_entries(options_schema(model), "", tuning))
 
 
-def _entries(table: Schema, prefix: str, tuning: set[str]) -> Iterator[Entry]:
+def _entries(table: Schema, prefix: str, tuning: set[str]) -> Iterator[OptionEntry]:
     required = table.get("required", ())
     for key, schema in sorted(table.get("properties", {}).items(), key=lambda item: item[0] not in required):
         name, default = prefix + key, schema.get("default")
         written = None if default in (None, [], {}) else json.dumps(default, ensure_ascii=False)
         is_tuning = name.partition(".")[0] in tuning
-        yield Entry(name, _type_name(schema), key in required, written, schema.get("description", ""), is_tuning)
+        yield OptionEntry(name, _type_name(schema), key in required, written, schema.get("description", ""), is_tuning)
         for branch in schema.get("anyOf", [schema]):
             yield from _entries(branch, f"{name}.", tuning)
             if isinstance(values := branch.get("additionalProperties"), dict):

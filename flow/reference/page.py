@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from flow.operator import Operator
 from flow.plan import Plan
 from flow.reference.examples import example_of
-from flow.reference.options import Entry, entries
+from flow.reference.options import OptionEntry, entries
 from flow.reference.schema import summary
 from flow.registry import operator_types
 from flow.spec.settings import Settings
@@ -62,7 +62,7 @@ def _ports(kind: type[Operator]) -> str | None:
 
 
 def _options(model: type[BaseModel]) -> str:
-    def row(entry: Entry) -> Sequence[str]:
+    def row(entry: OptionEntry) -> Sequence[str]:
         default = "required" if entry.required else f"`{entry.default}`" if entry.default else ""
         return f"`{entry.name}`{' †' * entry.tuning}", entry.type, default, entry.description
 

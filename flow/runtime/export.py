@@ -60,7 +60,7 @@ def exported(graph: Graph, name: str, output: str, columns: Sequence[str]) -> It
 
     def emit(to: str, batch: pl.DataFrame) -> None:
         if to == output:
-            batch = batch.drop_nulls("end") if shape.padded else batch
+            batch = shape.without_padding(batch)
             rows.append(batch if shape.open else batch.select(columns))
 
     with opened(graph, name, {output: columns}, emit) as operator:

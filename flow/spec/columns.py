@@ -36,8 +36,8 @@ def _read_from(node: Node, port: str, shape: Shape) -> list[str]:
             names.update(node.wanted.get(output, ()))
     if shape.open:
         names.update(shape.usual)
-    if shape.padded:
-        names.add("end")
+    if shape.padding:
+        names.add(shape.padding)
     return _at_least_one(shape, names)
 
 

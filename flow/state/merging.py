@@ -10,7 +10,10 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 
 def merged(frames: Sequence[Frame]) -> Frame:
-    """With every column of each. Where one holds lists here and text or numbers there, its lists become JSON text."""
+    """With every column of each. Where one holds lists here and text or numbers there, its lists become JSON text.
+
+    Numbers become text too if they could not otherwise keep all their digits.
+    """
     schemas = [frame.collect_schema() for frame in frames]
     if all(schema == schemas[0] for schema in schemas):
         return pl.concat(frames)
@@ -18,12 +21,21 @@ def merged(frames: Sequence[Frame]) -> Frame:
     for schema in schemas:
         for name, type in schema.items():
             types[name].append(type)
-    clashing = [name for name, found in types.items() if not _fit_together(found)]
+    clashing = [name for name, found in types.items() if not _fit_together(found) or _would_round(name, frames)]
     mended = [
         frame.with_columns(_as_text(name, schema[name]) for name in clashing if name in schema)
         for frame, schema in zip(frames, schemas, strict=True)
     ]
     return pl.concat(mended, how="diagonal_relaxed")
+
+
+def _would_round(name: str, frames: Sequence[Frame]) -> bool:
+    """Whether fractions would turn the column into floats, and it has a whole number that no float holds."""
+    typed = [(frame, type) for frame in frames if (type := frame.collect_schema().get(name))]
+    if not any(type.is_float() for _, type in typed):
+        return False
+    is_large = (pl.col(name).cast(pl.Float64).abs() >= 2.0**53).any()
+    return any(frame.lazy().select(is_large).collect().item() for frame, type in typed if type.is_integer())
 
 
 def _fit_together(types: Sequence[object]) -> bool:

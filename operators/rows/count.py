@@ -48,7 +48,7 @@ class Count(flow.Operator):
         shape = flow.Shape({**known, "count": pl.Int64}, references=references)
         # Declared columns are written before the others, and the count belongs last.
         plan.output("main", shape if len(known) == len(self._by) else flow.Shape({}, open=True))
-        self._is_padded = given.padded
+        self._is_padded = given.padding
 
     def restore(self) -> None:
         self._partial = self.state.spool("partial")

@@ -25,7 +25,7 @@ class Derive(Evaluating):
         self.inherit(plan, *self.options.columns.values())
         shape = plan.input
         for name, sql in self.options.columns.items():
-            if name == "end" and shape.padded:
+            if name == shape.padding:
                 plan.problem('it cannot replace "end" in a link relation; choose another name', "columns.end")
             checked = self.check(plan, f"columns.{name}", sql, shape)
             shape = _with_column(shape, name, checked.type if checked else None)

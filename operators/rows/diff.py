@@ -45,7 +45,7 @@ class Diff(KeepsLastRound):
             plan.refuse(f'it adds a column "{clash[0]}", which its input has already; rename that one', "input")
         columns = {"change": pl.String, **shape.columns, **previous}
         on_request = shape.on_request - {*key, *watched}
-        output = replace(detached_from_round(shape), columns=columns, on_request=on_request, padded=False)
+        output = replace(detached_from_round(shape), columns=columns, on_request=on_request, padding=None)
         plan.output("main", output, carries="input")
         if shape.has("url") and (steps := sorted(_steps_before(plan))):
             plan.rewire("failed", plan.shape_of(",".join(f"{step}.errors" for step in steps)))
@@ -60,7 +60,7 @@ class Diff(KeepsLastRound):
             urls = batch.select(pl.col("row").str.extract(r"(?:\A|, )url=(.*?)…?(?:, [^=,]+=|\z)")).drop_nulls()
             self.state.spool("failed").append(urls)
             return
-        rows = batch.drop_nulls("end") if self._shape.padded else batch
+        rows = self._shape.without_padding(batch)
         has_key = with_columns(rows, self.options.key).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         if not has_key.all():
             keyless = rows.filter(~has_key)

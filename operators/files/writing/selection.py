@@ -31,7 +31,7 @@ class Selection:
         return pl.Schema({"round": pl.Int64, **known} if self.has_round else known)
 
     def apply(self, batch: pl.DataFrame, round: int) -> pl.DataFrame:
-        rows = batch.drop_nulls("end") if self.shape.padded and "end" in batch else batch
+        rows = self.shape.without_padding(batch)
         more = [name for name in rows.columns if name not in self.shape.columns] if self.is_open else []
         rows = with_columns(rows, [*self.columns, *more])
         if not self.has_round:

@@ -29,7 +29,7 @@ class Sql(flow.Operator):
         self._tables = {port: port for port in plan.inputs}
         if list(plan.inputs) == ["input"] and "," not in plan.input.origin:
             self._tables[plan.input.origin.partition(".")[0]] = "input"
-        self._padded = {port for port, shape in plan.inputs.items() if shape.padded}
+        self._padded = {port for port, shape in plan.inputs.items() if shape.padding}
         self._open = {port for port, shape in plan.inputs.items() if shape.open}
         try:
             plan.output("main", self._shape(plan))

@@ -90,7 +90,7 @@ def stored_entry(shape: flow.Shape) -> CatalogEntry | None:
 
 def _shape(entry: CatalogEntry) -> flow.Shape:
     is_link = entry.metadata.kind == "link"
-    shape = flow.Shape(pl.Schema(entry.columns), padded=is_link)
+    shape = flow.Shape(pl.Schema(entry.columns), padding="end" if is_link else None)
     return with_notes(shape, families=entry.metadata.families, together=is_link)
 
 

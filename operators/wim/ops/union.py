@@ -59,7 +59,7 @@ def _bare_shape(left: Relation, right: Relation) -> tuple[flow.Shape, set[str]]:
         family = left.family().shared_with(right.family())
         return node_shape(family, {}), set(family.owners)
     start, end = (_common(left, right, side) for side in ("start", "end"))
-    padded = left.shape.padded or right.shape.padded
+    padded = bool(left.shape.padding or right.shape.padding)
     return link_shape(start, end, {}, padded=padded), {*start.owners, *end.owners}
 
 

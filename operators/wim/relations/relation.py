@@ -251,5 +251,7 @@ def node_shape(family: Family, columns: Columns) -> flow.Shape:
 
 def link_shape(start: Family, end: Family, labels: Columns, padded: bool = False, together: bool = False) -> flow.Shape:
     """Links between two families. Say `together` if each start's links are emitted in one unbroken run."""
-    shape = with_notes(flow.Shape({"start": pl.Int64, "end": pl.Int64, **labels}, padded=padded), together=together)
+    shape = with_notes(
+        flow.Shape({"start": pl.Int64, "end": pl.Int64, **labels}, padding="end" if padded else None), together=together
+    )
     return end.bind(start.bind(shape, "start"), "end")

@@ -114,7 +114,7 @@ def test_a_stream_that_is_left_resumes_with_the_batch_that_was_being_read(tmp_pa
 
 def test_results_leave_out_padding():
     links = pl.DataFrame({"start": [1, 2], "end": [2, None]})
-    job = flow.Flow().add("links", Feed, rounds=[links], shape=flow.Shape(links.schema, padded=True))
+    job = flow.Flow().add("links", Feed, rounds=[links], shape=flow.Shape(links.schema, padding="end"))
     assert job.run("links")["links"].rows() == pl.concat(job.stream("links")).rows() == [(1, 2)]
 
 

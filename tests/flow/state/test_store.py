@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from flow.errors import StateError
 from flow.state import spool
+from flow.state.merging import merged
 from flow.state.store import open_store, read_store
 from tests.processes import ROOT
 
@@ -215,3 +216,11 @@ def test_a_slow_spool_does_not_leave_a_file_for_each_checkpoint(tmp_path):
             state.save()
         store.commit()
         assert len(list(store.folder.segments.iterdir())) <= 7
+
+
+@pytest.mark.parametrize(("whole", "expected"), [(3, [3.0, 0.5]), (2**53 + 1, ["9007199254740993", "0.5"])])
+def test_batches_of_whole_numbers_and_of_fractions_merge_without_rounding(whole, expected):
+    frames = [pl.DataFrame({"n": [whole]}), pl.DataFrame({"n": [0.5]})]
+    assert (
+        merged(frames)["n"].to_list() == merged([frame.lazy() for frame in frames]).collect()["n"].to_list() == expected
+    )

@@ -134,7 +134,7 @@ def test_text_cannot_run_as_a_formula(tmp_path):
 
 def test_padding_is_skipped_and_columns_are_chosen(tmp_path):
     links = pl.DataFrame({"start": [1, 2], "end": [2, None], "text": ["a", None]})
-    run_round(path := tmp_path / "out.csv", links, flow.Shape(links.schema, padded=True), columns=["text", "start"])
+    run_round(path := tmp_path / "out.csv", links, flow.Shape(links.schema, padding="end"), columns=["text", "start"])
     assert path.read_text() == "text,start\na,1\n"
 
 

@@ -107,16 +107,16 @@ def test_mistakes_are_found_before_the_run(where, message):
 
 def test_a_link_relation_stays_one():
     references = {"start": "web.main", "end": "web.main"}
-    links = flow.Shape({"start": pl.Int64, "end": pl.Int64}, references=references, padded=True, notes={"a": 1})
+    links = flow.Shape({"start": pl.Int64, "end": pl.Int64}, references=references, padding="end", notes={"a": 1})
     for shape in (output_shape(links, "filter", where="start > 1"), output_shape(links, "derive", columns={"w": "1"})):
-        assert (shape.references, shape.padded, shape.notes) == (references, True, {"a": 1})
+        assert (shape.references, shape.padding, shape.notes) == (references, "end", {"a": 1})
     assert output_shape(links, "derive", columns={"start": "start + 1"}).references == {"end": "web.main"}
 
 
 def test_padding_passes_a_filter_on_the_links_and_is_not_counted():
     links = pl.DataFrame({"start": [1, 1, 2, 3], "end": [2, 3, None, None]})
     spec = Spec.empty("test", Path.cwd())
-    spec.add("links", Feed, rounds=[links], shape=flow.Shape(links.schema, padded=True))
+    spec.add("links", Feed, rounds=[links], shape=flow.Shape(links.schema, padding="end"))
     spec.add("kept", "filter", input="links", where="end > 2 AND start < 3")
     spec.add("degree", "count", input="links", by="start")
     outcome = run_spec(spec, ["kept", "degree"])

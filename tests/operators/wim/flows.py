@@ -29,7 +29,7 @@ class Algebra:
         """`start` and `end` name the node relations."""
         rows = pl.DataFrame(rows).cast({"start": pl.Int64, "end": pl.Int64})
         references = {"start": f"{start}.main", "end": f"{end or start}.main"} if start else {}
-        shape = with_notes(flow.Shape(rows.schema, references=references, padded=True), together=together)
+        shape = with_notes(flow.Shape(rows.schema, references=references, padding="end"), together=together)
         return self.feed(name, rows, shape=shape)
 
     def add(self, name, type, *inputs, **options):

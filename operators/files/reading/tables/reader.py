@@ -40,7 +40,10 @@ class TableReader(InputReader):
                 plan.refuse(f'`nodes` is for links, but {options.path} has no integer "start" and "end"', "nodes")
             references = dict.fromkeys(("start", "end"), _node_ids(plan, options.nodes or ""))
             self._is_padded = True
-        plan.output("main", flow.Shape(types, frozenset(on_request), references=references, padded=self._is_padded))
+        plan.output(
+            "main",
+            flow.Shape(types, frozenset(on_request), references=references, padding="end" if self._is_padded else None),
+        )
 
     def _needed(self) -> list[str]:
         names = [*self.operator.wanted(), *["start"] * self._is_padded]
