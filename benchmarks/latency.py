@@ -35,9 +35,9 @@ def delays(folder: Path, miners: str) -> list[float]:
     return [seen[url] - arrived for url, arrived in arrivals.items() if arrived]
 
 
-def driver_share(folder: Path) -> str:
+def driver_share(folder: Path, miners: str) -> str:
     with serve() as sites:
-        (folder / "spec.toml").write_text(crawl_table(list(sites.values())) + SAVE)
+        (folder / "spec.toml").write_text(crawl_table(list(sites.values())) + SAVE + miners)
         run = measure([*FLOW, "run", "spec.toml"], folder)
     return f"{run.driver_cpu:.1f} of {run.cpu:.1f} s, {run.driver_cpu / run.cpu:.0%}"
 
@@ -50,8 +50,8 @@ def main() -> None:
         median, p99 = np.percentile(measured, [50, 99]) * 1000
         figures = f"median {median:.0f} ms, 99th percentile {p99:.0f} ms, of {len(measured)} pages"
         rows.append([f"From arrival to file, in {name}", figures])
-    with tempfile.TemporaryDirectory() as folder:
-        rows.append(["The driver's CPU time in a crawl at full speed", driver_share(Path(folder))])
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append([f"The driver's CPU time at full speed, in {name}", driver_share(Path(folder), miners)])
     print_table(["What", "Measured"], rows)
 
 
