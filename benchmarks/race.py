@@ -89,8 +89,12 @@ def _rows(race: Race, repeats: int, alone: bool) -> Iterator[list[str]]:
         is_flow, ratio = entrant is race.flow, wall / medians[0][0]
         target = None if is_flow else race.target or entrant.target
         verdict = f"{target:g}×{' (missed)' * (ratio < target)}" if target else ""
-        figures = [f"{wall:.1f} s", f"{cpu:.1f} s", megabytes(memory), "" if is_flow else f"{ratio:.2f}×", verdict]
+        figures = [_seconds(wall), _seconds(cpu), megabytes(memory), "" if is_flow else f"{ratio:.2f}×", verdict]
         yield [race.work if is_flow else "", entrant.name, *figures]
+
+
+def _seconds(value: float) -> str:
+    return f"{value:.{1 + (value < 2)}f} s"
 
 
 def main() -> None:
