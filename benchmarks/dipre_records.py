@@ -12,6 +12,7 @@ import polars as pl
 
 import flow
 from benchmarks.testweb import SHARED
+from flow.testing import Outcome
 
 RECORDS = SHARED / "data" / "records"
 SUBJECTS = ("auto", "book", "nbaplayer", "university")
@@ -67,7 +68,7 @@ def _redesigned(html: str) -> str:
     return re.sub(rf"(</?)({'|'.join(tags)})\b", lambda found: found[1] + tags[found[2]], html)
 
 
-def _mine(pages: pl.DataFrame | list[pl.DataFrame], **options: object) -> flow.Outcome:
+def _mine(pages: pl.DataFrame | list[pl.DataFrame], **options: object) -> Outcome:
     return flow.run_operator("dipre", options, pages, outputs=["main", "occurrences", "learned"])
 
 
