@@ -22,39 +22,51 @@ _FILTER_BITS = 22
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 
-_OTHER_SCRIPT = 1
-_FIRST_BYTES_OF_OTHER_SCRIPTS = (*range(0xCE, 0xE1), *range(0xE3, 0xEE))
-_PLAIN = bytes(
-    ord(chr(byte).lower()) if bytes([byte]).isalnum() else _OTHER_SCRIPT * (byte in _FIRST_BYTES_OF_OTHER_SCRIPTS)
-    for byte in range(256)
-)
+_PLAIN = bytes(ord(chr(byte).lower()) * bytes([byte]).isalnum() for byte in range(256))
 """ASCII letters and digits make words. All else parts them, so an accent and its entity come to the same."""
-_OTHER_LETTERS = re.compile("[\u0380-\u0fff\u3040-\ud7ff]{3,}")
-_OTHER_ENTITY = re.compile(rb"&#(?:9\d\d|[1-3]\d{3}|[1-5]\d{4}|[xX]0?[3-9a-fA-F][0-9a-fA-F]{2,3});")
 _WORD_JOINERS = (b"&shy;", b"\xc2\xad", b"<wbr>")
+_OTHER_LETTERS = re.compile("[\u0380-\u0fff\u3040-\ud7ff]{3,}")
+_OTHER_ENTITIES = re.compile(r"&#(?:\w{3,5};&#){2}")
+_FIRST_BYTES = (*range(0xCE, 0xE1), *range(0xE3, 0xEE))
+"""Those of the other letters, in UTF-8."""
 
 
-def number_words(text: str) -> Numbers:
-    """The distinct words of a text. Other scripts than the Latin give each run of three letters."""
-    source = text.encode(errors="replace")
+def _number_slowly(source: bytes, /) -> tuple[bytes, bool]:
     for joiner in _WORD_JOINERS:
         source = source.replace(joiner, b"")
     plain = b"\0%b\0\0\0\0\0\0\0\0" % source.translate(_PLAIN)
-    in_word = np.frombuffer(plain, np.uint8) > _OTHER_SCRIPT
+    in_word = np.frombuffer(plain, np.uint8) > 0
     edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
     starts = edges[::2]
     lengths = edges[1::2] - starts
     eights = np.ndarray(len(plain) - 8, "<u8", plain, offset=1, strides=1)
-    words = (eights[starts] & _LOW_BYTES.take(lengths, mode="clip")) + lengths.view(np.uint64)
-    if _OTHER_SCRIPT in plain or _OTHER_ENTITY.search(source):
-        words = np.concatenate([words, _triples(text)])
-    numbers = (words * _ODD >> np.uint64(32)).astype(_NUMBER)
-    numbers.sort()
-    return np.concatenate([numbers[:1], numbers[1:][numbers[1:] != numbers[:-1]]])
+    return _numbers((eights[starts] & _LOW_BYTES.take(lengths, mode="clip")) + lengths.view(np.uint64)), False
+
+
+def _numbers(words: NDArray[np.uint64]) -> bytes:
+    return np.unique((words * _ODD >> np.uint64(32)).astype(_NUMBER)).tobytes()
+
+
+try:
+    from operators.dipre.pages._words import number_words as _number_ascii
+except ImportError:  # flow was installed without a C compiler
+    _number_ascii = _number_slowly
+
+
+def number_words(text: str) -> Numbers:
+    """The words of a text. Other scripts than the Latin give each run of three letters."""
+    source = text.encode(errors="replace")
+    numbers, is_plain = _number_ascii(source)
+    if not is_plain:
+        if _OTHER_ENTITIES.search(text):
+            numbers += _numbers(_triples(html.unescape(text)))
+        elif not text.isascii() and any(byte in source for byte in _FIRST_BYTES):
+            numbers += _numbers(_triples(text))
+    return np.frombuffer(numbers, _NUMBER)
 
 
 def _triples(text: str) -> NDArray[np.uint64]:
-    runs = fold("\0".join(_OTHER_LETTERS.findall(html.unescape(text) if "&#" in text else text)))
+    runs = fold("\0".join(_OTHER_LETTERS.findall(text)))
     letters = np.frombuffer(runs.encode("utf-32-le"), _NUMBER).astype(np.uint64)
     first, second, third = letters[:-2], letters[1:-1], letters[2:]
     triples: NDArray[np.uint64] = (first << np.uint64(32) | second << np.uint64(16) | third)[first * second * third > 0]

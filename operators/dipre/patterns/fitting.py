@@ -22,6 +22,7 @@ _MOST_SUGGESTERS = 24
 _MOST_CANDIDATES = 80
 _MOST_TRIED = 100
 _MOST_RECORDS = 40
+_LEAST_OF_A_LINE = 0.2
 _CHANCE = 0.2
 """A column must give at least this share of the values of the examples whose records are known."""
 
@@ -143,9 +144,20 @@ class Fitter:
         examples = {occurrence.example for occurrence in explained}
         if reason := next((reason for example, reason in contradicted.items() if example not in examples), None):
             raise Refusal(f"the best pattern for `{pattern.template}` contradicts an example: it reads {reason}")
-        if len(examples) < self._support:
+        if len(examples) < self._support or self._is_prose(pattern, explained, read):
             raise Refusal
         return Fit(pattern, {record: rows for record, rows in read.items() if rows}, explained)
+
+    def _is_prose(self, pattern: Pattern, explained: list[Occurrence], read: Mapping[Record, list[Values]]) -> bool:
+        """Known tuples are mentioned in many a sentence. Only the user's examples make that a place to read."""
+        way = pattern.columns[self._anchor][0]
+        if not way.cut.repeats or not way.cut.fields[1:] or any(o.example.is_given for o in explained):
+            return False
+        records = {occurrence.record for occurrence in explained}
+        values = sum(len(value) for record in records for row in read[record] for value in row)
+        return values < _LEAST_OF_A_LINE * sum(
+            len(record.find(way)[0].cell.text) for record in records if record.find(way)
+        )
 
 
 def _gives(occurrence: Occurrence, column: Column, field: int) -> bool:

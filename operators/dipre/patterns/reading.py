@@ -96,7 +96,10 @@ def _is_disputed(record: Record, pattern: Pattern, row: Row) -> bool:
 
 def _may_hold(source: str, pattern: Pattern) -> bool:
     needles, needed = _needles(pattern)
-    return sum(needle in source for needle in needles) >= needed
+    if sum(needle in source for needle in needles) < needed:
+        return False
+    words = re.findall(r"(?<![^ ])[a-z]{4,}(?![^ ])", pattern.template.header)
+    return not words or 2 * sum(map(source.lower().__contains__, words)) > len(words)
 
 
 @lru_cache(maxsize=1024)

@@ -1,7 +1,10 @@
 import random
 
+from hypothesis import given
+from hypothesis import strategies as st
+
 from operators.dipre.classic.steps import TextPattern, find_occurrences, induce_patterns, match_patterns
-from operators.dipre.pages.index import Query, number_words
+from operators.dipre.pages.index import Query, _number_ascii, _number_slowly, number_words
 from tests.operators.dipre.sites import BOOKS, listing, mine, tuples
 
 
@@ -57,3 +60,17 @@ def test_the_index_agrees_with_brute_force():
     )
     found = Query(sought, 0).holdings(b"".join(indexed), list(map(len, indexed)))
     assert {page: whole for page, _, whole in found} == dict(enumerate(held))
+
+
+@given(st.lists(st.sampled_from(["a", "Zb9", "longerthan8", " ", "é", "&shy;", "\xad", "<wbr>", "<", "&#", "_"])))
+def test_words_are_numbered_alike_with_and_without_a_compiler(parts):
+    source = "".join(parts).encode()
+    quick, slow = (set(memoryview(number(source)[0]).cast("I")) for number in (_number_ascii, _number_slowly))
+    assert quick == slow
+
+
+def test_the_index_tells_pages_in_other_scripts_apart():
+    pages = ["<p>ЧАЙКА — Чехов", "<p>Идиот — Достоевский", "&#1063;&#1072;&#1081;&#1082;&#1072; чехов"]
+    indexed = [number_words(page).tobytes() for page in pages]
+    found = Query([("Чайка", "Чехов")], 0).holdings(b"".join(indexed), list(map(len, indexed)))
+    assert [holding.page for holding in found] == [0, 2]
