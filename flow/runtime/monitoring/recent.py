@@ -13,10 +13,7 @@ _LONGEST_TEXT = 2000
 def recent_rows(outlet: Outlet, output: str) -> pl.DataFrame:
     """The newest first."""
     batches = outlet.recent(output)
-    try:
-        return concatenate(batches).tail(RECENT_ROWS).reverse() if batches else pl.DataFrame()
-    except pl.exceptions.PolarsError:  # an open output's columns may change their types from batch to batch
-        return batches[-1].reverse()
+    return concatenate(batches).tail(RECENT_ROWS).reverse() if batches else pl.DataFrame()
 
 
 def save_rows(state: State, output: str, rows: pl.DataFrame) -> None:

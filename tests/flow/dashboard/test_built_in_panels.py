@@ -80,7 +80,7 @@ def test_a_revisit_shows_its_one_change_and_an_outage_only_while_it_lasts(page, 
     pages = tree(8)
     site = new_site(dict(pages))
     with served(crawl_spec(tmp_path, site, revisit="1s", retries=0)) as dashboard:
-        dashboard.until("resting")
+        wait_for(lambda: dashboard.status()["next_round"])
         site.pages["/5"] = pages["/5"] = pages["/5"].replace("10 pounds", "12 pounds")
         page.goto(dashboard.url)
         card = page.locator("#findings .card", has_text="Changed pages")

@@ -6,6 +6,7 @@ import socket
 import polars as pl
 import pytest
 
+import flow
 from flow.secrets import note_variable
 from tests.flow.dashboard.plugins import MARKUP
 from tests.flow.dashboard.running import numbers_spec, served, shelf_spec
@@ -66,14 +67,20 @@ def test_recent_rows_come_newest_first(site):
 
 
 def test_rows_whose_types_change_never_fail_a_checkpoint(tmp_path):
-    def vary(batch):
-        return pl.DataFrame({"value": [{"key": 1}] if batch["n"][0] else [[1.5]]})
+    class Varied(flow.Operator):
+        def plan(self, plan):
+            plan.need("n")
+            plan.output("main", flow.Shape({}, open=True))
 
-    spec = numbers_spec(tmp_path, {"until": 2, "step": 1, "pause": "500ms"})
-    spec.add("varied", "python", input="source", function=vary, batch=True)
+        def take(self, port, batch):
+            for value in ([[1.5]], [{"key": 1}]):
+                self.emit(pl.DataFrame({"value": value}))
+
+    spec = numbers_spec(tmp_path, {"until": 1})
+    spec.add("varied", Varied, input="source")
     with served(spec) as site:
         site.until("finished")
-        assert len(site.rows("operator=varied&output=main")) == 1
+        assert len(site.rows("operator=varied&output=main")) == 2
 
 
 @pytest.mark.parametrize(
