@@ -116,8 +116,9 @@ class Run:
             "finishing": control.finishing,
             "paused": control.paused or control.held,
             "running": any(section.record.is_open for section in self.sections),
+            "resting": any(section.record.started for section in self.sections),
         }
-        return self.outcome or next((state for state, holds in states.items() if holds), "resting")
+        return self.outcome or next((state for state, holds in states.items() if holds), "starting")
 
     @property
     def reason(self) -> str | None:
