@@ -4,6 +4,7 @@ Not every `${NAME}` is a secret: hiding `${SITE}` or `${TOPIC}` would spoil the 
 the word before it, says so, if it is a URL's password, or if it is a long opaque value in a URL.
 """
 
+import json
 import logging
 import re
 from urllib.parse import quote, quote_plus
@@ -32,6 +33,10 @@ def note_variable(name: str, value: str, before: str) -> None:
     if len(value) >= _SHORTEST and (is_named or is_password or is_opaque):
         # Browsers encode a query's spaces, quotes and angle brackets, and leave most other signs.
         spellings = {value, quote(value, safe=""), quote_plus(value), quote(value, safe="!$%&()*+,/:;=?@[\\]^`{|}")}
+        # The body of a POST is kept within its URL, so a form's or JSON's spelling is escaped once more.
+        spellings |= {
+            quote(text, safe="${}") for text in (quote_plus(value), json.dumps(value, ensure_ascii=False)[1:-1])
+        }
         known = {*_placeholders, *((spelling, f"${{{name}}}") for spelling in spellings)}
         _placeholders[:] = sorted(known, key=lambda pair: (-len(pair[0]), pair))
 

@@ -34,6 +34,8 @@ class Client:
         self.new_cookies: list[Cookie] = []
         self.next_request = 0.0
         """When the host may be asked again."""
+        self.has_just_logged_in = lease.logs_in
+        """What it is refused now, it is not refused for want of a session."""
         self._fetcher = _fetcher_for(settings)
         self._lease = lease
 

@@ -1,5 +1,6 @@
 """What passes between the driver and a worker: a lease of one host's URLs, and a report of what came of each."""
 
+import re
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, NamedTuple
@@ -10,6 +11,8 @@ from crawler.web.cookies_txt import Cookie
 
 FormFields = tuple[str | None, str | None]
 """The names of a login form's fields for the user and the password."""
+
+_NAMES_A_PASSWORD = re.compile(r"pass|pw|word|secret|token|key|pin", re.IGNORECASE)
 
 
 class Role(IntEnum):
@@ -51,6 +54,10 @@ class FormLogin:
     user: str | None = field(repr=False)
     password: str = field(repr=False)
     fields: dict[str, str] = field(repr=False)
+
+    @property
+    def passwords(self) -> list[str]:
+        return [self.password, *(value for name, value in self.fields.items() if _NAMES_A_PASSWORD.search(name))]
 
     def is_at(self, url: str) -> bool:
         """Whether a URL is that of the login page, perhaps with more parameters, such as where to go on to."""

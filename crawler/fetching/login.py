@@ -1,7 +1,7 @@
 """Logging in through a site's form, and noticing that a session has ended."""
 
 import re
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 from ada_url import join_url
 
@@ -11,13 +11,20 @@ from crawler.fetching.fetcher import Answer, Failure, Fault
 from crawler.fetching.lease import Access, FormFields, FormLogin, Visit
 from crawler.fetching.reading import content_type_of
 from crawler.parsing import Source
-from crawler.parsing.html import html_of
+from crawler.parsing.html import html_of, parse_html, visible_text
 from crawler.web.forms import find_login_form
 from crawler.web.urls import host_of
 
 _MOST_REDIRECTS = 8
 _LOGIN_PAGE = re.compile(r"[/._-](?:log[-_]?(?:in|on)|sign[-_]?in|sso|oauth2?)(?:[/.]|$)", re.IGNORECASE)
 _PASSWORD_INPUT = re.compile(rb"""type\s*=\s*["']?password""", re.IGNORECASE)
+_REFUSING_URL = re.compile(r"fail|denied|invalid|incorrect|error(?!=(?:0|false)?(?:&|$))", re.IGNORECASE)
+_REFUSING_TEXT = re.compile(
+    r"(?:wrong|incorrect|invalid|bad) (?:\w+ ){0,3}(?:password|credentials|login)"
+    r"|password (?:\w+ ){0,3}(?:wrong|incorrect)|(?:log ?in|sign[ -]?in|authentication) (?:has )?failed",
+    re.IGNORECASE,
+)
+_SHORT_NOTICE = 1000
 _HEADERS = {"Accept": "text/html,*/*;q=0.5"}
 
 
@@ -31,7 +38,7 @@ async def log_in(client: Client, login: FormLogin, visit: Visit, known: FormFiel
         if known:  # the session is still open, and the site has sent its user on
             return known
         raise _refused("its page has no login form; if a script builds that, give `cookies` from a browser instead")
-    if not client.is_own(action := _joined(url, form.action)):
+    if not client.is_own(action := _joined(_base_of(url, answer) if form.action else url, form.action)):
         raise _refused("its form would send the password to another site; give `cookies` from a browser instead")
     sent = urlencode(form.filled(login.user, login.password, login.fields)).encode()
     headers = {"Content-Type": "application/x-www-form-urlencoded", "Origin": client.access.origin, "Referer": url}
@@ -41,8 +48,10 @@ async def log_in(client: Client, login: FormLogin, visit: Visit, known: FormFiel
         raise status_failure(first, logged_in=False)
     url, answer = await _follow(client, visit, action, first)
     fields = form.user_field, form.password_field
+    has_new_cookie = not {(c.name, c.value) for c in client.cookies} <= {(c.name, c.value) for c in before}
     is_ignored = first.status not in REDIRECTS and client.cookies == before
-    if first.status >= 400 or is_ignored or shows_form(url, answer, fields):
+    is_denied = first.status >= 400 or (not has_new_cookie and _says_no(url, answer))
+    if is_denied or is_ignored or shows_form(url, answer, fields):
         raise _refused(f"the site did not accept the user and password (HTTP {first.status})")
     return fields
 
@@ -63,6 +72,40 @@ def redirect_target(access: Access, url: str, answer: Answer) -> str:
     if access.logged_in and _is_login_page(moved, access.login) and not _is_login_page(url, access.login):
         raise logged_out("it redirects to a login page")
     return moved
+
+
+async def check_detour(client: Client, visit: Visit, url: str, moved: str, fields: FormFields | None) -> None:
+    """Raises `Failure` if a redirect ends at the login form, which some sites show on their front page or elsewhere.
+
+    Only the front page is tried, and a page that is told where its visitor came from.
+    """
+    if not (client.access.login and client.is_own(moved)):
+        return
+    path, _, query = moved.removeprefix(client.access.origin).partition("?")
+    own_path = url.removeprefix(client.access.origin).partition("?")[0]
+    is_told = own_path != "/" and unquote(own_path) in unquote(query)
+    if path == own_path or not (is_told or path in ("/", "/index.php", "/index.html")):
+        return
+    aside = Visit(visit.result, visit.at)
+    try:
+        client.check_robots(moved)
+        end, answer = await _follow(client, aside, moved, await _get(client, aside, moved))
+    except Failure as failure:
+        if failure.fault.may_pass:
+            raise
+        return
+    finally:
+        visit.requests += aside.requests
+    if shows_form(end, answer, fields) or (end != moved and client.access.login.is_at(end)):
+        raise logged_out("it redirects to a login page")
+
+
+def _says_no(url: str, answer: Answer) -> bool:
+    """Whether the page that a login ends at is a notice of its failure."""
+    body = parse_html(_html(url, answer)).body
+    text = visible_text(body) if body else ""
+    says_so = len(text) < _SHORT_NOTICE and _REFUSING_TEXT.search(text)
+    return bool(says_so or _REFUSING_URL.search(re.sub(r"^[^?]*/", "", url)))
 
 
 def _is_login_page(url: str, login: FormLogin | None) -> bool:
@@ -90,6 +133,11 @@ def _joined(base: str, href: str) -> str:
         return "" if "@" in host_of(url) else url
     except (ValueError, IndexError):
         return ""
+
+
+def _base_of(url: str, answer: Answer) -> str:
+    base = parse_html(_html(url, answer)).css_first("base[href]")
+    return (base and _joined(url, base.attributes["href"] or "")) or url
 
 
 def _html(url: str, answer: Answer) -> str:

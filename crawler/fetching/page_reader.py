@@ -69,10 +69,11 @@ class PageReader:
         return (self._lease.templates or {}) | self._report.templates
 
     async def _parse(self, target: Target, answer: Answer, visit: Visit) -> Resource:
-        if login := self._access.login:
-            if shows_form(target.url, answer, self._report.login_fields):
-                raise logged_out("it shows the login form")
-            answer = secrets.without_session(answer, login.password, self._client.cookies)
+        login = self._access.login
+        if login and shows_form(target.url, answer, self._report.login_fields):
+            raise logged_out("it shows the login form")
+        if self._access.logged_in:
+            answer = secrets.without_session(target.url, answer, login.passwords if login else (), self._client.cookies)
         if reading.is_slow_to_read(answer, visit.content_type):
             return await asyncio.to_thread(reading.read_answer, target, answer, self._settings)
         return reading.read_answer(target, answer, self._settings)

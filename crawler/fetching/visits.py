@@ -11,7 +11,7 @@ from crawler.fetching.faults import status_failure
 from crawler.fetching.fetcher import Answer, Failure, Fault
 from crawler.fetching.lease import CrawlSettings, Lease, Report, RobotsFile, Target, Unchanged, Visit
 from crawler.fetching.likeness import steady
-from crawler.fetching.login import log_in, redirect_target
+from crawler.fetching.login import check_detour, log_in, redirect_target
 from crawler.fetching.page_reader import PageReader
 from crawler.fetching.resource import Kind, Resource, decompress, redirect
 from crawler.parsing import media_type, sitemaps
@@ -77,6 +77,7 @@ class _Visitor:
                 visit.result = failure
                 if failure.fault.may_pass:
                     break
+            self._client.has_just_logged_in = False
             if (size := size + visit.size) > _BYTES_IN_A_LEASE:
                 break
         # Read one after another, pages find the parser in the processor's cache.
@@ -142,6 +143,7 @@ class _Visitor:
             if plain not in (moved, without_session(moved)) or spelled == url or "@" in host_of(spelled):
                 break
             url = spelled
+        await check_detour(self._client, visit, url, moved, self.report.login_fields)
         if body is not None and answer.status in (307, 308) and self._client.is_own(moved):
             return redirect(answer.status, posts.with_body(moved, body))
         return redirect(answer.status, moved + route_of(target.url))

@@ -241,7 +241,10 @@ class Leasing:
             twin = None if twin and self.admission.refusal(twin, entry.role, entry.depth) else twin
             if versions := stored.get(entry.id):
                 own[entry.id] = versions
-                targets.append(Target(entry.url, entry.role, versions.latest.etag, versions.latest.modified, twin))
+                # Validators stand for the body, which stays the same when a header comes to name a next page.
+                is_paged_by_header = self.options.next_page and self.options.next_page.header and not entry.depth
+                validators = (None, None) if is_paged_by_header else (versions.latest.etag, versions.latest.modified)
+                targets.append(Target(entry.url, entry.role, *validators, twin))
             else:
                 targets.append(Target(entry.url, entry.role, None, None, twin, entry.tries >= self.options.retries))
         host.awaits_rules |= bool(self.options.max_age) and entries[0].role == Role.SITEMAP

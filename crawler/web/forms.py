@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+_CONTROLS = "input,select,textarea,button"
 _TYPED_INTO = ("text", "email", "tel", "number")
 _NAMES_A_USER = re.compile(r"user|login|mail|name|account|ident", re.IGNORECASE)
 _SIGNS_UP = re.compile(r"regist|sign[-_ ]?up|join|new-password", re.IGNORECASE)
@@ -25,36 +26,58 @@ class LoginForm(NamedTuple):
         return [*((name, value) for name, value in self.values if name not in given), *given.items()]
 
 
+class _Form(NamedTuple):
+    node: LexborNode
+    controls: list[LexborNode]
+
+
 def find_login_form(html: str, fields: Mapping[str, str] | None = None) -> LoginForm | None:
     """The form with one password field, or else one that has a field which `fields` names.
 
     A form with several asks for a new password, and is never taken.
     """
-    forms = [form for form in LexborHTMLParser(html).css("form") if len(_passwords(form)) < 2]
+    forms = [form for form in _forms(LexborHTMLParser(html)) if len(_passwords(form)) < 2]
     found = [form for form in forms if _passwords(form)]
-    found = found or [form for form in forms if any(_name(node) in (fields or ()) for node in form.css("[name]"))]
+    found = found or [form for form in forms if any(_name(node) in (fields or ()) for node in form.controls)]
     return _read(min(found, key=_looks_like_signing_up)) if found else None
 
 
-def _read(form: LexborNode) -> LoginForm:
-    controls = [node for node in form.css("input,select,textarea,button") if "disabled" not in node.attributes]
+def _forms(tree: LexborHTMLParser) -> list[_Form]:
+    """A control may name its form. One that opens between a table's rows is left empty, and owns what follows it."""
+    forms = {node.mem_id: _Form(node, []) for node in tree.css("form")}
+    by_id = {form.node.attributes.get("id"): form for form in forms.values()}
+    owners = {node.mem_id: form for form in forms.values() for node in form.node.css(_CONTROLS)}
+    left_open = None
+    for node in tree.css(f"form,{_CONTROLS}"):
+        if node.tag == "form":
+            is_in_table = node.parent is not None and node.parent.tag in ("table", "tbody", "tr")
+            left_open = forms[node.mem_id] if is_in_table else None
+        elif owner := by_id.get(id) if (id := node.attributes.get("form")) else owners.get(node.mem_id, left_open):
+            owner.controls.append(node)
+    return list(forms.values())
+
+
+def _read(form: _Form) -> LoginForm:
+    controls = [node for node in form.controls if "disabled" not in node.attributes]
     password = next(iter(_passwords(form)), None)
     above = controls[: controls.index(password)] if password in controls else controls
     typed = [node for node in above if _type(node) in _TYPED_INTO and _name(node)]
     named = [node for node in typed if _NAMES_A_USER.search(f"{_name(node)} {node.attributes.get('autocomplete')}")]
     user = next(reversed(named or typed), None)
-    button = next((node for node in controls if _type(node) == "submit"), None)
-    values = [(_name(node), _value(node)) for node in controls if _name(node) and (node == button or _is_sent(node))]
-    action = (button and button.attributes.get("formaction")) or form.attributes.get("action") or ""
+    button = next((node for node in controls if _type(node) in ("submit", "image")), None)
+    values = [(_name(node), _value(node)) for node in controls if _name(node) and _is_sent(node)]
+    if button and (name := _name(button)):
+        values += [(f"{name}.x", "1"), (f"{name}.y", "1")] if _type(button) == "image" else [(name, _value(button))]
+    action = (button and button.attributes.get("formaction")) or form.node.attributes.get("action") or ""
     return LoginForm(action, values, _name(user) if user else None, _name(password) if password else None)
 
 
-def _passwords(form: LexborNode) -> list[LexborNode]:
-    return [node for node in form.css("input[name]") if _type(node) == "password"]
+def _passwords(form: _Form) -> list[LexborNode]:
+    return [node for node in form.controls if _type(node) == "password" and _name(node)]
 
 
-def _looks_like_signing_up(form: LexborNode) -> bool:
-    labels = [*form.attributes.values(), *(node.attributes.get("autocomplete") for node in _passwords(form))]
+def _looks_like_signing_up(form: _Form) -> bool:
+    labels = [*form.node.attributes.values(), *(node.attributes.get("autocomplete") for node in _passwords(form))]
     return any(_SIGNS_UP.search(label or "") for label in labels)
 
 

@@ -117,3 +117,50 @@ def test_django_s_admin_is_crawled_through_several_sessions(crawl, tmp_path, cap
     assert result.counts["logins"] >= 2 and not result.errors
     stored = b"".join(path.read_bytes() for path in crawl.state.rglob("*") if path.is_file())
     assert not any(secret.encode() in stored + caplog.text.encode() for secret in (PASSWORD, "sessionid="))
+
+
+@pytest.mark.parametrize("where", ["/?expired=1", "/welcome?back={}"])
+def test_a_redirect_to_any_page_with_the_form_is_an_ended_session(crawl, serve, where):
+    club = Club(serve, lambda request: moved(where.format(request.path)))
+    pages = club.site.pages
+    pages |= {where.format(f"/{number}"): Reply(FORM) for number in range(12)}
+    result = crawl(f"{club.site.url}/0", hosts=club.host)
+    assert (result.paths, result.errors) == (sorted(f"/{number}" for number in range(12)), {})
+
+
+@pytest.mark.parametrize("notice", [moved("/home?login=failed"), moved("/sorry")])
+def test_a_wrong_password_is_tried_once_on_a_site_with_open_pages(crawl, serve, notice):
+    club = Club(serve, REFUSALS["redirect"])
+    club.site.pages |= {"/": page("/1", "/2", "/3"), "/enter": notice, "/home?login=failed": "Home"}
+    club.site.pages["/sorry"] = "<p>Invalid user name or password.</p>"
+    assert "did not accept" in crawl(club.site, hosts=club.host, fails=True).failure
+    assert len(club.site.asked("/enter")) == 1
+
+
+CONTROLS = "<input type=hidden name=token value=t1 {0}><input name=who {0}><input type=password name=word {0}>"
+GO = "<button name=go value=1 {0}>Go</button>"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        f"<table><form action=/enter><tr><td>{(CONTROLS + GO).format('')}</td></tr></form></table>",
+        f"<form id=in action=/enter></form>{(CONTROLS + GO).format('form=in')}<input name=q>",
+        f"<base href=/enter><form action='#top'>{(CONTROLS + GO).format('')}</form>",
+    ],
+)
+def test_forms_of_other_shapes(crawl, serve, form):
+    club = Club(serve, 403, lasts=100, form=form)
+    assert len(crawl(club.site, hosts=club.host).paths) == 13
+
+
+def test_an_image_as_a_button_sends_where_it_was_clicked():
+    form = find_login_form("<form><input type=password name=pw><input type=image name=go></form>")
+    assert dict(form.filled(None, "word", {})) == {"pw": "word", "go.x": "1", "go.y": "1"}
+
+
+def test_a_session_from_a_browser_is_hidden_and_a_cookie_that_holds_an_id_is_not(crawl, serve):
+    team, session = "3f2a9c1e77b04d5e8a10", "0123456789abcdefXYZ"
+    site = serve({"/": page(f"/teams/{team}", text=session), f"/teams/{team}": page(text=team)})
+    result = crawl(site, hosts={site.host: {"cookies": {"team": team, "sessionid": session}}})
+    assert result.texts == {"/": "***", f"/teams/{team}": team}

@@ -3,9 +3,9 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from flow import SpecError
+from flow import SpecError, secrets
 from tests.crawler.programs import datasette
-from tests.crawler.sites import Reply
+from tests.crawler.sites import Reply, in_turn, moved
 
 ITEMS = [{"id": number} for number in range(25)]
 
@@ -151,3 +151,109 @@ def test_a_cursor_that_is_taken_for_a_url_is_explained(crawl, serve):
 def test_a_rule_that_means_nothing_is_refused(crawl, next_page):
     with pytest.raises(SpecError, match="next_page"):
         crawl("http://127.0.0.1:1/", next_page=next_page)
+
+
+TROUBLES = {
+    "graphql": answer({"data": None, "errors": [{"message": "Try later"}]}),
+    "graphql in part": answer({"items": [], "meta": None, "errors": [{"message": "Try later"}]}),
+    "error": answer({"ok": False, "error": "Try later"}),
+    "html": Reply("<h1>Try later</h1>"),
+}
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+@pytest.mark.parametrize("next_page", [{"param": "after", "from": "meta.next"}, {"param": "after", "step": 10}])
+def test_a_failure_with_status_200_does_not_end_the_list(crawl, serve, trouble, next_page):
+    second = in_turn(TROUBLES[trouble], by_cursor("10"), TROUBLES[trouble])
+    site = serve(api(lambda after: second if after == "10" else by_cursor(after)))
+    assert ids(crawl(f"{site.url}/list?after=0", next_page=next_page)) == list(range(25))
+    result = crawl(f"{site.url}/list?after=0", next_page=next_page, fails=True)
+    assert "after=10" in result.failure and ids(result) == list(range(25))
+
+
+def test_a_last_page_with_rows_may_report_errors_too(crawl, serve):
+    site = serve(api(lambda after="0": answer(json.loads(by_cursor(after).body) | {"errors": ["no access to x"]})))
+    assert ids(crawl(f"{site.url}/list", next_page="meta.url")) == list(range(25))
+
+
+@pytest.mark.parametrize("says", [{"total_count": 25}, {"hits": {"total": {"value": 25}}}, {"has_more": True}])
+@pytest.mark.parametrize(("param", "values"), [("from", "0 10"), ("page", "0 1"), ("page", "1 2")])
+def test_a_counter_that_is_refused_before_the_announced_end_has_failed(crawl, serve, says, param, values):
+    pages = {value: answer({"items": ITEMS[10 * n : 10 * n + 10], **says}) for n, value in enumerate(values.split())}
+    site = serve(api(lambda **given: pages.get(given[param], 400)))
+    result = crawl(f"{site.url}/list?{param}={values[0]}", next_page={"param": param}, fails=True)
+    assert "incomplete" in result.failure and ids(result) == list(range(20))
+
+
+@pytest.mark.parametrize("total", [20, 25])
+def test_a_counter_that_is_refused_at_the_announced_end_has_ended(crawl, serve, total):
+    def respond(page):
+        rows = ITEMS[:total][10 * int(page) - 10 : 10 * int(page)]
+        return answer({"items": rows}, **{"X-WP-Total": total}) if rows else 400
+
+    assert ids(crawl(f"{serve(api(respond)).url}/list?page=1", next_page={"param": "page"})) == list(range(total))
+
+
+def test_an_offset_that_counts_from_1_repeats_no_row(crawl, serve):
+    site = serve(api(lambda start=1: answer({"items": ITEMS[int(start) - 1 : int(start) + 9]})))
+    for _ in range(2):
+        assert ids(crawl(f"{site.url}/list", next_page={"param": "start"})) == list(range(25))
+
+
+@pytest.mark.parametrize(("param", "count"), [("after", 25), ("ignored", 10)])
+def test_a_cursor_that_leads_back_to_the_first_rows_does_not_repeat_them(crawl, serve, param, count):
+    def respond(after="0", **_):
+        return answer({"items": ITEMS[int(after) : int(after) + 10], "next": (int(after) + 10) % 30})
+
+    result = crawl(f"{serve(api(respond)).url}/list", next_page={"param": param, "from": "next"})
+    assert ids(result) == list(range(count))
+
+
+def test_a_list_that_grows_behind_an_unchanged_page_is_seen_to(crawl, serve):
+    rows = ITEMS[:10]
+
+    def handle(request):
+        if request.path == "/more":
+            return answer({"items": rows[10:]})
+        link = {"Link": '</more>; rel="next"'} if rows[10:] else {}
+        return 304 if request.headers["If-None-Match"] else answer({"items": rows[:10]}, ETag='"same"', **link)
+
+    site = serve({"*": handle})
+    crawl(site, next_page={"header": "Link"})
+    rows += ITEMS[10:]
+    assert ids(crawl(site, next_page={"header": "Link"})) == list(range(25))
+
+
+def test_a_seed_that_redirects_to_a_refusal_is_an_error(crawl, serve):
+    site = serve({"/old": moved("/new"), "/new": 400})
+    assert "400" in crawl(f"{site.url}/old", next_page={"param": "page"}, fails=True).failure
+
+
+@pytest.mark.parametrize("last", [1, 3])
+def test_a_list_in_html_ends_though_its_blank_pages_differ(crawl, serve, last):
+    def respond(page):
+        return f"<h1>Page {page}</h1>" + (f"<p>Lamp {'abc'[int(page) - 1]}" if int(page) <= last else "<p>No results")
+
+    result = crawl(f"{serve(api(respond)).url}/list?page=1", next_page={"param": "page"}, max_pages=20)
+    assert len(result.paths) == last + 1
+
+
+@pytest.mark.parametrize("how", ["body", "form"])
+def test_a_key_in_a_post_reaches_only_its_server(crawl, serve, monkeypatch, how):
+    monkeypatch.setattr(secrets, "_placeholders", [])
+    secrets.note_variable("KEY", key := 'Zm9v+YmFy/"x==', "")
+
+    def respond(api_key, after="0"):
+        return answer(json.loads(by_cursor(after).body) | {"echo": api_key}) if api_key == key else 401
+
+    seed = {"url": f"{serve(api(respond)).url}/search", how: {"api_key": key}}
+    result = crawl(seed, next_page={"param": "after", "from": "meta.next"})
+    assert ids(result) == list(range(25)) and "Zm9v" not in str(result["main"].rows())
+
+
+def test_a_key_that_is_a_plain_word_is_left_in_the_data(crawl, serve, monkeypatch):
+    monkeypatch.setattr(secrets, "_placeholders", [])
+    secrets.note_variable("PROJECT_KEY", "LAMP", "")
+    document = {"items": ["LAMP-1", "LAMP", "CLAMPS"], "self": "/list?project=LAMP"}
+    result = crawl(f"{serve({'*': answer(document)}).url}/list?project=LAMP", types="json")
+    assert json.loads(result["main"]["text"][0]) == document | {"self": "/list?project=${PROJECT_KEY}"}
