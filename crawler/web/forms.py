@@ -52,7 +52,9 @@ def _forms(tree: LexborHTMLParser) -> list[_Form]:
         if node.tag == "form":
             is_in_table = node.parent is not None and node.parent.tag in ("table", "tbody", "tr")
             left_open = forms[node.mem_id] if is_in_table else None
-        elif owner := by_id.get(id) if (id := node.attributes.get("form")) else owners.get(node.mem_id, left_open):
+            continue
+        named = node.attributes.get("form")
+        if owner := by_id.get(named) if named else owners.get(node.mem_id, left_open):
             owner.controls.append(node)
     return list(forms.values())
 

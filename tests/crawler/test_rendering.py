@@ -10,6 +10,7 @@ from crawler.fetching.rendering import browser
 from flow import SpecError
 from tests.crawler.programs import docsify_pages
 from tests.crawler.sites import Reply, in_turn, page
+from tests.crawler.test_logins import REFUSALS, Club
 from tests.processes import is_gone, wait_for
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is absent")
@@ -169,3 +170,42 @@ def test_no_browser_outlives_a_killed_driver(flows, serve):
 def test_options_for_a_browser_need_render(crawl):
     with pytest.raises(SpecError, match="add render = true"):
         crawl("http://127.0.0.1:1/", wait_for=".a")
+
+
+@pytest.mark.parametrize("refusal", ["redirect", "401", "403"])
+def test_a_session_that_ends_between_a_page_and_its_data_is_renewed(crawl, serve, refusal):
+    club = Club(serve, REFUSALS[refusal], lasts=2)
+    script = "fetch('/data').then(r => r.text()).then(text => root.append(text.includes('/data for')))"
+    club.site.pages |= {f"/app{number}": app(script) for number in range(4)}
+    result = crawl(*(f"{club.site.url}/app{number}" for number in range(4)), render=True, hosts=club.host)
+    assert (list(result.texts.values()), result.errors) == (["true"] * 4, {})
+
+
+def test_a_page_whose_side_data_is_closed_to_this_user_is_taken(crawl, serve):
+    club = Club(serve, 403, lasts=100)
+    club.site.pages |= {f"/app{number}": app("fetch('/private'); root.append('Seen')") for number in range(2)}
+    result = crawl(*(f"{club.site.url}/app{number}" for number in range(2)), render=True, hosts=club.host)
+    assert (list(result.texts.values()), result.errors) == (["Seen"] * 2, {})
+
+
+def test_a_page_that_polls_faster_than_the_delay_is_finished(crawl, serve):
+    polls = "setInterval(() => fetch('/data?_=' + Date.now()).then(r => r.json()).then(t => root.textContent = t), 100)"
+    site = serve({"/": app(polls), "*": data("Live")})
+    assert crawl(site, render=True, delay="300ms").texts == {"/": "Live"}
+    assert len(site.asked()) < 10
+
+
+def test_a_page_stands_while_its_site_s_api_host_fails(crawl, serve):
+    api = serve({"/data": Reply('"Old"', type="application/json", headers={"Access-Control-Allow-Origin": "*"})})
+    site = serve({"/": app(SHOWS_DATA.replace("/data", f"{api.url}/data"))})
+    assert crawl(site, render=True, allow_private=True).texts == {"/": "Old"}
+    api.pages["/data"] = 500
+    assert crawl(site, render=True, allow_private=True, fails=True).texts == {"/": "Old"}
+
+
+def test_links_are_read_from_where_a_script_has_put_the_page(crawl, serve):
+    script = """if (location.pathname == '/') history.replaceState(null, '', '/shop/');
+        root.innerHTML = `${location.pathname} <a href="lamp"></a>`"""
+    site = serve({path: app(script) for path in ["/", "/shop/", "/shop/lamp"]})
+    result = crawl(site, render=True)
+    assert (sorted(result.texts.values()), result.errors) == (["/shop/", "/shop/lamp"], {})

@@ -5,6 +5,7 @@
   const FIRST_TICKS = 2; // of an interval
   const QUIET = 30;
   const { setTimeout, clearTimeout, setInterval, clearInterval } = window;
+  const firstPath = location.pathname;
   const timers = new Set();
   let depth = 0;
   let changes = 0;
@@ -61,6 +62,10 @@
         await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
       },
       html() {
+        // A script may have changed the address, which is what the page's relative links start from.
+        if (location.pathname !== firstPath && !document.querySelector("base[href]")) {
+          document.head?.prepend(Object.assign(document.createElement("base"), { href: location.pathname }));
+        }
         const root = document.documentElement;
         const inside = root.getHTML?.({ shadowRoots: shadowRoots(document) }) ?? root.innerHTML;
         return `<!DOCTYPE html>${root.cloneNode(false).outerHTML.replace("</html>", "")}${inside}</html>`;

@@ -1,6 +1,7 @@
 """What a page in the browser asks for. flow fetches it, so the address guard, robots.txt and the pace all hold."""
 
 import asyncio
+import re
 from collections import OrderedDict
 from collections.abc import Callable
 
@@ -9,15 +10,18 @@ from playwright.async_api import Request, Route
 
 from crawler import clock
 from crawler.fetching.client import REDIRECTS, Client, location, resolved
-from crawler.fetching.faults import status_failure
+from crawler.fetching.faults import logged_out, status_failure
 from crawler.fetching.fetcher import Answer, Failure, Fault
 from crawler.fetching.lease import Visit
+from crawler.fetching.login import redirect_target
+from crawler.web.urls import host_of, registered_domain
 
 _DATA = ("xhr", "fetch")
 _CODE = ("script", "stylesheet")
 _MOST_REDIRECTS = 8
 _MOST_REQUESTS = 500
 _KEPT_BYTES, _KEPT_SECONDS = 64_000_000, 600
+_CACHE_BUSTER = re.compile(r"(?<=[?&=])(?:\d{13}|0\.\d{8,})(?=&|$)")
 _NOT_SENT = frozenset({"host", "content-length", "connection", "accept-encoding", "user-agent", "cookie"})
 _NOT_PASSED_ON = frozenset({"content-encoding", "transfer-encoding", "content-length", "refresh", "link"})
 
@@ -53,7 +57,7 @@ class Subrequests:
         self.moved_to: str | None = None
         """Where a script has sent the visitor."""
         self.failure: Failure | None = None
-        """Why the page may lack a part: its own host has failed to give a script or data."""
+        """Why the page may lack a part: its own site has failed to give a script or data."""
         self._client = client
         self._url = url
         self._page: Answer | None = page
@@ -61,6 +65,8 @@ class Subrequests:
         self._on_wait = on_wait
         self._one_at_a_time = asyncio.Lock()
         self._count = 0
+        self._answered: dict[tuple[str, bytes | None], tuple[Answer, bool]] = {}
+        """The last answer to each request, and whether the one before was the same."""
 
     async def answer(self, route: Route) -> None:
         request, kind = route.request, route.request.resource_type
@@ -99,11 +105,15 @@ class Subrequests:
             answer = await self._ask(url, headers, method, body)
             if answer.status not in REDIRECTS or not resolved(url, moved := location(answer)):
                 break
+            if not is_code and self._client.is_own(url):
+                redirect_target(self._client.access, url, answer)  # raises if the session has ended
             url = join_url(url, moved or "").partition("#")[0]
             method, body = (method, body) if answer.status in (307, 308) else ("GET", None)
             headers.pop("Authorization", None)
         if answer.status in (408, 429) or answer.status >= 500 or (answer.status == 401 and not is_code):
             self._note(request, status_failure(answer, self._client.access.logged_in))
+        elif answer.status == 403 and not is_code and self._client.access.login and not self._client.has_just_logged_in:
+            self._note(request, logged_out("HTTP 403 Forbidden"))
         elif is_code:
             _kept.put(key, answer)
         self.has_fetched |= not is_code and answer.status == 200
@@ -118,16 +128,32 @@ class Subrequests:
                 return await client.ask(url, aside, lambda _: client.settings.max_size, headers, method, body)
             client.check_robots(url)
             async with self._one_at_a_time:
-                self._on_wait(max(0.0, client.next_request - clock.now()))
-                return await client.ask(url, aside, lambda _: client.settings.max_size, headers, method, body)
+                key, wait = (_without_cache_buster(url), body), max(0.0, client.next_request - clock.now())
+                last, is_steady = self._answered.get(key, (None, False))
+                # A page that polls faster than its host may be asked would never be without a request under way.
+                if last and last.status == 200 and wait and is_steady:
+                    return last
+                self._on_wait(wait)
+                answer = await client.ask(url, aside, lambda _: client.settings.max_size, headers, method, body)
+                may_be_feed = bool(client.settings.rendering.scroll)
+                self._answered[key] = answer, last is not None and (last.body == answer.body or not may_be_feed)
+                return answer
         finally:
             self._visit.requests += aside.requests
 
     def _note(self, request: Request, failure: Failure) -> None:
-        if failure.fault.may_pass and self._client.is_own(request.url) and request.resource_type != "stylesheet":
+        if failure.fault.may_pass and self._is_needed(request, failure):
             path = request.url.removeprefix(self._client.access.origin).partition("?")[0][:200]
             reason = f"it needs {path}, which failed: {failure.reason}"
             self.failure = self.failure or Failure(failure.fault, reason, failure.label, failure.retry_after)
+
+    def _is_needed(self, request: Request, failure: Failure) -> bool:
+        """A site's data often comes from another of its hosts, such as "api.", which has no part in the login."""
+        if self._client.is_own(request.url):
+            return request.resource_type != "stylesheet"
+        is_of_site = registered_domain(host_of(request.url)) == registered_domain(host_of(self._url))
+        is_fault_of_server = failure.fault is not Fault.LOGGED_OUT and failure.label == "status"
+        return is_of_site and is_fault_of_server and request.resource_type in _DATA
 
 
 async def _fulfill(route: Route, answer: Answer) -> None:
@@ -138,6 +164,15 @@ async def _fulfill(route: Route, answer: Answer) -> None:
         if name not in _NOT_PASSED_ON
     }
     await route.fulfill(status=answer.status, headers=headers, body=answer.body)
+
+
+def _without_cache_buster(url: str) -> str:
+    """That is a random fraction, or the present time in milliseconds. An earlier time may be a cursor."""
+
+    def kept(number: re.Match[str]) -> str:
+        return "" if "." in number[0] or abs(int(number[0]) / 1000 - clock.now()) < 60 else number[0]
+
+    return _CACHE_BUSTER.sub(kept, url)
 
 
 def _is_of_main_frame(request: Request) -> bool:
