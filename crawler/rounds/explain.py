@@ -9,7 +9,7 @@ import polars as pl
 
 import flow
 from crawler.fetching.lease import Role
-from crawler.fetching.resource import Kind, Resource
+from crawler.fetching.resource import WITH_BODY, Kind, Resource
 from crawler.options import CrawlOptions
 from crawler.outputs import REQUEST_COLUMNS
 from crawler.parsing import media_type
@@ -19,9 +19,11 @@ from crawler.rounds.progress import Progress
 from crawler.scheduling.following import way_from
 from crawler.scheduling.frontier import Cause, Entry, Standing
 from crawler.scheduling.outcomes import ROUTINE
+from crawler.scheduling.paging import END
 from crawler.scheduling.scheduler import Scheduler
 from crawler.scheduling.scope import TRAP_DEPTH
 from crawler.storage.store import PageStore
+from crawler.web.posts import with_body
 from crawler.web.robots import Robots
 from crawler.web.urls import host_of, origin_of, trap, without_session
 
@@ -69,6 +71,7 @@ class Explainer:
         entry = frontier.find([url]).get(url) or frontier.find(
             [url := self.scheduler.admission.sessions.merged(url)]
         ).get(url)
+        entry = entry or frontier.first_like(with_body(url, ""))
         if entry and entry.sweep == frontier.sweep.number:
             return "\n".join([*self._fates(entry), *self._chain(entry)])
         lines = [f"{url} is not in the crawl."]
@@ -127,6 +130,8 @@ class Explainer:
         role = Role.LINK if way.role == Role.SEED else way.role
         if label := self.scheduler.admission.refusal(url, role, way.depth):
             return label
+        if self.options.next_page and not self.options.follow and resource.kind in WITH_BODY:
+            return "paging"
         if resource.followed is not None and url not in resource.followed:
             return "nofollow" if url in (resource.nofollow or ()) else "follow"
         if not self.scheduler.following.may_list(source, resource, url):
@@ -149,6 +154,8 @@ class Explainer:
                 return f"it looks like a trap: {trap(url) or f'it is over {TRAP_DEPTH:,} links from a seed'}"
             case "follow":
                 return f'follow = "{options.follow}" does not pick its link'
+            case "paging":
+                return "with `next_page`, other links are followed only if `follow` picks them"
             case "nofollow":
                 return "its link or its page says nofollow, which robots = true obeys"
             case "logout":
@@ -162,13 +169,14 @@ class Explainer:
 
     def _outcome(self, entry: Entry, resource: Resource | None, cause: Cause | None) -> tuple[str, str | None]:
         if cause:
-            return "skipped" if cause.label in ROUTINE and not (
-                resource and resource.target
-            ) else "failed", cause.reason
+            is_routine = cause.label in (*ROUTINE, END.label) and not (resource and resource.target)
+            return "skipped" if is_routine else "failed", cause.reason
         if entry.standing < Standing.DONE:
             return "skipped", self._why_waiting(entry)
         if resource is None:
             return "fetched", "its round was withheld, so what it gave was not kept"
+        if resource.kind is Kind.REDIRECT and resource.status == 200 and self.options.next_page and entry.hops:
+            return "redirected", "it repeats rows of the seed, since the list counts from 1"
         if resource.kind is Kind.REDIRECT:
             return "redirected", "it gives the same page without its session id" if resource.status == 200 else None
         if resource.kind is Kind.UNINDEXED:
@@ -237,7 +245,7 @@ class Explainer:
             )
             yield f"  {how} {source.url}"
             entry = source
-        yield f"  and so on, {entry.depth:,} more links from a seed"
+        yield f"  and so on, {entry.depth:,} more links from a seed" if entry.depth else "  and so on, back to a seed"
 
 
 def _referrer(entry: Entry, urls: dict[int | None, str]) -> str | None:

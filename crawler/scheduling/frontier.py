@@ -118,6 +118,11 @@ class Frontier:
         rest = "FROM (SELECT value FROM json_each(?)) CROSS JOIN @urls ON url = value"
         return {row[1]: Entry(*row) for row in self._state.select(_ENTRY, rest, [list(urls)])}
 
+    def first_like(self, start: str) -> Entry | None:
+        """The earliest URL of this sweep that begins so."""
+        condition = "url >= ? AND url < ? AND sweep = ? ORDER BY id LIMIT 1"
+        return next(iter(self._entries(condition, start, f"{start}\x7f", self.sweep.number)), None)
+
     def get(self, ids: Iterable[int | None]) -> dict[int, Entry]:
         return {entry.id: entry for entry in self._entries("id IN @each", list(ids))}
 

@@ -164,3 +164,10 @@ def test_a_session_from_a_browser_is_hidden_and_a_cookie_that_holds_an_id_is_not
     site = serve({"/": page(f"/teams/{team}", text=session), f"/teams/{team}": page(text=team)})
     result = crawl(site, hosts={site.host: {"cookies": {"team": team, "sessionid": session}}})
     assert result.texts == {"/": "***", f"/teams/{team}": team}
+
+
+def test_a_warc_file_from_behind_a_login_holds_no_secret(crawl, serve):
+    club = Club(serve, REFUSALS["redirect"])
+    crawl(club.site, hosts=club.host, more=lambda spec: spec.add("warc", "write", input="web", path="pages.warc"))
+    written = (crawl.folder / "pages.warc").read_text()
+    assert "/7 for *** with ***" in written and not any(secret in written for secret in ("tr0ub", "session0123"))

@@ -257,3 +257,19 @@ def test_a_key_that_is_a_plain_word_is_left_in_the_data(crawl, serve, monkeypatc
     document = {"items": ["LAMP-1", "LAMP", "CLAMPS"], "self": "/list?project=LAMP"}
     result = crawl(f"{serve({'*': answer(document)}).url}/list?project=LAMP", types="json")
     assert json.loads(result["main"]["text"][0]) == document | {"self": "/list?project=${PROJECT_KEY}"}
+
+
+def test_why_and_requests_tell_the_truth_about_a_list(crawl, serve):
+    site = serve(api(lambda page=1, **_: answer({"items": ITEMS[int(page) - 1 : int(page)], "self": "/sorted"})))
+    seeds, options = [f"{site.url}/list", {"url": f"{site.url}/search", "body": {}}], {"next_page": {"param": "page"}}
+    assert "failed" not in crawl(*seeds, outputs=["requests"], **options)["requests"]["outcome"]
+    expected = {
+        "/search": "is a row",
+        "/list?page=1": "counts from 1",
+        "/list?page=26": "gave no row: the list has ended",
+        "/list?page=25": "back to a seed",
+        "/sorted": "only if `follow` picks them",
+    }
+    with crawl.opened(*seeds, **options) as web:
+        for path, words in expected.items():
+            assert words in web.reply("why", site.url + path)
