@@ -18,6 +18,8 @@ from crawler.web.cookies_txt import Cookie, read_cookies
 from crawler.web.urls import host_of, origin_of, registered_domain, typed_url
 
 _LOGOUT = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:out|off)(?![a-z])|end[-_]?session", re.IGNORECASE)
+_FOR_SCRIPTS = re.compile("[cx]srf", re.IGNORECASE)
+"""Of the cookies that a spec gives, only those that guard against forged requests are shown to scripts."""
 _SECRET_HEADER = re.compile(r"auth|cookie|token|key|session", re.IGNORECASE)
 
 
@@ -119,7 +121,14 @@ class Credentials:
         saved = [cookie for cookie in self._files[own.cookies_file] if is_for(cookie, name)] if own.cookies_file else []
         return saved + [
             Cookie(
-                name, subdomains=False, path="/", secure=False, expires=None, name=key, value=value.get_secret_value()
+                name,
+                subdomains=False,
+                path="/",
+                secure=False,
+                expires=None,
+                name=key,
+                value=value.get_secret_value(),
+                http_only=not _FOR_SCRIPTS.search(key),
             )
             for key, value in own.cookies.items()
         ]

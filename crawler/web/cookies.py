@@ -98,6 +98,7 @@ def parse_set_cookie(header: str, url: str) -> Cookie | None:
         expires=_expiry(attributes),
         name=name.strip(),
         value=value.strip(),
+        http_only="httponly" in attributes,
     )
     domain = attributes.get("domain", "").lower().removeprefix(".")
     if not domain or ":" in host:

@@ -28,6 +28,8 @@ class Cookie:
     """Seconds since the epoch, or None for a session cookie."""
     name: str
     value: str = field(repr=False)
+    http_only: bool = field(default=False, compare=False)
+    """A page's scripts may not read it."""
 
 
 def read_cookies(path: Path) -> list[Cookie]:
@@ -41,15 +43,16 @@ def read_cookies(path: Path) -> list[Cookie]:
         raise FlowError(f"{path} is JSON; export the cookies in the Netscape format (cookies.txt)")
     cookies = []
     for number, line in enumerate(text.split("\n"), 1):
+        http_only = line.lstrip().startswith("#HttpOnly_")
         line = re.sub(" *\t *", "\t", line.strip()).removeprefix("#HttpOnly_")
         if line and not line.startswith("#"):
             if (fields := _LINE.fullmatch(line)) is None:
                 raise FlowError(f"{path}:{number}: not a cookie; each line gives {_FORM}, apart by tabs")
-            cookies.append(_cookie(fields))
+            cookies.append(_cookie(fields, http_only))
     return cookies
 
 
-def _cookie(fields: re.Match[str]) -> Cookie:
+def _cookie(fields: re.Match[str], http_only: bool) -> Cookie:
     expires = int(fields["expires"] or 0)
     return Cookie(
         domain=re.sub(r"^([^:]*|\[.*\]):\d+$", r"\1", fields["domain"].lower().lstrip(".")),
@@ -59,4 +62,5 @@ def _cookie(fields: re.Match[str]) -> Cookie:
         expires=expires if expires > 0 else None,
         name=fields["name"],
         value=(fields["value"] or "").strip(),
+        http_only=http_only,
     )

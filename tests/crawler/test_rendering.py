@@ -105,6 +105,13 @@ def test_a_page_s_requests_keep_the_pace_and_carry_the_host_s_cookies(crawl, ser
     assert {hit.headers["Cookie"] for hit in site.asked()} == {"id=7"}
 
 
+def test_scripts_cannot_read_a_session_cookie(crawl, serve):
+    cookies = {"Set-Cookie": "new=2; HttpOnly"}
+    site = serve({"/": Reply(app("root.append(document.cookie)"), headers=cookies)})
+    result = crawl(site, render=True, hosts={site.host: {"cookies": {"id": "7", "csrftoken": "1"}}})
+    assert result.texts == {"/": "csrftoken=1"}
+
+
 def test_a_revisit_sees_new_data_and_keeps_the_page_while_its_data_fails(crawl, serve):
     site = serve({"/": app(SHOWS_DATA), "/data": data("Old")})
     assert crawl(site).texts == {"/": ""}

@@ -65,7 +65,7 @@ async def render(client: Client, url: str, plain: Answer, visit: Visit, is_last_
 
 async def _load(tab: Tab, url: str, client: Client, requests: Subrequests) -> str:
     rules, tab.answer = client.settings.rendering, requests.answer
-    if cookies := [cookie for cookie in client.cookies if cookie.name.isascii() and cookie.value.isascii()]:
+    if cookies := [c for c in client.cookies if not c.http_only and (c.name + c.value).isascii()]:
         # Scripts read some, such as the token that a POST must repeat.
         await tab.page.context.add_cookies([{"name": c.name, "value": c.value, "url": tab.origin} for c in cookies])
     await tab.page.goto(url, wait_until="commit")

@@ -20,6 +20,9 @@ _DATA = ("xhr", "fetch")
 _CODE = ("script", "stylesheet")
 _MOST_REDIRECTS = 8
 _MOST_REQUESTS = 500
+_WAITS_FOR_NEWS = re.compile(r"[?&]transport=(?:long)?polling|/xhr_streaming\b|/long-?poll", re.IGNORECASE)
+_SECONDS_FOR_OTHERS = 10
+"""Another site's part, such as a chat box that waits for messages, must not hold the page up."""
 _KEPT_BYTES, _KEPT_SECONDS = 64_000_000, 600
 _CACHE_BUSTER = re.compile(r"(?<=[?&=])(?:\d{13}|0\.\d{8,})(?=&|$)")
 _NOT_SENT = frozenset({"host", "content-length", "connection", "accept-encoding", "user-agent", "cookie"})
@@ -75,11 +78,15 @@ class Subrequests:
             await self._navigate(route)
         elif kind == "stylesheet" and not self._client.settings.rendering.scroll:
             await route.fulfill(content_type="text/css", body="")  # only scrolling depends on the layout
-        elif kind not in (*_DATA, *_CODE) or self._count > _MOST_REQUESTS or not resolved(self._url, request.url):
+        elif self._count > _MOST_REQUESTS or not _is_worth_making(request):
             await route.abort()
         else:
             try:
-                await _fulfill(route, await self._fetch(request))
+                async with asyncio.timeout(None if self._is_of_site(request) else _SECONDS_FOR_OTHERS):
+                    answer = await self._fetch(request)
+                await _fulfill(route, answer)
+            except TimeoutError:
+                await route.abort()
             except Failure as failure:
                 self._note(request, failure)
                 await route.abort()
@@ -151,9 +158,11 @@ class Subrequests:
         """A site's data often comes from another of its hosts, such as "api.", which has no part in the login."""
         if self._client.is_own(request.url):
             return request.resource_type != "stylesheet"
-        is_of_site = registered_domain(host_of(request.url)) == registered_domain(host_of(self._url))
         is_fault_of_server = failure.fault is not Fault.LOGGED_OUT and failure.label == "status"
-        return is_of_site and is_fault_of_server and request.resource_type in _DATA
+        return self._is_of_site(request) and is_fault_of_server and request.resource_type in _DATA
+
+    def _is_of_site(self, request: Request) -> bool:
+        return registered_domain(host_of(request.url)) == registered_domain(host_of(self._url))
 
 
 async def _fulfill(route: Route, answer: Answer) -> None:
@@ -173,6 +182,11 @@ def _without_cache_buster(url: str) -> str:
         return "" if "." in number[0] or abs(int(number[0]) / 1000 - clock.now()) < 60 else number[0]
 
     return _CACHE_BUSTER.sub(kept, url)
+
+
+def _is_worth_making(request: Request) -> bool:
+    is_http = bool(resolved(request.url, request.url))
+    return request.resource_type in (*_DATA, *_CODE) and is_http and not _WAITS_FOR_NEWS.search(request.url)
 
 
 def _is_of_main_frame(request: Request) -> bool:
