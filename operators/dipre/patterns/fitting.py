@@ -151,7 +151,7 @@ class Fitter:
     def _is_prose(self, pattern: Pattern, explained: list[Occurrence], read: Mapping[Record, list[Values]]) -> bool:
         """Known tuples are mentioned in many a sentence. Only the user's examples make that a place to read."""
         way = pattern.columns[self._anchor][0]
-        if not way.cut.repeats or not way.cut.fields[1:] or any(o.example.is_given for o in explained):
+        if not way.cut.repeats or not way.cut.fields[1:] or len({o.example for o in explained if o.example.is_given}) > 1:
             return False
         records = {occurrence.record for occurrence in explained}
         values = sum(len(value) for record in records for row in read[record] for value in row)

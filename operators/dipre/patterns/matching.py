@@ -100,7 +100,8 @@ def _score(column: FoundColumn, profile: Profile) -> float:
     is_coded = (figures > 0.15 and not is_short_figure) or all(re.fullmatch(r"\S+[./@]\S+", value) for value in typical)
     shape = fmean(resemblance(value, typical) for value in values) * (0.75 if is_coded else 0.5)
     is_constant = len(set(values)) == 1 and len(known) > 1 and not shared
-    flaws = 0.15 * column.is_part + 0.5 * is_constant + 0.4 * (1 - len(values) / len(column.values))
+    is_several = _share_divided(values) > 0.5 + _share_divided(typical)
+    flaws = 0.5 * is_several + 0.15 * column.is_part + 0.5 * is_constant + 0.4 * (1 - len(values) / len(column.values))
     return (
         _wording(column, profile)
         + max(shared, familiar)
@@ -108,6 +109,11 @@ def _score(column: FoundColumn, profile: Profile) -> float:
         + 0.2 * (column.in_title + min(1, column.merit))
         - flaws
     )
+
+
+def _share_divided(values: Sequence[str]) -> float:
+    """A line such as "Cloth / 2010" holds several things."""
+    return fmean(bool(re.search(" [/|·] ", value)) for value in values)
 
 
 @lru_cache(maxsize=64)

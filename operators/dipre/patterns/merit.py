@@ -17,6 +17,7 @@ UNBOUNDED = 0.35
 
 _LABEL_WORDS = 5
 _PROSE = 80
+_HEADINGS = {"h1": 0.35, "h2": 0.1}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
 
 
@@ -44,7 +45,7 @@ def _naming(record: Record, cell: Node, way: Way, field: int) -> float:
     steps, cut = way.route.steps, way.cut
     if any(step.label for step in steps):
         return _as_label(record.outline, cell) - 0.4 * cut.names(field)
-    if cut.names(field):
+    if cut.names(field) and not cell.is_attribute:
         return 1.0
     if any(step.name for step in steps[-3:]) or "<#" in cut.text or re.match("(meta|json-ld)@", cell.signature):
         return 0.5
@@ -75,8 +76,8 @@ def _as_label(outline: Outline, cell: Node) -> float:
 def _prominence(cell: Node) -> float:
     """A page's own record stands in its heading and in plain sight, and seldom in a menu."""
     lineage = list(cell.lineage())
-    is_heading = any(node.tag == "h1" for node in lineage[:3])
-    return 0.35 * is_heading - 0.3 * any(node.is_hidden for node in lineage) - 0.5 * _is_in_menu(cell)
+    heading = max(_HEADINGS.get(node.tag, 0) for node in lineage[:3])
+    return heading - 0.3 * any(node.is_hidden for node in lineage) - 0.5 * _is_in_menu(cell)
 
 
 def _is_in_menu(cell: Node) -> bool:

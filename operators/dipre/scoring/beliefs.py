@@ -37,6 +37,7 @@ _FAMILIAR_FLOOR = 0.6
 _DOUBTFUL = 0.85
 _MOSTLY = 0.9
 _MOST_SCOPES = 3
+_WELL_SUPPORTED = 10
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ def _claims(assessment: Assessment, scoped: Sequence[Accepted], knowledge: Knowl
     support, any_pattern = len(assessment.tally.confirming), next(iter(patterns.values()))
     for listing in assessment.listings:
         pattern = next((patterns[listing.url[:n]] for n in lengths if listing.url[:n] in patterns), any_pattern)
-        is_firm = assessment.is_taught and pattern.template.is_page
+        is_firm = pattern.template.is_page and (assessment.is_taught or support >= _WELL_SUPPORTED)
         floors = [
             _BOUNDED_FLOOR if is_firm or n in pattern.bounded else _LOOSE_FLOOR for n in range(len(pattern.columns))
         ]
