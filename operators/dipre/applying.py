@@ -7,18 +7,18 @@ from operators.dipre.classic import steps as classic
 from operators.dipre.pages.library import Library, Slices
 from operators.dipre.patterns import tasks
 from operators.dipre.patterns.model import Pattern
-from operators.dipre.relation import WHOLE_PAGE, Accepted, AnyPattern, Belief, Evidence, Findings, Relation, Verdict
-from operators.dipre.scoring.screening import Flaw, misses_of, screen
+from operators.dipre.relation import WHOLE_PAGE, Accepted, AnyPattern, Belief, Evidence, Findings, Verdict, WantedTable
+from operators.dipre.scoring.screening import Shortfall, misses_of, screen
 from operators.dipre.values import identity
 
 
-def apply_patterns(library: Library, relation: Relation, saved: Sequence[Accepted]) -> Slices[Findings]:
+def apply_patterns(library: Library, relation: WantedTable, saved: Sequence[Accepted]) -> Slices[Findings]:
     accepted = {each.pattern: each for each in sorted(saved, key=_precedence)}
     matches = yield from library.read(tasks.read if isinstance(saved[0].pattern, Pattern) else classic.read, accepted)
     unwanted = set(map(identity, (*relation.wrong, *relation.struck)))
     winners: dict[tuple[str, int], AnyPattern] = {}
     evidence = defaultdict(list)
-    flaws: list[Flaw] = []
+    flaws: list[Shortfall] = []
     for pattern in accepted:
         sound, flawed = screen(matches[pattern], relation)
         lists = {(match.url, match.listing) for match in sound}

@@ -11,7 +11,7 @@ from operators.dipre.pages.store import Page
 from operators.dipre.patterns import tasks
 from operators.dipre.patterns.model import Pattern
 from operators.dipre.patterns.rules import pattern_of
-from operators.dipre.relation import WHOLE_PAGE, Belief, Findings, Relation, Sighting, Verdict, site_of
+from operators.dipre.relation import WHOLE_PAGE, Belief, Findings, Sighting, Verdict, WantedTable, site_of
 from operators.dipre.sampling import TUPLES_A_PAGE, lesson, promising
 from operators.dipre.scoring.beliefs import SURE, Grounds, judge
 from operators.dipre.transfer import guess_patterns
@@ -23,7 +23,7 @@ _MOST_NEW_EXAMPLES = 2000
 class Growth:
     """One pass, from the examples to the whole relation. The same pages give the same result, in whatever order."""
 
-    def __init__(self, library: Library, relation: Relation, iterations: int) -> None:
+    def __init__(self, library: Library, relation: WantedTable, iterations: int) -> None:
         self._library = library
         self._relation = relation
         self._iterations = iterations

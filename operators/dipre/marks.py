@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 import flow
-from operators.dipre.relation import Relation, Schema
+from operators.dipre.relation import Schema, WantedTable
 from operators.dipre.values import MAX_VALUE, Values, clean, identity
 from operators.files.table import read_table
 from operators.files.writing.values import defused
@@ -78,7 +78,7 @@ class MarksFile:
             raise flow.FlowError(f"{self.path} cannot be written: {error.strerror}") from None
 
 
-def with_marks(relation: Relation, marks: Mapping[Values, Mark]) -> Relation:
+def with_marks(relation: WantedTable, marks: Mapping[Values, Mark]) -> WantedTable:
     """A mark overrules the spec's own examples."""
     confirmed = {mark.values: mark.url for mark in marks.values() if mark.verdict == RIGHT}
     return replace(

@@ -17,14 +17,14 @@ from operators.dipre.options import DipreOptions, read_options
 from operators.dipre.output.announced import Announced
 from operators.dipre.output.leads import find_leads
 from operators.dipre.output.misses import unread_pages
-from operators.dipre.output.report import Report, schemas
-from operators.dipre.output.results import Results
+from operators.dipre.output.report import PassReport, schemas
+from operators.dipre.output.results import RoundResults
 from operators.dipre.pacing import Pacing
 from operators.dipre.pages.cache import Cache
 from operators.dipre.pages.library import Job, Library, Slices, finished
-from operators.dipre.pages.store import Store
-from operators.dipre.panel import TABLES, Panel
-from operators.dipre.relation import Findings, Relation
+from operators.dipre.pages.store import PageRegister
+from operators.dipre.panel import TABLES, DiprePanel
+from operators.dipre.relation import Findings, WantedTable
 
 MAX_PAGE = 20_000_000
 
@@ -75,16 +75,16 @@ class Dipre(flow.Operator):
         migrations.from_1_to_2(self.state)
 
     def restore(self) -> None:
-        self._store = Store(
+        self._store = PageRegister(
             self.state, partial(stored_bodies, self.context.state_of(self._crawl)) if self._crawl else None
         )
         self._cache = Cache(self.state)
         self._announced = Announced(self.state)
-        self._results = Results(self.state, self._relation.fields)
-        self._panel = Panel(self._relation.schema, self._results, self._store, self._marks)
+        self._results = RoundResults(self.state, self._relation.fields)
+        self._panel = DiprePanel(self._relation.schema, self._results, self._store, self._marks)
         self._pacing = Pacing(self._start, 0, 0)
         self._slices: Slices[None] | None = None
-        self._final: tuple[Report, Library] | None = None
+        self._final: tuple[PassReport, Library] | None = None
 
     @property
     def _start(self) -> int:
@@ -154,13 +154,13 @@ class Dipre(flow.Operator):
     def _library(self, *, is_read_only: bool = False) -> Library:
         return Library(self._store, self._cache, self.map_each, is_read_only=is_read_only)
 
-    def _mine(self, library: Library) -> Slices[Report]:
+    def _mine(self, library: Library) -> Slices[PassReport]:
         relation = self._marked_relation()
-        report = Report(relation, (yield from self._findings(library, relation)))
+        report = PassReport(relation, (yield from self._findings(library, relation)))
         explained = {miss.url for miss in report.findings.verdict.misses} | library.unreadable.keys()
         return replace(report, further_misses=list(unread_pages(self._store, report.paying, explained)))
 
-    def _findings(self, library: Library, relation: Relation) -> Slices[Findings]:
+    def _findings(self, library: Library, relation: WantedTable) -> Slices[Findings]:
         options = self.options
         if self._saved:
             return apply_patterns(library, relation, self._saved)
@@ -169,7 +169,7 @@ class Dipre(flow.Operator):
         remembered = self._results.remembered() if options.remember else {}
         return Growth(library, relation, options.iterations).run(remembered, transfer=options.transfer)
 
-    def _marked_relation(self) -> Relation:
+    def _marked_relation(self) -> WantedTable:
         try:
             self._marks.read()
             self.troubles.pop("marks", None)
@@ -177,7 +177,7 @@ class Dipre(flow.Operator):
             self.troubles["marks"] = f"{error}; until then the earlier marks are used"
         return with_marks(self._relation, self._marks.last_read())
 
-    def _publish(self, report: Report, library: Library) -> Slices[None]:
+    def _publish(self, report: PassReport, library: Library) -> Slices[None]:
         self._panel.report = report
         patterns = report.findings.verdict.patterns
         self.counts.update(tuples=len(report.beliefs), patterns=len(patterns), seeds_seen=len(report.seen))
@@ -212,7 +212,7 @@ class Dipre(flow.Operator):
         if self.options.remember:
             self._results.remember(report)
 
-    def _explain(self, report: Report, library: Library) -> None:
+    def _explain(self, report: PassReport, library: Library) -> None:
         for url, reason in sorted(library.unreadable.items()):
             self.reject(url, reason)
         for warning in report.findings.warnings:

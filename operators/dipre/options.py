@@ -11,7 +11,7 @@ import flow
 from flow import suggest
 from operators.dipre.output.saved import saved_pattern
 from operators.dipre.patterns.model import Pattern
-from operators.dipre.relation import Accepted, Relation, Schema
+from operators.dipre.relation import Accepted, Schema, WantedTable
 from operators.dipre.values import MAX_VALUE, Values, clean, identity
 from operators.files.table import read_table
 
@@ -65,7 +65,7 @@ class DipreOptions(flow.Options):
     """A file written from the `learned` or `patterns` output. Its patterns are applied and nothing is learnt."""
 
 
-def read_options(options: DipreOptions, plan: flow.Plan) -> tuple[Relation, list[Accepted]]:
+def read_options(options: DipreOptions, plan: flow.Plan) -> tuple[WantedTable, list[Accepted]]:
     """The relation that is asked for, and the saved patterns."""
     saved_fields, saved = _saved_patterns(options.patterns, plan) if options.patterns else ((), [])
     if saved and options.seeds is not None:
@@ -90,7 +90,7 @@ def read_options(options: DipreOptions, plan: flow.Plan) -> tuple[Relation, list
             plan.problem(f"{values} is both a seed and a wrong example; remove one of them", "wrong")
     for name, expression in options.fields.items():
         _check_expression(name, expression, plan)
-    return Relation(schema, seeds, wrong, options.fields, options.min_confidence), saved
+    return WantedTable(schema, seeds, wrong, options.fields, options.min_confidence), saved
 
 
 def _schema(options: DipreOptions, fields: tuple[str, ...], saved: Sequence[Accepted], plan: flow.Plan) -> Schema:

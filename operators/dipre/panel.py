@@ -7,9 +7,9 @@ import polars as pl
 
 import flow
 from operators.dipre.marks import CORRECTED, RIGHT, WRONG, Mark, MarksFile
-from operators.dipre.output.report import Report
-from operators.dipre.output.results import Results
-from operators.dipre.pages.store import Store
+from operators.dipre.output.report import PassReport
+from operators.dipre.output.results import RoundResults
+from operators.dipre.pages.store import PageRegister
 from operators.dipre.relation import Schema
 from operators.dipre.suggest.tables import Suggestions
 from operators.dipre.values import Values, identity
@@ -23,9 +23,9 @@ TABLES = (
 )
 
 
-class Panel:
-    def __init__(self, schema: Schema, results: Results, store: Store, marks: MarksFile) -> None:
-        self.report: Report | None = None
+class DiprePanel:
+    def __init__(self, schema: Schema, results: RoundResults, store: PageRegister, marks: MarksFile) -> None:
+        self.report: PassReport | None = None
         """That of the latest pass, until its round is over."""
         self._fields = schema.fields
         self._results = results

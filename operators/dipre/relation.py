@@ -27,7 +27,7 @@ class Schema(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Relation:
+class WantedTable:
     """What the user asked for."""
 
     schema: Schema

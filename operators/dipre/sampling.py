@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import TypeVar
 
-from operators.dipre.pages.library import Candidate, Job
-from operators.dipre.pages.store import Page, Store
-from operators.dipre.patterns.sample import Example
+from operators.dipre.pages.library import Job, PageWithWords
+from operators.dipre.pages.store import Page, PageRegister
+from operators.dipre.patterns.sample import KnownTuple
 from operators.dipre.relation import Schema, kind_of, lot_of, site_of
 from operators.dipre.values import Values
 
@@ -25,7 +25,7 @@ Sighted = Mapping[Page, Mapping[Values, float]]
 """For each page, the tuples that it seems to have, each with how much of it: 1 or more if it is whole."""
 
 
-def promising(candidates: Sequence[Candidate], tuples: int) -> Iterator[Candidate]:
+def promising(candidates: Sequence[PageWithWords], tuples: int) -> Iterator[PageWithWords]:
     """A few tuples, such as the seeds, may each be on just one of the pages that hold their words."""
     by_site = defaultdict(list)
     for candidate in candidates:
@@ -35,7 +35,9 @@ def promising(candidates: Sequence[Candidate], tuples: int) -> Iterator[Candidat
         yield from _of_every_kind(found, lambda c: kind_of(c.page.url))[: 400 if tuples <= _FEW_TUPLES else 50]
 
 
-def lesson(schema: Schema, sighted: Sighted, given: Iterable[Values], store: Store, *, in_attributes: bool) -> Job:
+def lesson(
+    schema: Schema, sighted: Sighted, given: Iterable[Values], store: PageRegister, *, in_attributes: bool
+) -> Job:
     """The pages with the most examples, then other pages with their kinds of URL."""
     seeds = set(given)
 
@@ -55,7 +57,7 @@ def lesson(schema: Schema, sighted: Sighted, given: Iterable[Values], store: Sto
         page for kind in list(dict.fromkeys(map(_kind, taught)))[:4] for page in store.sample(kind, 2 * _OTHER_PAGES)
     ]
     others = _of_every_kind([page for page in alike if page not in taught], _kind)[:_OTHER_PAGES]
-    examples = [[Example(values, values in seeds) for values in sorted(sighted[page])] for page in taught]
+    examples = [[KnownTuple(values, values in seeds) for values in sorted(sighted[page])] for page in taught]
     return Job([*taught, *others], (schema, examples, in_attributes))
 
 

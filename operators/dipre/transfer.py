@@ -9,7 +9,7 @@ from operators.dipre.patterns.matching import Profile
 from operators.dipre.patterns.merit import words_about
 from operators.dipre.patterns.model import Pattern
 from operators.dipre.patterns.rules import pattern_of
-from operators.dipre.relation import Relation, Verdict, site_of
+from operators.dipre.relation import Verdict, WantedTable, site_of
 from operators.dipre.sampling import site_samples
 from operators.dipre.scoring.beliefs import SURE
 
@@ -18,7 +18,7 @@ _LEAST, _MOST = 0.6, 0.85
 _VALUES = 300
 
 
-def guess_patterns(library: Library, relation: Relation, verdict: Verdict) -> Slices[dict[Pattern, float]]:
+def guess_patterns(library: Library, relation: WantedTable, verdict: Verdict) -> Slices[dict[Pattern, float]]:
     """Each with its confidence. A site is left alone if it has an example, or a pattern that names every field."""
     patterns = [each.pattern for each in verdict.patterns if isinstance(each.pattern, Pattern)]
     named: defaultdict[str, int] = defaultdict(int)
@@ -43,7 +43,7 @@ def guess_patterns(library: Library, relation: Relation, verdict: Verdict) -> Sl
     }
 
 
-def _profiles(relation: Relation, verdict: Verdict, patterns: list[Pattern]) -> Iterator[Profile]:
+def _profiles(relation: WantedTable, verdict: Verdict, patterns: list[Pattern]) -> Iterator[Profile]:
     sure = sorted((b for b in verdict.beliefs.values() if b.confidence >= SURE), key=lambda b: (b.iteration, b.values))
     for field, name in enumerate(relation.fields):
         words = {word for pattern in patterns for way in pattern.columns[field][:1] for word in words_about(way, field)}

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from operators.dipre.classic.steps import Occurrence, TextPattern, induce_patterns, read, search
+from operators.dipre.classic.steps import TextOccurrence, TextPattern, induce_patterns, read, search
 from operators.dipre.pages.library import Job, Library, Slices
-from operators.dipre.relation import Accepted, Belief, Evidence, Findings, Match, Relation, Sighting, Verdict
+from operators.dipre.relation import Accepted, Belief, Evidence, Findings, Match, Sighting, Verdict, WantedTable
 from operators.dipre.scoring.screening import screen
 from operators.dipre.values import Values
 
@@ -17,11 +17,11 @@ _PAGES_A_VISIT = 128
 
 
 class ClassicGrowth:
-    def __init__(self, library: Library, relation: Relation, min_specificity: int) -> None:
+    def __init__(self, library: Library, relation: WantedTable, min_specificity: int) -> None:
         self._library = library
         self._relation = relation
         self._min_specificity = min_specificity
-        self._occurrences: list[Occurrence] = []
+        self._occurrences: list[TextOccurrence] = []
         self._accepted: dict[TextPattern, Accepted] = {}
         self._is_full = False
 
@@ -49,8 +49,8 @@ class ClassicGrowth:
         )
         return Findings(verdict, dict(sightings), [warning] * self._is_full)
 
-    def _search(self, tuples: Sequence[Values]) -> Slices[list[Occurrence]]:
-        found: list[Occurrence] = []
+    def _search(self, tuples: Sequence[Values]) -> Slices[list[TextOccurrence]]:
+        found: list[TextOccurrence] = []
         for start in range(0, len(tuples), _TUPLES_A_QUERY):
             some = tuples[start : start + _TUPLES_A_QUERY]
             candidates = yield from self._library.candidates(some, 0, None)

@@ -21,7 +21,7 @@ MAX_FIELD = 200
 _MOST_MENTIONS = 1000
 
 
-class Occurrence(NamedTuple):
+class TextOccurrence(NamedTuple):
     values: Values
     url: str
     order: tuple[int, ...]
@@ -48,7 +48,7 @@ class TextPattern:
         return Wording(tuple(fields[field] for field in self.order), self.prefix, self.middles, self.suffix)
 
 
-def search(pages: Sources, tuples: Sequence[Values]) -> list[Occurrence]:
+def search(pages: Sources, tuples: Sequence[Values]) -> list[TextOccurrence]:
     return find_occurrences(*pages[0], tuples)
 
 
@@ -56,7 +56,7 @@ def read(pages: Sources, patterns: Sequence[TextPattern]) -> list[list[Match]]:
     return match_patterns(*pages[0], patterns)
 
 
-def find_occurrences(url: str, source: str, tuples: Sequence[Values]) -> list[Occurrence]:
+def find_occurrences(url: str, source: str, tuples: Sequence[Values]) -> list[TextOccurrence]:
     """Step 1: each mention of a tuple's field that the other fields follow closely, in any order."""
     spellings = {value: {value, html.escape(value, quote=False)} for values in tuples for value in values}
     starts = mentions(source, set().union(*spellings.values()), _MOST_MENTIONS)
@@ -70,7 +70,7 @@ def find_occurrences(url: str, source: str, tuples: Sequence[Values]) -> list[Oc
             (start, _), (_, end) = spans[0], spans[-1]
             middles = tuple(source[before[1] : after[0]] for before, after in pairwise(spans))
             prefix, suffix = source[max(0, start - CONTEXT) : start], source[end : end + CONTEXT]
-            found.append(Occurrence(values, url, order, prefix, middles, suffix))
+            found.append(TextOccurrence(values, url, order, prefix, middles, suffix))
     return found
 
 
@@ -87,7 +87,7 @@ def _chains(places: list[list[tuple[int, int]]]) -> Iterator[tuple[tuple[int, ..
                 yield tuple(field for _, field in chain), [span for span, _ in chain]
 
 
-def induce_patterns(occurrences: Iterable[Occurrence], threshold: int) -> tuple[dict[TextPattern, int], list[str]]:
+def induce_patterns(occurrences: Iterable[TextOccurrence], threshold: int) -> tuple[dict[TextPattern, int], list[str]]:
     """Step 2: the accepted patterns, each with its number of distinct tuples, and why the others were refused."""
     by_middle = defaultdict(list)
     for occurrence in occurrences:
@@ -110,7 +110,7 @@ def induce_patterns(occurrences: Iterable[Occurrence], threshold: int) -> tuple[
     return accepted, refusals
 
 
-def _common(group: list[Occurrence]) -> TextPattern:
+def _common(group: list[TextOccurrence]) -> TextPattern:
     return TextPattern(
         shared_start([occurrence.url for occurrence in group]),
         group[0].order,
@@ -120,7 +120,7 @@ def _common(group: list[Occurrence]) -> TextPattern:
     )
 
 
-def _split(group: list[Occurrence], position: int) -> list[list[Occurrence]]:
+def _split(group: list[TextOccurrence], position: int) -> list[list[TextOccurrence]]:
     parts = defaultdict(list)
     for occurrence in group:
         parts[occurrence.url[position : position + 1]].append(occurrence)

@@ -3,15 +3,15 @@
 Such a rule has a block's `context` and `header`, and its `places`: each is the steps to a line, its cut and its stops.
 """
 
-from operators.dipre.patterns.cuts import Cut
-from operators.dipre.patterns.model import Pattern, Route, Step, Template, Way
+from operators.dipre.patterns.cuts import LineCut
+from operators.dipre.patterns.model import ColumnWay, Pattern, Route, Step, Template
 from operators.dipre.patterns.rules import Rule, checked, step_of
 
 
 def pattern_of_layout(layout: Rule, url_prefix: str) -> Pattern:
     template = Template(tuple(map(str, layout["context"])), str(layout["header"]))
     first, *others = (
-        Way(Route(tuple(map(step_of, steps))), Cut(str(text), tuple(map(str, stops))), None)
+        ColumnWay(Route(tuple(map(step_of, steps))), LineCut(str(text), tuple(map(str, stops))), None)
         for steps, text, stops in layout["places"]
     )
     if template.is_page:
@@ -27,12 +27,12 @@ def pattern_of_layout(layout: Rule, url_prefix: str) -> Pattern:
     return checked(Pattern(url_prefix, template, tuple((by_field[field],) for field in range(len(by_field)))))
 
 
-def _past_opener(way: Way, opener: Step) -> Way:
+def _past_opener(way: ColumnWay, opener: Step) -> ColumnWay:
     step = way.route.steps[0]
     if step.signature != opener.signature or step.nth is None or step.nth < 0:
         return way
     return _starting(way, step._replace(nth=step.nth + 1))
 
 
-def _starting(way: Way, step: Step) -> Way:
+def _starting(way: ColumnWay, step: Step) -> ColumnWay:
     return way._replace(route=Route((step, *way.route.steps[1:])))

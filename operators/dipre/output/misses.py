@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from operators.dipre.pages.store import Store
+from operators.dipre.pages.store import PageRegister
 from operators.dipre.relation import Miss, folder_of, kind_of, site_of
 
 _REASON = "its URL is like those of pages that gave rows, but it is laid out differently"
 
 
-def unread_pages(store: Store, paying: Collection[str], explained: Collection[str]) -> Iterator[Miss]:
+def unread_pages(store: PageRegister, paying: Collection[str], explained: Collection[str]) -> Iterator[Miss]:
     """Only where most of the pages with such a URL gave rows."""
     by_kind = defaultdict(list)
     for url in paying:

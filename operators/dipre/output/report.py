@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import polars as pl
 
 from operators.dipre.output.saved import PATTERNS, pattern_rows, spell_out
-from operators.dipre.relation import AnyPattern, Belief, Findings, Miss, Relation, site_of
+from operators.dipre.relation import AnyPattern, Belief, Findings, Miss, WantedTable, site_of
 from operators.dipre.values import Values, identity
 
 _MOST_REASONS = 5
@@ -27,8 +27,8 @@ def schemas(fields: Sequence[str]) -> dict[str, pl.Schema]:
 
 
 @dataclass(frozen=True)
-class Report:
-    relation: Relation
+class PassReport:
+    relation: WantedTable
     findings: Findings
     further_misses: Sequence[Miss] = ()
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 import flow
-from operators.dipre.output.report import Report, schemas
+from operators.dipre.output.report import PassReport, schemas
 from operators.dipre.values import Values
 
 _SURE = 0.8
@@ -14,12 +14,12 @@ _MOST_REMEMBERED = 500
 """For each site. Those that are surest are kept."""
 
 
-class Results:
+class RoundResults:
     def __init__(self, state: flow.State, fields: Sequence[str]) -> None:
         self._state = state
         self.spools = {output: state.spool(output, schema) for output, schema in schemas(fields).items()}
 
-    def replace(self, report: Report) -> None:
+    def replace(self, report: PassReport) -> None:
         for output, spool in self.spools.items():
             spool.clear()
             spool.append(report.table(output))
@@ -34,7 +34,7 @@ class Results:
     def remembered(self) -> dict[str, list[Values]]:
         return {site: list(map(tuple, rows)) for site, rows in self._state.get("remembered", {}).items()}
 
-    def remember(self, report: Report) -> None:
+    def remember(self, report: PassReport) -> None:
         """A site that gave no sure row this time keeps its old ones, as it may only be down."""
         by_site = defaultdict(list)
         for belief in sorted(report.beliefs, key=lambda belief: (-belief.confidence, belief.values)):

@@ -10,21 +10,21 @@ Sources = Sequence[tuple[str, str]]
 """Each page's URL and HTML."""
 
 
-class Packed(Protocol):
+class PackedPage(Protocol):
     def html(self) -> str | None: ...
 
 
 Function = Callable[[Sources, Any], Any]
-Item = tuple[Function, Sequence[tuple[str, Packed | None]], object]
+Item = tuple[Function, Sequence[tuple[str, PackedPage | None]], object]
 
 
-class Copy(NamedTuple):
+class CopiedPage(NamedTuple):
     """A page of which the operator keeps its own copy."""
 
     data: bytes
 
     @classmethod
-    def of(cls, markup: bytes) -> "Copy":
+    def of(cls, markup: bytes) -> "CopiedPage":
         return cls(compress(markup))
 
     def html(self) -> str:

@@ -9,7 +9,7 @@ import flow
 from crawler.parsing import Unreadable
 from operators.dipre.pages.cache import Cache, key_of
 from operators.dipre.pages.jobs import Function, Item, do_job
-from operators.dipre.pages.store import IndexPart, Page, Store
+from operators.dipre.pages.store import IndexPart, Page, PageRegister
 from operators.dipre.relation import AnyPattern, Match, shared_start, site_of
 from operators.dipre.values import Values
 
@@ -29,7 +29,7 @@ class Job(NamedTuple):
     argument: object
 
 
-class Candidate(NamedTuple):
+class PageWithWords(NamedTuple):
     """A page that has the words of some tuples, which are given by their positions."""
 
     page: Page
@@ -50,7 +50,7 @@ def finished(slices: Slices[T]) -> T:
 class Library:
     """One pass over the pages as they are. With `is_read_only`, it uses what is cached but stores nothing."""
 
-    def __init__(self, store: Store, cache: Cache, map_each: MapEach, *, is_read_only: bool = False) -> None:
+    def __init__(self, store: PageRegister, cache: Cache, map_each: MapEach, *, is_read_only: bool = False) -> None:
         self.store = store
         self.unreadable: dict[str, str] = {}
         """The reason for each page that could not be read."""
@@ -79,7 +79,7 @@ class Library:
         if not self._is_read_only:
             self.store.set_indexed(self.store.version)
 
-    def candidates(self, tuples: Sequence[Values], anchor: int, most: int | None) -> Slices[list[Candidate]]:
+    def candidates(self, tuples: Sequence[Values], anchor: int, most: int | None) -> Slices[list[PageWithWords]]:
         """In the order of their URLs, each with at most `most` tuples."""
         from operators.dipre.pages.index import Query
 
@@ -98,7 +98,9 @@ class Library:
             if not self._is_read_only:
                 self._cache.put_scanned([key], part.versions[-1], ((key, *result) for result in results.items()))
             yield
-        return sorted((Candidate(page, *result) for page, result in found), key=lambda candidate: candidate.page.url)
+        return sorted(
+            (PageWithWords(page, *result) for page, result in found), key=lambda candidate: candidate.page.url
+        )
 
     def read(self, function: Function, patterns: Collection[P]) -> Slices[dict[P, list[Match]]]:
         """All that each pattern reads, in an order that does not depend on how the pages came."""

@@ -46,11 +46,11 @@ class Span(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class OutlineNode:
     signature: str
     """The tag, with the first class that is likely to be the same in every record: "td.price". For the cell of an
     attribute it is like "a@href", "meta@og:title" or "json-ld@Product.offers.price"."""
-    parent: "Node | None"
+    parent: "OutlineNode | None"
     position: int
     """Its place among its parent's children."""
     number: int
@@ -62,7 +62,7 @@ class Node:
     name: str = ""
     """Its `itemprop` or its `id`."""
     is_hidden: bool = False
-    children: list["Node"] = field(default_factory=list)
+    children: list["OutlineNode"] = field(default_factory=list)
     text: str = ""
     spans: Sequence[Span] = ()
     """Inner ones come before those that hold them."""
@@ -75,9 +75,9 @@ class Node:
     def is_attribute(self) -> bool:
         return self.end == self.first and bool(self.text)
 
-    def lineage(self) -> Iterator["Node"]:
+    def lineage(self) -> Iterator["OutlineNode"]:
         """This node, then its ancestors."""
-        node: Node | None = self
+        node: OutlineNode | None = self
         while node:
             yield node
             node = node.parent
@@ -95,9 +95,9 @@ class Outline:
     def __init__(self, url: str, tree: LexborHTMLParser, attributes: Container[str] = ()) -> None:
         """Only the `attributes` named become cells. "meta" and "json-ld" stand for all the values of those kinds."""
         self.url = url
-        self.lines: list[Node] = []
-        self.attributes: list[Node] = []
-        self.nodes: defaultdict[str, list[Node]] = defaultdict(list)
+        self.lines: list[OutlineNode] = []
+        self.attributes: list[OutlineNode] = []
+        self.nodes: defaultdict[str, list[OutlineNode]] = defaultdict(list)
         """By signature, in the page's order."""
         self._wanted = attributes
         base = tree.css_first("base[href]") if attributes else None
@@ -109,12 +109,12 @@ class Outline:
         self._spans: list[Span] = []
         self._values: list[tuple[str, str]] = []
         self._open: list[str] = []
-        self._block = top = Node("", None, 0, 0, 0)
+        self._block = top = OutlineNode("", None, 0, 0, 0)
         assert tree.root, "the parser always makes an html element"
         self._read_block(tree.root, "html", 0)
         self.root = top.children[0]
 
-    def label(self, node: Node) -> str:
+    def label(self, node: OutlineNode) -> str:
         """What the page calls a node: the heading of its table's column, or else the short line just before it."""
         if node.tag == "td" and node.parent and (headings := self.headings(node.parent)):
             column = sum(cell.tag in ("td", "th") for cell in node.parent.children[: node.position])
@@ -124,7 +124,7 @@ class Outline:
         text = self.lines[node.first - 1].text
         return text if len(text) <= MAX_LABEL else ""
 
-    def headings(self, row: Node) -> list[str]:
+    def headings(self, row: OutlineNode) -> list[str]:
         """The first row of the row's table, if that is two headings or more."""
         if row.signature != "tr" or not row.parent or not row.parent.parent:
             return []
@@ -139,7 +139,7 @@ class Outline:
         return self._headings[table]
 
     @cached_property
-    def _headings(self) -> dict[Node, list[str]]:
+    def _headings(self) -> dict[OutlineNode, list[str]]:
         return {}
 
     @cached_property
@@ -148,22 +148,22 @@ class Outline:
         blocks = (node for nodes in self.nodes.values() if not nodes[0].text for node in nodes)
         return frozenset(f"{block.parent.signature}>{block.signature}" for block in blocks if block.parent)
 
-    def joined(self, nodes: Sequence[Node]) -> Node:
+    def joined(self, nodes: Sequence[OutlineNode]) -> OutlineNode:
         """The lines of some siblings as one cell."""
         lines, spans, offset = self.lines[nodes[0].first : nodes[-1].end], [], 0
         for line in lines:
             spans += [span._replace(start=span.start + offset, end=span.end + offset) for span in line.spans]
             offset += len(line.text) + 1
         head, text = nodes[0], " ".join(line.text for line in lines)
-        return Node(
+        return OutlineNode(
             head.signature, head.parent, head.position, head.number, head.first, nodes[-1].stop, nodes[-1].end,
             text=text, spans=spans,
         )  # fmt: skip
 
-    def _add(self, signature: str) -> Node:
+    def _add(self, signature: str) -> OutlineNode:
         parent, line = self._block, len(self.lines)
         self._count += 1
-        node = Node(signature, parent, len(parent.children), self._count, line, self._count + 1, line)
+        node = OutlineNode(signature, parent, len(parent.children), self._count, line, self._count + 1, line)
         parent.children.append(node)
         self.nodes[signature].append(node)
         return node

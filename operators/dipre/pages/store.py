@@ -7,10 +7,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import flow
-from operators.dipre.pages.jobs import Copy, Packed
+from operators.dipre.pages.jobs import CopiedPage, PackedPage
 from operators.dipre.relation import kind_of, lot_of
 
-Lender = Callable[[Sequence[str]], Sequence[Packed | None]]
+Lender = Callable[[Sequence[str]], Sequence[PackedPage | None]]
 """Gives the pages at some URLs from the store of the crawl that fetched them."""
 
 _BLOCK = 512
@@ -31,7 +31,7 @@ class IndexPart(NamedTuple):
     words: bytes
 
 
-class Store:
+class PageRegister:
     def __init__(self, state: flow.State, lender: Lender | None) -> None:
         self._state = state
         self._lender = lender
@@ -51,7 +51,7 @@ class Store:
 
     def add_copies(self, urls: Sequence[str], sources: Sequence[bytes]) -> None:
         changed = self.add(urls, [sha256(source).hexdigest()[:24] for source in sources])
-        blobs = [Copy.of(sources[row]).data for row in changed]
+        blobs = [CopiedPage.of(sources[row]).data for row in changed]
         places = zip(
             (urls[row] for row in changed), accumulate(map(len, blobs), initial=1), map(len, blobs), strict=False
         )
@@ -127,9 +127,9 @@ class Store:
     def _select(self, rest: str, *parameters: object) -> list[Page]:
         return [Page(*row) for row in self._state.select(_PAGE, rest, parameters)]
 
-    def packed(self, urls: Collection[str]) -> dict[str, Packed | None]:
+    def packed(self, urls: Collection[str]) -> dict[str, PackedPage | None]:
         rows = self._state.sql("SELECT url, data FROM @pages JOIN @sources USING (id) WHERE url IN @each", [list(urls)])
-        found: dict[str, Packed | None] = {url: Copy(data) if data else None for url, data in rows}
+        found: dict[str, PackedPage | None] = {url: CopiedPage(data) if data else None for url, data in rows}
         rest = [url for url in urls if url not in found]
         return found | dict(zip(rest, self._lender(rest) if self._lender and rest else [None] * len(rest), strict=True))
 

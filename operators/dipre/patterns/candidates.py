@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import count, islice, pairwise, product
 from typing import NamedTuple
 
-from operators.dipre.patterns.cuts import Cut, Part, cuts_for, cutter, with_stops
+from operators.dipre.patterns.cuts import FieldSpan, LineCut, cuts_for, cutter, with_stops
 from operators.dipre.patterns.mentions import Mention
 from operators.dipre.patterns.merit import UNBOUNDED, merit
-from operators.dipre.patterns.model import Route, Step, Way
-from operators.dipre.patterns.records import Record
+from operators.dipre.patterns.model import ColumnWay, Route, Step
+from operators.dipre.patterns.records import PageRecord
 from operators.dipre.patterns.routes import routes_to
 from operators.dipre.patterns.sample import Occurrence
 from operators.dipre.patterns.shapes import form_of
@@ -32,8 +32,8 @@ class _Backing:
     """What ends the last field of each example. Where that differs, the end of the cell is taken."""
 
 
-class Candidate(NamedTuple):
-    way: Way
+class Proposal(NamedTuple):
+    way: ColumnWay
     merit: float
     backers: int
     """How many examples suggested it."""
@@ -41,9 +41,9 @@ class Candidate(NamedTuple):
     """The same for the ways that were first seen to lead to one cell."""
 
 
-def candidates_for(field: int, occurrences: Sequence[Occurrence], schema: Schema) -> list[Candidate]:
+def candidates_for(field: int, occurrences: Sequence[Occurrence], schema: Schema) -> list[Proposal]:
     """Those with the most backers come first."""
-    backings: dict[Way, _Backing] = {}
+    backings: dict[ColumnWay, _Backing] = {}
     sources = count()
     for occurrence in occurrences:
         record, values = occurrence.record, occurrence.example.values
@@ -53,7 +53,7 @@ def candidates_for(field: int, occurrences: Sequence[Occurrence], schema: Schema
             remoteness = _remoteness(occurrence, field, mention)
             for parts in _parts(occurrence, field, mention, schema.optional):
                 for route, (text, stop) in product(routes, cuts_for(mention.cell, parts).items()):
-                    for way in _ways(record, route, Cut(text), mention):
+                    for way in _ways(record, route, LineCut(text), mention):
                         if not (backing := backings.get(way)):
                             worth = merit(record, mention.cell, way, field, schema.fields[field]) - remoteness
                             backing = backings[way] = _Backing(worth, source)
@@ -63,7 +63,7 @@ def candidates_for(field: int, occurrences: Sequence[Occurrence], schema: Schema
         for cut in _stopped(way, backing.stops):
             penalty = UNBOUNDED * (way.cut.bounds(field) and not cut.bounds(field))
             candidates.append(
-                Candidate(way._replace(cut=cut), backing.merit - penalty, len(backing.stops), backing.source)
+                Proposal(way._replace(cut=cut), backing.merit - penalty, len(backing.stops), backing.source)
             )
     taken = Counter[tuple[int, int]]()
     kept = []
@@ -74,14 +74,14 @@ def candidates_for(field: int, occurrences: Sequence[Occurrence], schema: Schema
     return kept
 
 
-def _stopped(way: Way, stops: Mapping[Values, str]) -> Iterator[Cut]:
+def _stopped(way: ColumnWay, stops: Mapping[Values, str]) -> Iterator[LineCut]:
     """The cut with the stops that the examples show. Its rivals run to the cell's end, or take a list of values."""
     last = way.cut.fields[-1]
     yield (cut := with_stops(way.cut.text, list(stops.values()), [fold(values[last]) for values in stops]))
     if cut.stops[1:] and "" in stops.values():
-        yield Cut(cut.text, ("\n",))
+        yield LineCut(cut.text, ("\n",))
     if way.pick is None:
-        yield from (Cut(cut.text, ("\n",), stop) for stop in cut.stops if stop in _SEPARATORS)
+        yield from (LineCut(cut.text, ("\n",), stop) for stop in cut.stops if stop in _SEPARATORS)
 
 
 def _remoteness(occurrence: Occurrence, field: int, mention: Mention) -> float:
@@ -90,14 +90,16 @@ def _remoteness(occurrence: Occurrence, field: int, mention: Mention) -> float:
     return 0.2 * min([1.0, *(abs(found.cell.first - mention.cell.first) / 40 for found in others)])
 
 
-def _parts(occurrence: Occurrence, field: int, mention: Mention, optional: Collection[int]) -> Iterator[list[Part]]:
+def _parts(
+    occurrence: Occurrence, field: int, mention: Mention, optional: Collection[int]
+) -> Iterator[list[FieldSpan]]:
     """The value with the others that share its line, which help to bound it, and the value by itself."""
-    own = Part(mention.start, mention.end, field)
+    own = FieldSpan(mention.start, mention.end, field)
     beside = defaultdict(list)
     for other, mentions in enumerate(occurrence.mentions):
         for found in mentions if other != field else ():
             if found.cell is mention.cell and not found.overlaps(mention):
-                beside[other].append(Part(found.start, found.end, other))
+                beside[other].append(FieldSpan(found.start, found.end, other))
     for fields in dict.fromkeys([tuple(beside), tuple(other for other in beside if other not in optional)]):
         for others in islice(product(*(beside[other] for other in fields)), 4) if fields else ():
             parts = sorted([own, *others])
@@ -108,15 +110,15 @@ def _parts(occurrence: Occurrence, field: int, mention: Mention, optional: Colle
         yield [own]
 
 
-def _ways(record: Record, route: Route, cut: Cut, mention: Mention) -> Iterator[Way]:
+def _ways(record: PageRecord, route: Route, cut: LineCut, mention: Mention) -> Iterator[ColumnWay]:
     """Among cells that nothing else tells apart, a figure such as a phone number can be found by its form."""
-    yield from (Way(route, cut, pick) for pick in _picks(record, route, cut, mention, len(cut.fields)))
+    yield from (ColumnWay(route, cut, pick) for pick in _picks(record, route, cut, mention, len(cut.fields)))
     form = form_of(mention.cell.text)
     if not mention.slack and len(cut.text) == 3 and "9" in form and 2 < len(form) < 20 and len(record.cells(route)) > 1:
-        yield Way(route, cut, 0, form)
+        yield ColumnWay(route, cut, 0, form)
 
 
-def _picks(record: Record, route: Route, cut: Cut, mention: Mention, fields: int) -> Iterator[int | None]:
+def _picks(record: PageRecord, route: Route, cut: LineCut, mention: Mention, fields: int) -> Iterator[int | None]:
     """The first value that the way finds, the one that is this mention, or all of them."""
     cells, is_page = record.cells(route), record.is_page
     if fields > 1 and not is_page:
@@ -139,7 +141,7 @@ def _has_items(route: Route) -> bool:
     return any(step == Step(step.signature) for step in route.steps[-3:] if step.signature in ("li", "dd"))
 
 
-def _elements_before(mention: Mention, cut: Cut) -> int:
+def _elements_before(mention: Mention, cut: LineCut) -> int:
     value = mention.cell.text[mention.start : mention.end]
     found = [next(iter(values.values())) for values in cutter(cut).read(mention.cell)]
     return found.index(value) if value in found[:_MOST_SKIPPED] else 0

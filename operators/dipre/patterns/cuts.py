@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from operators.dipre.pages.outline import Node, Span
+from operators.dipre.pages.outline import OutlineNode, Span
 from operators.dipre.values import MAX_VALUE, fold
 
 MAX_LINE = MAX_VALUE + 1000
@@ -39,7 +39,7 @@ _LAST_LABEL = re.compile(rf"[{_EDGES}]*[^\W\d][\w-]*[.)]?[ {_EDGES}]*[:：][^\w{
 _NAMING = re.compile(r"[^\W\d][\w .()/-]*(</[^<>]*>)? ?[:：]|^<(b|strong|label|\w+\.[^<>]*)>[^\W\d][\w .-]*</")
 
 
-class Cut(NamedTuple):
+class LineCut(NamedTuple):
     text: str
     stops: tuple[str, ...] = ()
     """What may end the last field, where no element does. A line feed stands for the cell's end."""
@@ -81,7 +81,7 @@ def _fields(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\{(\d+)}", text)))
 
 
-class Part(NamedTuple):
+class FieldSpan(NamedTuple):
     """A stretch of a cell that is a field's value."""
 
     start: int
@@ -104,7 +104,7 @@ _STYLES = [
 ]
 
 
-def cuts_for(cell: Node, parts: Sequence[Part]) -> dict[str, str]:
+def cuts_for(cell: OutlineNode, parts: Sequence[FieldSpan]) -> dict[str, str]:
     """The texts of the cuts that would give these parts, narrowest first, each with what ends the last part here."""
     if len(cell.text) > MAX_LINE:
         return {}
@@ -119,7 +119,7 @@ def cuts_for(cell: Node, parts: Sequence[Part]) -> dict[str, str]:
     return cuts
 
 
-def _describe(cell: Node, parts: Sequence[Part], style: Style) -> Iterator[tuple[str, str]]:
+def _describe(cell: OutlineNode, parts: Sequence[FieldSpan], style: Style) -> Iterator[tuple[str, str]]:
     elements = sorted(set(_touching(cell, parts, style.bare)))[:_MOST_ELEMENTS]
     marked = _DIGITS.sub(lambda found: found["label"] or _NUMBER, _marked(fold(cell.text), cell.spans, elements, parts))
     prefix, *middles, rest = re.sub(_SYMBOL_RUN, _SYMBOLS, marked).split(_FIELD)
@@ -149,13 +149,13 @@ def _leads(prefix: str, is_free: bool, elements: Sequence[str]) -> Iterator[str]
         yield "{*}" + _written(_head(prefix[::-1])[::-1], elements)
 
 
-def with_stops(text: str, seen: Sequence[str], values: Sequence[str]) -> Cut:
+def with_stops(text: str, seen: Sequence[str], values: Sequence[str]) -> LineCut:
     """The cut whose last field, which had these values, is ended by what was `seen` after them.
 
     Punctuation is a stop if it ends more examples than it would cut short, and a word only if it ends most of them.
     """
     if not re.search(r"\{\d+}$", text):
-        return Cut(text)
+        return LineCut(text)
     stops = set()
     for stop, count in Counter(seen).items():
         is_word = bool(re.search(r"\w|\{#}", re.sub(r"<[^<>]*>|&\S+?;", "", stop)))
@@ -165,10 +165,10 @@ def with_stops(text: str, seen: Sequence[str], values: Sequence[str]) -> Cut:
     if not stops and all(stop.startswith(" ") for stop in seen) and not any(" " in value for value in values):
         stops.add(" ")
     is_required = len(stops) == 1 and all(seen) and re.search(r"""\w\s*$|^[])"'»」』]""", seen[0])
-    return Cut(text, tuple(sorted(stops if is_required else {*stops, "\n"})))
+    return LineCut(text, tuple(sorted(stops if is_required else {*stops, "\n"})))
 
 
-def _touching(line: Node, found: Sequence[Part], bare: bool) -> Iterator[str]:
+def _touching(line: OutlineNode, found: Sequence[FieldSpan], bare: bool) -> Iterator[str]:
     """The elements that fit a field closely, and for a side without one the element that starts or ends there."""
     for start, end, _ in found:
         around = [span for span in line.spans if span.start <= start and end <= span.end]
@@ -182,7 +182,7 @@ def _touching(line: Node, found: Sequence[Part], bare: bool) -> Iterator[str]:
         yield from (span.signature for span in before[-1:] + after[-1:])
 
 
-def _marked(text: str, spans: Sequence[Span], elements: Sequence[str], found: Sequence[Part] = ()) -> str:
+def _marked(text: str, spans: Sequence[Span], elements: Sequence[str], found: Sequence[FieldSpan] = ()) -> str:
     """The text with a character at each edge of these elements, and one in place of each field."""
     cuts = [(start, 2, 0, _FIELD, end) for start, end, _ in found]
     for number, (start, end, signature, name) in enumerate(spans):
@@ -229,7 +229,7 @@ def _written(gap: str, elements: Sequence[str]) -> str:
 class Cutter:
     """A cut made ready to match. Each gap is taken at its first fit and never reconsidered, in bounded time."""
 
-    def __init__(self, cut: Cut) -> None:
+    def __init__(self, cut: LineCut) -> None:
         self._elements = sorted(set(re.findall(r"</?([^<>]*)>", cut.text + "".join(cut.stops))))[:_MOST_ELEMENTS]
         self._needed = set(re.findall(r"</?([^<>]*)>", cut.text))
         self._fields = cut.fields
@@ -242,7 +242,7 @@ class Cutter:
         lead = self._expression(prefix.removeprefix("{*}") if cut.repeats else prefix)
         self._search = re.compile(f"{'' if cut.repeats else '^'}(?>{lead}){body}").finditer
 
-    def read(self, cell: Node) -> list[dict[int, str]]:
+    def read(self, cell: OutlineNode) -> list[dict[int, str]]:
         """For each record in the cell, the value of each field."""
         if self._is_whole:
             return [{self._fields[0]: cell.text}] if 0 < len(cell.text) <= MAX_VALUE else []
@@ -259,7 +259,7 @@ class Cutter:
         last = self._fields[-1]
         return [values | {last: item} for values in found for item in values[last].split(self._separator) if item]
 
-    def _has_elements(self, cell: Node) -> bool:
+    def _has_elements(self, cell: OutlineNode) -> bool:
         return self._needed <= {name for span in cell.spans for name in (span.signature, f"#{span.name}")}
 
     def _field(self, gap: str, longest: int) -> str:
@@ -283,5 +283,5 @@ class Cutter:
 
 
 @lru_cache(maxsize=4096)
-def cutter(cut: Cut) -> Cutter:
+def cutter(cut: LineCut) -> Cutter:
     return Cutter(cut)

@@ -7,13 +7,13 @@ from itertools import islice
 from statistics import fmean, median_low
 from typing import NamedTuple
 
-from operators.dipre.pages.outline import LINE, Node, Outline
-from operators.dipre.patterns.candidates import Candidate, candidates_for
+from operators.dipre.pages.outline import LINE, Outline, OutlineNode
+from operators.dipre.patterns.candidates import Proposal, candidates_for
 from operators.dipre.patterns.mentions import Mention
 from operators.dipre.patterns.merit import words_about, words_of
-from operators.dipre.patterns.model import Step, Template, Way
-from operators.dipre.patterns.records import Record, context_of, header_of, records_of
-from operators.dipre.patterns.sample import Example, Occurrence
+from operators.dipre.patterns.model import ColumnWay, Step, Template
+from operators.dipre.patterns.records import PageRecord, context_of, header_of, records_of
+from operators.dipre.patterns.sample import KnownTuple, Occurrence
 from operators.dipre.relation import Schema, kind_of, shared_start
 from operators.dipre.values import essence
 
@@ -69,11 +69,11 @@ def find_tables(pages: Sequence[Outline]) -> Iterator[FoundTable]:
             yield FoundTable(str(template), template.is_page, len(distinct), [r.outline.url for r in sample], columns)
 
 
-def _lines(record: Record) -> list[Node]:
+def _lines(record: PageRecord) -> list[OutlineNode]:
     return record.outline.lines[record.nodes[0].first : record.nodes[-1].end]
 
 
-def _text(record: Record) -> str:
+def _text(record: PageRecord) -> str:
     return "\n".join(line.text for line in _lines(record))
 
 
@@ -105,7 +105,7 @@ def _list_templates(pages: Sequence[Outline]) -> list[Template]:
     return sorted(varied, key=lambda template: -len(texts[template]))[:_MOST_LISTS]
 
 
-def _template_of(page: Outline, node: Node, siblings: Counter[str]) -> Template | None:
+def _template_of(page: Outline, node: OutlineNode, siblings: Counter[str]) -> Template | None:
     lines = page.lines[node.first : node.end]
     if not node.parent or not lines or node.tag in ("td", "th") or max(len(line.text) for line in lines[:2]) > _LONGEST:
         return None
@@ -119,10 +119,10 @@ def _template_of(page: Outline, node: Node, siblings: Counter[str]) -> Template 
     return Template(context_of(node), header_of(page, node)) if is_divided and len(lines) < 40 else None
 
 
-def _columns(records: Sequence[Record]) -> list[FoundColumn]:
+def _columns(records: Sequence[PageRecord]) -> list[FoundColumn]:
     """In the page's order. Of the ways that give the same values, the one with the most merit names them."""
     columns: dict[tuple[str, ...], FoundColumn] = {}
-    covered: set[tuple[Record, int, str]] = set()
+    covered: set[tuple[PageRecord, int, str]] = set()
     teachers = sorted(records, key=lambda record: len(_lines(record)))[len(records) // 2 :][:2]
     for record in teachers:
         for piece in islice(_pieces(record), _MOST_PIECES):
@@ -141,7 +141,7 @@ def _columns(records: Sequence[Record]) -> list[FoundColumn]:
     return list(columns.values())
 
 
-def _pieces(record: Record) -> Iterator[Mention]:
+def _pieces(record: PageRecord) -> Iterator[Mention]:
     """Each line, less its label, and each of its inline elements."""
     for line in _lines(record):
         if record.is_page and _is_in_list(record.outline, line):
@@ -154,15 +154,15 @@ def _pieces(record: Record) -> Iterator[Mention]:
                     yield Mention(line, start, end, (line,))
 
 
-def _is_in_list(page: Outline, line: Node) -> bool:
+def _is_in_list(page: Outline, line: OutlineNode) -> bool:
     """The rows of a table with headings are records of their own, unless there is just one."""
     rows = (node for node in islice(line.lineage(), 5) if node.signature == "tr")
     return any(row.parent and len(row.parent.children) > 2 and page.headings(row) for row in rows)
 
 
-def _best_way(record: Record, piece: Mention, records: Sequence[Record]) -> Candidate | None:
+def _best_way(record: PageRecord, piece: Mention, records: Sequence[PageRecord]) -> Proposal | None:
     value = piece.cell.text[piece.start : piece.end]
-    occurrence = Occurrence(record, Example((value,), False), [[piece]], 1, True)
+    occurrence = Occurrence(record, KnownTuple((value,), False), [[piece]], 1, True)
     best, tried = None, Counter[str]()
     for candidate in candidates_for(0, [occurrence], _ONE_FIELD):
         way = candidate.way
@@ -177,7 +177,7 @@ def _best_way(record: Record, piece: Mention, records: Sequence[Record]) -> Cand
     return best[1] if best else None
 
 
-def _column(candidate: Candidate, records: Sequence[Record]) -> FoundColumn:
+def _column(candidate: Proposal, records: Sequence[PageRecord]) -> FoundColumn:
     way = candidate.way
     values = [next(iter(record.values(way, 0)), "") for record in records]
     cells = [(found.cell, record) for record in records for found in record.find(way)]
@@ -187,7 +187,7 @@ def _column(candidate: Candidate, records: Sequence[Record]) -> FoundColumn:
     return FoundColumn(name, words, candidate.merit, line, False, is_heading, _in_title(values, records), values)
 
 
-def _name(way: Way) -> str:
+def _name(way: ColumnWay) -> str:
     lead, steps = way.cut.around(0)[0], way.route.steps[::-1]
     names = [
         re.sub(r"<[^<>]*>|\{[^{}]*}", "", lead) * way.cut.names(0),
@@ -199,7 +199,7 @@ def _name(way: Way) -> str:
     return next((name for name in names if name), "")
 
 
-def _in_title(values: Sequence[str], records: Sequence[Record]) -> float:
+def _in_title(values: Sequence[str], records: Sequence[PageRecord]) -> float:
     """By each value's first two words, as a title often shortens it."""
     starts = (essence(" ".join(value.split()[:2])) for value in values)
     return fmean(len(start) > 3 and start in _title(r.outline) for start, r in zip(starts, records, strict=True))
@@ -209,7 +209,7 @@ def _title(page: Outline) -> str:
     return "".join(essence(page.joined([node]).text) for node in page.nodes.get("title", [])[:1])
 
 
-def _with_parts(column: FoundColumn, records: Sequence[Record]) -> Iterator[FoundColumn]:
+def _with_parts(column: FoundColumn, records: Sequence[PageRecord]) -> Iterator[FoundColumn]:
     """The column, its values without the words that they all start with, and their parts on each side of a sign."""
     yield column
     values, present = column.values, [value for value in column.values if value]

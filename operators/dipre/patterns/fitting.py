@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
-from operators.dipre.patterns.candidates import Candidate, candidates_for
+from operators.dipre.patterns.candidates import Proposal, candidates_for
 from operators.dipre.patterns.model import Column, Pattern, Template
 from operators.dipre.patterns.naming import name_column
 from operators.dipre.patterns.reading import rows_of
-from operators.dipre.patterns.records import Record, records_of
+from operators.dipre.patterns.records import PageRecord, records_of
 from operators.dipre.patterns.sample import Occurrence, Sample, weight_of
 from operators.dipre.patterns.templates import landmarks_of
 from operators.dipre.values import Values, essence
@@ -34,7 +34,7 @@ class Refusal(Exception):
 @dataclass(frozen=True)
 class Fit:
     pattern: Pattern
-    rows: Mapping[Record, Sequence[Values]]
+    rows: Mapping[PageRecord, Sequence[Values]]
     """What it reads on the sample."""
     explained: Sequence[Occurrence]
 
@@ -57,7 +57,7 @@ class Fitter:
         self._occurrences = occurrences
         self._tried = _spread(_telling(occurrences, template), _MOST_TRIED)
         self._support = support
-        self._offered: dict[int, list[Candidate]] = {}
+        self._offered: dict[int, list[Proposal]] = {}
 
     def fit(self) -> Fit:
         """Raises `Refusal`."""
@@ -71,11 +71,11 @@ class Fitter:
             columns = self._columns(near[:: len(near) // _MOST_RECORDS + 1])
         return self._tested(Pattern(self._sample.site, template, columns), records)
 
-    def _list_of(self, record: Record) -> object:
+    def _list_of(self, record: PageRecord) -> object:
         """The block that a record repeats in. It may have a wrapper of its own, so this goes two levels up."""
         return record.block if self._template.opener else list(record.block.lineage())[:3][-1]
 
-    def _pages_like_the_examples(self) -> tuple[Template, list[Record]]:
+    def _pages_like_the_examples(self) -> tuple[Template, list[PageRecord]]:
         """The examples' own pages show what the template looks like. Its other pages can then tell rivals apart."""
         columns = self._columns(list(dict.fromkeys(occurrence.record for occurrence in self._tried))[:8])
         own = list(dict.fromkeys(occurrence.record for occurrence in self._own(columns[self._anchor])))
@@ -87,7 +87,7 @@ class Fitter:
         records = [record for record in self._sample.records(self._template) if record.outline in members]
         return template, records + [record for page in self._sample.others() for record in records_of(page, template)]
 
-    def _columns(self, records: list[Record]) -> tuple[Column, ...]:
+    def _columns(self, records: list[PageRecord]) -> tuple[Column, ...]:
         """The key's column shows which records are the examples' own. Then each other field is found by itself."""
         columns: list[Column] = [()] * len(self._schema.fields)
         columns[self._anchor] = key = self._column(self._anchor, self._tried, records, columns)
@@ -107,7 +107,7 @@ class Fitter:
                 )
         return tuple(columns)
 
-    def _column(self, field: int, own: list[Occurrence], records: list[Record], named: Sequence[Column]) -> Column:
+    def _column(self, field: int, own: list[Occurrence], records: list[PageRecord], named: Sequence[Column]) -> Column:
         if not (voters := [occurrence for occurrence in own if occurrence.mentions[field]]):
             return ()
         beside = [column[0] for column in named if column and field in column[0].cut.fields]
@@ -117,7 +117,7 @@ class Fitter:
             found = candidates_for(field, _spread(voters, _MOST_SUGGESTERS), self._schema)
             needed = 1 if any(voter.example.is_given for voter in voters) else self._support
             self._offered[field] = _varied([candidate for candidate in found if candidate.backers >= needed])
-        candidates = [*(Candidate(way, 0.5, 1) for way in beside), *self._offered[field]]
+        candidates = [*(Proposal(way, 0.5, 1) for way in beside), *self._offered[field]]
         is_key = field == self._anchor
         return name_column(field, candidates, voters, records, beside, is_key=is_key, support=self._support)
 
@@ -127,7 +127,7 @@ class Fitter:
         most = {occurrence.record: occurrence.weight for occurrence in sorted(own, key=lambda o: o.weight)}
         return [occurrence for occurrence in own if occurrence.weight == most[occurrence.record]]
 
-    def _tested(self, pattern: Pattern, records: list[Record]) -> Fit:
+    def _tested(self, pattern: Pattern, records: list[PageRecord]) -> Fit:
         """A pattern is refused if it gives an example's key with another value, in each record that has them both."""
         required = self._schema.required
         read = {r: [v for v, _ in rows_of(r, pattern.columns) if all(v[field] for field in required)] for r in records}
@@ -148,10 +148,14 @@ class Fitter:
             raise Refusal
         return Fit(pattern, {record: rows for record, rows in read.items() if rows}, explained)
 
-    def _is_prose(self, pattern: Pattern, explained: list[Occurrence], read: Mapping[Record, list[Values]]) -> bool:
+    def _is_prose(self, pattern: Pattern, explained: list[Occurrence], read: Mapping[PageRecord, list[Values]]) -> bool:
         """Known tuples are mentioned in many a sentence. Only the user's examples make that a place to read."""
         way = pattern.columns[self._anchor][0]
-        if not way.cut.repeats or not way.cut.fields[1:] or len({o.example for o in explained if o.example.is_given}) > 1:
+        if (
+            not way.cut.repeats
+            or not way.cut.fields[1:]
+            or len({o.example for o in explained if o.example.is_given}) > 1
+        ):
             return False
         records = {occurrence.record for occurrence in explained}
         values = sum(len(value) for record in records for row in read[record] for value in row)
@@ -184,7 +188,7 @@ def _spread(occurrences: Sequence[Occurrence], most: int) -> list[Occurrence]:
     return [occurrence for _, occurrence in ranked[:most]]
 
 
-def _varied(candidates: Sequence[Candidate]) -> list[Candidate]:
+def _varied(candidates: Sequence[Proposal]) -> list[Proposal]:
     """Those with the most backers, and the best of those that only a few examples need."""
     rest = sorted(candidates[_MOST_CANDIDATES:], key=lambda candidate: -candidate.merit)
     return [*candidates[:_MOST_CANDIDATES], *rest[: _MOST_CANDIDATES // 3]]

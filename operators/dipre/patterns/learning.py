@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from operators.dipre.patterns.fitting import LONE, Fit, Fitter, Refusal
 from operators.dipre.patterns.model import Pattern, Template
-from operators.dipre.patterns.records import Record
-from operators.dipre.patterns.sample import Example, Occurrence, Sample, weight_of
+from operators.dipre.patterns.records import PageRecord
+from operators.dipre.patterns.sample import KnownTuple, Occurrence, Sample, weight_of
 from operators.dipre.patterns.templates import templates_around
 from operators.dipre.values import Values, essence, identity
 
@@ -44,7 +44,7 @@ class _Cover:
 
     def _templates(self) -> list[Template]:
         """The page, and the blocks that hold the most examples. Of equals, those that hold them most closely."""
-        backers: defaultdict[Template, dict[Example, int]] = defaultdict(dict)
+        backers: defaultdict[Template, dict[KnownTuple, int]] = defaultdict(dict)
         for (page, example), mentions in self._sample.mentions.items():
             for template, slack in templates_around(page, mentions):
                 backers[template][example] = min(slack, backers[template].get(example, slack))
@@ -130,7 +130,7 @@ class _Cover:
         return [occurrence for occurrence in occurrences if not is_settled(occurrence)]
 
 
-def _is_like(one: Record, other: Record) -> bool:
+def _is_like(one: PageRecord, other: PageRecord) -> bool:
     if one is other or one.outline is not other.outline:
         return False
     ours, theirs = ({node.signature for node in record.nodes} for record in (one, other))

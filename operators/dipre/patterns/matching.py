@@ -26,13 +26,13 @@ class Profile(NamedTuple):
     values: Sequence[str]
 
 
-class Matching(NamedTuple):
+class TableMatch(NamedTuple):
     score: float
     rows: list[tuple[str, Values]]
     """Each sampled record, with its page."""
 
 
-def match_table(table: FoundTable, profiles: Sequence[Profile], schema: Schema) -> Matching | None:
+def match_table(table: FoundTable, profiles: Sequence[Profile], schema: Schema) -> TableMatch | None:
     """It abstains unless half of the fields are found beyond doubt, and each required one has a column of its own."""
     anchor = schema.key[0]
     keys = [(_score(c, profiles[anchor]) + (_as_name(c) if table.is_page else 0), c) for c in table.columns]
@@ -50,7 +50,7 @@ def match_table(table: FoundTable, profiles: Sequence[Profile], schema: Schema) 
     if not chosen.keys() >= set(schema.required) or sure < max(2, len(profiles) / 2):
         return None
     rows = list(_rows(table, [chosen[field][1] if field in chosen else None for field in range(len(profiles))], schema))
-    return Matching(sum(score for score, _ in chosen.values()) / len(profiles), rows)
+    return TableMatch(sum(score for score, _ in chosen.values()) / len(profiles), rows)
 
 
 def _as_name(column: FoundColumn) -> float:

@@ -8,18 +8,18 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from operators.dipre.pages.outline import Node, Outline, parse_page
+from operators.dipre.pages.outline import Outline, OutlineNode, parse_page
 from operators.dipre.values import Values, find_all, in_word, is_link, searchable, squeeze
 
 _MOST_MENTIONS = 200
 
 
 class Mention(NamedTuple):
-    cell: Node
+    cell: OutlineNode
     """For a value of several lines, this is those lines joined."""
     start: int
     end: int
-    nodes: tuple[Node, ...]
+    nodes: tuple[OutlineNode, ...]
     """The cell itself, or the siblings that were joined."""
 
     @property
@@ -83,7 +83,7 @@ def find_mentions(outline: Outline, values: Collection[str]) -> dict[str, list[M
     return {value: found[phrase] for value, phrase in phrases.items()}
 
 
-def _mention(outline: Outline, first: Node, last: Node, start: int, end: int) -> Iterator[Mention]:
+def _mention(outline: Outline, first: OutlineNode, last: OutlineNode, start: int, end: int) -> Iterator[Mention]:
     """`start` and `end` count only the characters that are not spaces."""
     start, end = _unsqueezed(first.text, start), _unsqueezed(last.text, end - 1) + 1
     if _splits_word(first, start) or _splits_word(last, end):
@@ -110,7 +110,7 @@ def _unsqueezed(text: str, position: int) -> int:
     return spaces + position
 
 
-def _splits_word(cell: Node, position: int) -> bool:
+def _splits_word(cell: OutlineNode, position: int) -> bool:
     """The edge of an element parts words, and "9.99" is one word."""
     text = cell.text
     in_number = any(

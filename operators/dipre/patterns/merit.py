@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from itertools import islice
 
-from operators.dipre.pages.outline import LINE, Node, Outline
-from operators.dipre.patterns.model import Way
-from operators.dipre.patterns.records import Record
+from operators.dipre.pages.outline import LINE, Outline, OutlineNode
+from operators.dipre.patterns.model import ColumnWay
+from operators.dipre.patterns.records import PageRecord
 
 LABELLED = 0.55
 """A way with a label has at least this merit, unless the label is doubtful."""
@@ -21,7 +21,7 @@ _HEADINGS = {"h1": 0.35, "h2": 0.1}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
 
 
-def merit(record: Record, cell: Node, way: Way, field: int, name: str) -> float:
+def merit(record: PageRecord, cell: OutlineNode, way: ColumnWay, field: int, name: str) -> float:
     """`cell` is what the way finds in this record, for the field that the user calls `name`."""
     steps, cut = way.route.steps, way.cut
     total = _naming(record, cell, way, field)
@@ -41,7 +41,7 @@ def merit(record: Record, cell: Node, way: Way, field: int, name: str) -> float:
     return total + _prominence(cell)
 
 
-def _naming(record: Record, cell: Node, way: Way, field: int) -> float:
+def _naming(record: PageRecord, cell: OutlineNode, way: ColumnWay, field: int) -> float:
     steps, cut = way.route.steps, way.cut
     if any(step.label for step in steps):
         return _as_label(record.outline, cell) - 0.4 * cut.names(field)
@@ -54,7 +54,7 @@ def _naming(record: Record, cell: Node, way: Way, field: int) -> float:
     return 0.15 if any("." in step.signature or step.name for step in steps) or not record.is_page else -0.1
 
 
-def _as_label(outline: Outline, cell: Node) -> float:
+def _as_label(outline: Outline, cell: OutlineNode) -> float:
     """Whether the line before a cell is meant as its label, or is a value or menu item that happens to be there."""
     if any(node.tag == "td" and node.parent and outline.headings(node.parent) for node in islice(cell.lineage(), 3)):
         return 1.0
@@ -73,14 +73,14 @@ def _as_label(outline: Outline, cell: Node) -> float:
     return 0.3 if re.search(r"\bh[2-6]\b", names) else -0.3
 
 
-def _prominence(cell: Node) -> float:
+def _prominence(cell: OutlineNode) -> float:
     """A page's own record stands in its heading and in plain sight, and seldom in a menu."""
     lineage = list(cell.lineage())
     heading = max(_HEADINGS.get(node.tag, 0) for node in lineage[:3])
     return heading - 0.3 * any(node.is_hidden for node in lineage) - 0.5 * _is_in_menu(cell)
 
 
-def _is_in_menu(cell: Node) -> bool:
+def _is_in_menu(cell: OutlineNode) -> bool:
     item = cell.parent
     if any(node.tag in ("nav", "footer", "select") for node in cell.lineage()):
         return True
@@ -90,11 +90,11 @@ def _is_in_menu(cell: Node) -> bool:
     return len(siblings) > 2 and all(other.children and _is_link(other.children[0]) for other in siblings[:-1])
 
 
-def _is_link(line: Node) -> bool:
+def _is_link(line: OutlineNode) -> bool:
     return any(re.match(r"a\b", span.signature) and span[:2] == (0, len(line.text)) for span in line.spans)
 
 
-def words_about(way: Way, field: int) -> frozenset[str]:
+def words_about(way: ColumnWay, field: int) -> frozenset[str]:
     """The words of the labels, classes and ids that are nearest to the value."""
     steps = way.route.steps
     near = (f"{re.sub(r'^[^.@]*', '', step.signature)} {step.name}" for step in steps[-2:])

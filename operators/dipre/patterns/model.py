@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from operators.dipre.pages.outline import LINE
-from operators.dipre.patterns.cuts import Cut
+from operators.dipre.patterns.cuts import LineCut
 from operators.dipre.relation import Wording
 
 
@@ -40,11 +40,11 @@ class Route(NamedTuple):
         return "… " * self.floats + " > ".join(steps) + (f" + {self.extent}" if self.extent else "")
 
 
-class Way(NamedTuple):
+class ColumnWay(NamedTuple):
     """One way to find a column. Its cut may give other fields of the same line too."""
 
     route: Route
-    cut: Cut
+    cut: LineCut
     pick: int | None = 0
     """Which of the values that it finds in a record is meant. With None, each gives a row."""
     form: str = ""
@@ -76,7 +76,7 @@ class Template(NamedTuple):
     """For a table's row, the headings of the columns."""
     opener: Step | None = None
     """For a run, the child that starts it, as a term does in a glossary."""
-    opening: Way | None = None
+    opening: ColumnWay | None = None
     """What must be found in that child, where others like it stand within the run."""
     landmarks: tuple[str, ...] = ()
     """For a page, the structure around its columns. A page that has most of it is of this template."""
@@ -90,7 +90,7 @@ class Template(NamedTuple):
         return (" > ".join(filter(None, reversed(self.context))) or "page") + run
 
 
-Column = tuple[Way, ...]
+Column = tuple[ColumnWay, ...]
 """The ways to a field's value. The first that finds one in a record gives it. An optional field may have none."""
 
 
@@ -100,7 +100,7 @@ class Pattern:
     template: Template
     columns: tuple[Column, ...]
 
-    def ways(self) -> Iterator[Way]:
+    def ways(self) -> Iterator[ColumnWay]:
         yield from (way for column in self.columns for way in column)
         if self.template.opening:
             yield self.template.opening
@@ -114,7 +114,7 @@ class Pattern:
         return Wording(tuple(fields[int(number)] for number in parts[::2]), prefix, tuple(middles), suffix)
 
     @cached_property
-    def _firsts(self) -> list[tuple[int, Way]]:
+    def _firsts(self) -> list[tuple[int, ColumnWay]]:
         return [(field, column[0]) for field, column in enumerate(self.columns) if column]
 
     @cached_property

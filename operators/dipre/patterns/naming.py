@@ -6,10 +6,10 @@ from functools import cached_property
 from math import exp
 from statistics import fmean
 
-from operators.dipre.patterns.candidates import Candidate
+from operators.dipre.patterns.candidates import Proposal
 from operators.dipre.patterns.merit import LABELLED, NAMED
-from operators.dipre.patterns.model import Column, Way
-from operators.dipre.patterns.records import Record
+from operators.dipre.patterns.model import Column, ColumnWay
+from operators.dipre.patterns.records import PageRecord
 from operators.dipre.patterns.sample import Occurrence, weight_of
 from operators.dipre.patterns.shapes import resemblance
 from operators.dipre.values import Values, essence
@@ -23,7 +23,7 @@ _NEARLY = 0.93
 class Trial:
     """How a way fares on the examples. An example may occur in several records, and one hit is enough."""
 
-    def __init__(self, candidate: Candidate, field: int, occurrences: Sequence[Occurrence], is_key: bool) -> None:
+    def __init__(self, candidate: Proposal, field: int, occurrences: Sequence[Occurrence], is_key: bool) -> None:
         self.way, self.merit = candidate.way, candidate.merit
         self.is_labelled = self.merit >= LABELLED and self.way.is_labelled(field)
         self.hits: list[Occurrence] = []
@@ -47,7 +47,7 @@ class Trial:
         self.score = weight_of(self.hits) - (1 if is_key else _MISS) * sum(miss.weight for miss in self.misses)
 
 
-def _gives_the_rest(way: Way, occurrence: Occurrence) -> bool:
+def _gives_the_rest(way: ColumnWay, occurrence: Occurrence) -> bool:
     """A cut that gives several fields of a list's line must be right about them all."""
     values = occurrence.example.values
     return any(
@@ -56,7 +56,7 @@ def _gives_the_rest(way: Way, occurrence: Occurrence) -> bool:
     )
 
 
-def _are_plural(way: Way, field: int, hits: Sequence[Occurrence]) -> bool:
+def _are_plural(way: ColumnWay, field: int, hits: Sequence[Occurrence]) -> bool:
     """Whether a way may take every value: the others in the examples' records look like theirs."""
     known = [hit.example.values[field] for hit in hits[:12]]
     further = [value for hit in hits[:12] for value in hit.record.values(way, field)[:12] if value not in known]
@@ -73,9 +73,9 @@ class Rivals:
         self,
         field: int,
         trials: Sequence[Trial],
-        records: Sequence[Record],
+        records: Sequence[PageRecord],
         known: Collection[str],
-        beside: Collection[Way],
+        beside: Collection[ColumnWay],
     ) -> None:
         """`beside` are the ways of the other fields. One that gives this field too keeps a line's parts together."""
         self._field, self._records, self._known, self._beside = field, records, known, beside
@@ -85,11 +85,11 @@ class Rivals:
     def best(self) -> Trial:
         return max(self._trials, key=self._worth) if self._trials[1:] else self._trials[0]
 
-    def backups(self, chosen: Sequence[Trial], spares: int) -> list[Way]:
+    def backups(self, chosen: Sequence[Trial], spares: int) -> list[ColumnWay]:
         """Ways that agree with the chosen ones, and find values where those find none. `spares` more need not."""
         first, field = chosen[0], self._field
         given = [next((found for trial in chosen if (found := self._value(r, trial.way))), "") for r in self._records]
-        backups: list[Way] = []
+        backups: list[ColumnWay] = []
         for trial in sorted(self._trials, key=self._worth, reverse=True):
             is_same_place = trial.way.route == first.way.route
             is_as_sure = (trial.is_labelled if first.is_labelled else trial.merit >= NAMED) or self._is_metadata(trial)
@@ -117,7 +117,7 @@ class Rivals:
     def _cell(self, trial: Trial) -> object:
         return trial.hits[0].record.find(trial.way)[0].cell
 
-    def _value(self, record: Record, way: Way) -> str:
+    def _value(self, record: PageRecord, way: ColumnWay) -> str:
         return next(iter(record.values(way, self._field)), "")
 
     def _fit(self, value: str) -> float:
@@ -182,10 +182,10 @@ def leaders(trials: Sequence[Trial]) -> list[Trial]:
 
 def name_column(
     field: int,
-    candidates: Sequence[Candidate],
+    candidates: Sequence[Proposal],
     occurrences: Sequence[Occurrence],
-    records: Sequence[Record],
-    beside: Collection[Way],
+    records: Sequence[PageRecord],
+    beside: Collection[ColumnWay],
     *,
     is_key: bool,
     support: int,

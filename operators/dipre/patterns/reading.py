@@ -7,22 +7,22 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from operators.dipre.pages.outline import Node, Outline, attribute_of, parse_page
-from operators.dipre.patterns.model import Pattern, Way
-from operators.dipre.patterns.records import LIKENESS, Finding, Record, records_of
+from operators.dipre.pages.outline import Outline, OutlineNode, attribute_of, parse_page
+from operators.dipre.patterns.model import ColumnWay, Pattern
+from operators.dipre.patterns.records import LIKENESS, Finding, PageRecord, records_of
 from operators.dipre.relation import SNIPPET, WHOLE_PAGE, Match
 from operators.dipre.values import Values, essence
 
 _PLAIN_SELECTOR = re.compile(r"[a-z][a-z\d]*(\.[A-Za-z][\w-]*)?", re.ASCII)
 
 
-class Row(NamedTuple):
+class RecordRow(NamedTuple):
     values: Values
     """Empty for each field that was not found."""
-    cells: tuple[Node | None, ...]
+    cells: tuple[OutlineNode | None, ...]
 
 
-def rows_of(record: Record, columns: Sequence[Sequence[Way]]) -> Iterator[Row]:
+def rows_of(record: PageRecord, columns: Sequence[Sequence[ColumnWay]]) -> Iterator[RecordRow]:
     ways = [next((way for way in column if record.find(way)), None) for column in columns]
     found = {way: record.find(way) for way in ways if way}
     if sum(len(findings) > 1 for findings in found.values()) > 1:
@@ -30,9 +30,9 @@ def rows_of(record: Record, columns: Sequence[Sequence[Way]]) -> Iterator[Row]:
             return  # nothing says which value goes with which
         found = {way: findings[:1] for way, findings in found.items()}
     for combination in product(*found.values()):
-        chosen: dict[Way | None, Finding] = dict(zip(found, combination, strict=True))
+        chosen: dict[ColumnWay | None, Finding] = dict(zip(found, combination, strict=True))
         values = tuple(chosen[way].values[field] if way else "" for field, way in enumerate(ways))
-        yield Row(values, tuple(chosen[way].cell if way else None for way in ways))
+        yield RecordRow(values, tuple(chosen[way].cell if way else None for way in ways))
 
 
 def read_page(url: str, source: str, patterns: Sequence[Pattern]) -> list[list[Match]]:
@@ -68,7 +68,7 @@ def _matches(outline: Outline, pattern: Pattern) -> list[Match]:
     ]
 
 
-def _match(outline: Outline, row: Row, listing: int, is_doubtful: bool) -> Match:
+def _match(outline: Outline, row: RecordRow, listing: int, is_doubtful: bool) -> Match:
     cells = sorted({cell.number: cell for cell in row.cells if cell}.items())
     lines = [cell.first for _, cell in cells if not cell.is_attribute] or [cell.first for _, cell in cells] or [0]
     snippet = " … ".join(cell.text[:SNIPPET] for _, cell in cells)[:SNIPPET]
@@ -76,7 +76,7 @@ def _match(outline: Outline, row: Row, listing: int, is_doubtful: bool) -> Match
     return Match(outline.url, row.values, first, listing, snippet, last, is_doubtful)
 
 
-def _may_be_headings(record: Record) -> bool:
+def _may_be_headings(record: PageRecord) -> bool:
     row = record.block
     return (
         row.signature == "tr"
@@ -85,7 +85,7 @@ def _may_be_headings(record: Record) -> bool:
     )
 
 
-def _is_disputed(record: Record, pattern: Pattern, row: Row) -> bool:
+def _is_disputed(record: PageRecord, pattern: Pattern, row: RecordRow) -> bool:
     """Whether two ways that agreed on all the sample pages give different values here."""
     return any(
         (values := record.values(way, field)) and essence(row.values[field]) not in map(essence, values)

@@ -8,9 +8,9 @@ from itertools import islice, pairwise, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
-from operators.dipre.pages.outline import Node, Outline
+from operators.dipre.pages.outline import Outline, OutlineNode
 from operators.dipre.patterns.cuts import cutter
-from operators.dipre.patterns.model import Route, Step, Template, Way
+from operators.dipre.patterns.model import ColumnWay, Route, Step, Template
 from operators.dipre.patterns.shapes import form_of
 from operators.dipre.values import fold
 
@@ -23,22 +23,22 @@ _number = attrgetter("number")
 
 
 class Finding(NamedTuple):
-    cell: Node
+    cell: OutlineNode
     values: dict[int, str]
 
 
-class Record:
-    def __init__(self, outline: Outline, block: Node, nodes: Sequence[Node]) -> None:
+class PageRecord:
+    def __init__(self, outline: Outline, block: OutlineNode, nodes: Sequence[OutlineNode]) -> None:
         """`nodes` are all of the block's children, or a run of them."""
         self.outline = outline
         self.block = block
         self.nodes = nodes
         self.is_page = block is outline.root and len(nodes) == len(block.children)
         self.start, self.stop = nodes[0].number, nodes[-1].stop
-        self._cells: dict[Route, list[Node]] = {}
-        self._found: dict[Way, list[Finding]] = {}
+        self._cells: dict[Route, list[OutlineNode]] = {}
+        self._found: dict[ColumnWay, list[Finding]] = {}
 
-    def cells(self, route: Route) -> list[Node]:
+    def cells(self, route: Route) -> list[OutlineNode]:
         if route not in self._cells:
             first, *others = route.steps
             nodes = choose(self.outline, self._inside(first.signature) if route.floats else self.nodes, first)
@@ -47,7 +47,7 @@ class Record:
             self._cells[route] = [self._cell(node, route.extent) for node in nodes]
         return self._cells[route]
 
-    def find(self, way: Way) -> list[Finding]:
+    def find(self, way: ColumnWay) -> list[Finding]:
         if (found := self._found.get(way)) is None:
             cut = cutter(way.cut).read
             every = (Finding(cell, values) for cell in self.cells(way.route) for values in cut(cell))
@@ -62,14 +62,14 @@ class Record:
             self._found[way] = found
         return found
 
-    def values(self, way: Way, field: int) -> list[str]:
+    def values(self, way: ColumnWay, field: int) -> list[str]:
         return [finding.values[field] for finding in self.find(way)]
 
-    def _inside(self, signature: str) -> list[Node]:
+    def _inside(self, signature: str) -> list[OutlineNode]:
         nodes = self.outline.nodes.get(signature, [])
         return nodes[bisect_left(nodes, self.start, key=_number) : bisect_left(nodes, self.stop, key=_number)]
 
-    def _cell(self, node: Node, extent: str) -> Node:
+    def _cell(self, node: OutlineNode, extent: str) -> OutlineNode:
         if not extent or not node.parent:
             return node if node.text else self.outline.joined([node])
         after = node.parent.children[node.position + 1 : node.position + _MOST_JOINED]
@@ -78,12 +78,12 @@ class Record:
             following = list(takewhile(lambda other: self._continues(node, other), following))
         return self.outline.joined([node, *(following[: int(extent) - 1] if extent.isdigit() else following)])
 
-    def _continues(self, node: Node, other: Node) -> bool:
+    def _continues(self, node: OutlineNode, other: OutlineNode) -> bool:
         has_label = re.match(r"[^\W\d][\w -]{0,30}[:：]", self.outline.lines[other.first].text)
         return other.signature == node.signature and not has_label
 
 
-def choose(outline: Outline, siblings: Sequence[Node], step: Step) -> list[Node]:
+def choose(outline: Outline, siblings: Sequence[OutlineNode], step: Step) -> list[OutlineNode]:
     alike = [node for node in siblings if node.signature == step.signature]
     if step.name:
         return [node for node in alike if node.name == step.name]
@@ -101,11 +101,11 @@ def _without_numbers(text: str) -> str:
     return re.sub(r"\d+", "#", fold(text))
 
 
-def context_of(block: Node) -> tuple[str, ...]:
+def context_of(block: OutlineNode) -> tuple[str, ...]:
     return tuple(node.signature for node in islice(block.lineage(), CONTEXT))
 
 
-def header_of(outline: Outline, row: Node) -> str:
+def header_of(outline: Outline, row: OutlineNode) -> str:
     return " | ".join(_without_numbers(heading[:40]) for heading in outline.headings(row)[:12] if heading)
 
 
@@ -115,10 +115,10 @@ def likeness(outline: Outline, template: Template) -> float:
     return len(outline.structure.intersection(landmarks)) / len(landmarks) if landmarks else 1.0
 
 
-def records_of(outline: Outline, template: Template) -> list[Record]:
+def records_of(outline: Outline, template: Template) -> list[PageRecord]:
     if template.is_page:
         is_member = outline.lines and likeness(outline, template) >= LIKENESS
-        return [Record(outline, outline.root, outline.root.children)] if is_member else []
+        return [PageRecord(outline, outline.root, outline.root.children)] if is_member else []
     blocks = [
         block
         for block in outline.nodes.get(template.context[0], ())
@@ -128,21 +128,21 @@ def records_of(outline: Outline, template: Template) -> list[Record]:
         and not _is_heading_row(outline, block)
     ]
     if not template.opener:
-        return [Record(outline, block, block.children) for block in blocks]
+        return [PageRecord(outline, block, block.children) for block in blocks]
     return [record for block in blocks for record in _runs(outline, block, template.opener, template.opening)]
 
 
-def _runs(outline: Outline, block: Node, opener: Step, opening: Way | None) -> list[Record]:
+def _runs(outline: Outline, block: OutlineNode, opener: Step, opening: ColumnWay | None) -> list[PageRecord]:
     """A record never reaches past the start of the next, so one item's field cannot pair with another's."""
     starts = [
         child.position
         for child in choose(outline, block.children, opener)
-        if not opening or Record(outline, block, [child]).find(opening)
+        if not opening or PageRecord(outline, block, [child]).find(opening)
     ]
-    return [Record(outline, block, block.children[a:b]) for a, b in pairwise([*starts, len(block.children)])]
+    return [PageRecord(outline, block, block.children[a:b]) for a, b in pairwise([*starts, len(block.children)])]
 
 
-def _is_heading_row(outline: Outline, row: Node) -> bool:
+def _is_heading_row(outline: Outline, row: OutlineNode) -> bool:
     """It is marked up as headings, or it is a table's first row and is unlike all of those below it."""
     if row.signature != "tr" or not row.parent:
         return False
@@ -159,7 +159,7 @@ def _is_heading_row(outline: Outline, row: Node) -> bool:
     return is_bold or (len(others) > 3 and has_numbers_below and not any(digits for _, digits in top))
 
 
-def _looks(outline: Outline, row: Node) -> list[tuple[bool, bool]]:
+def _looks(outline: Outline, row: OutlineNode) -> list[tuple[bool, bool]]:
     """For each of a row's lines: whether it is all in bold, and whether it is mostly digits."""
     return [
         (

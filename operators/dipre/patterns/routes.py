@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from operators.dipre.pages.outline import Node
+from operators.dipre.pages.outline import OutlineNode
 from operators.dipre.patterns.mentions import Mention
 from operators.dipre.patterns.model import Route, Step
-from operators.dipre.patterns.records import Record
+from operators.dipre.patterns.records import PageRecord
 from operators.dipre.values import fold
 
 _CELLS = ("td", "th")
@@ -14,7 +14,7 @@ _NEAR = 4
 _LONG_TEXT = 100
 
 
-def routes_to(record: Record, mention: Mention) -> list[Route]:
+def routes_to(record: PageRecord, mention: Mention) -> list[Route]:
     routes: list[Route] = []
     for node, extent in _targets(mention):
         path = [ancestor for ancestor in node.lineage() if ancestor.number >= record.start][::-1]
@@ -23,7 +23,7 @@ def routes_to(record: Record, mention: Mention) -> list[Route]:
     return list(dict.fromkeys(routes))
 
 
-def _targets(mention: Mention) -> Iterator[tuple[Node, str]]:
+def _targets(mention: Mention) -> Iterator[tuple[OutlineNode, str]]:
     """A value of several lines is a whole block, or a node with those that follow it. So may a long line be."""
     first, last = mention.nodes[0], mention.nodes[-1]
     is_several = first is not last
@@ -34,7 +34,7 @@ def _targets(mention: Mention) -> Iterator[tuple[Node, str]]:
     yield from ((first, extent) for extent in (("alike", "rest", str(len(mention.nodes))) if is_several else ("",)))
 
 
-def _routes(record: Record, path: list[Node]) -> Iterator[Route]:
+def _routes(record: PageRecord, path: list[OutlineNode]) -> Iterator[Route]:
     """`path` leads from one of the record's own nodes down to the cell."""
     outline, is_page = record.outline, record.is_page
     levels = [record.nodes, *(node.children for node in path[:-1])]
@@ -64,7 +64,7 @@ def _routes(record: Record, path: list[Node]) -> Iterator[Route]:
     yield Route(tuple(free))
 
 
-def _counted(node: Node, siblings: Sequence[Node]) -> Step:
+def _counted(node: OutlineNode, siblings: Sequence[OutlineNode]) -> Step:
     return Step(
         node.signature, sum(other.signature == node.signature and other.number < node.number for other in siblings)
     )

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from operators.dipre.patterns.cuts import Cut, cutter
-from operators.dipre.patterns.model import Pattern, Route, Step, Template, Way
+from operators.dipre.patterns.cuts import LineCut, cutter
+from operators.dipre.patterns.model import ColumnWay, Pattern, Route, Step, Template
 
 Rule = dict[str, Any]
 
@@ -21,7 +21,7 @@ def rule_of(pattern: Pattern) -> Rule:
     return {"template": _filled(parts), "columns": [list(map(_way_rule, column)) for column in pattern.columns]}
 
 
-def _way_rule(way: Way) -> Rule:
+def _way_rule(way: ColumnWay) -> Rule:
     route = {"steps": list(map(_step_rule, way.route.steps)), "floats": way.route.floats, "extent": way.route.extent}
     return _filled(
         route | {"cut": way.cut.text, "stops": list(way.cut.stops), "separator": way.cut.separator, "form": way.form}
@@ -49,10 +49,10 @@ def pattern_of(rule: Rule, url_prefix: str) -> Pattern:
     return checked(Pattern(url_prefix, template, tuple(tuple(map(_way_of, column)) for column in rule["columns"])))
 
 
-def _way_of(rule: Rule) -> Way:
+def _way_of(rule: Rule) -> ColumnWay:
     route = Route(tuple(map(step_of, rule["steps"])), bool(rule.get("floats")), str(rule.get("extent", "")))
-    cut = Cut(str(rule["cut"]), tuple(map(str, rule.get("stops", ()))), str(rule.get("separator", "")))
-    return Way(route, cut, None if rule["pick"] is None else abs(int(rule["pick"])), str(rule.get("form", "")))
+    cut = LineCut(str(rule["cut"]), tuple(map(str, rule.get("stops", ()))), str(rule.get("separator", "")))
+    return ColumnWay(route, cut, None if rule["pick"] is None else abs(int(rule["pick"])), str(rule.get("form", "")))
 
 
 def step_of(rule: list[Any]) -> Step:

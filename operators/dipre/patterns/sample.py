@@ -10,7 +10,7 @@ from typing import NamedTuple
 from operators.dipre.pages.outline import METADATA, Outline, attribute_of
 from operators.dipre.patterns.mentions import Mention, find_mentions
 from operators.dipre.patterns.model import Template
-from operators.dipre.patterns.records import Record, records_of
+from operators.dipre.patterns.records import PageRecord, records_of
 from operators.dipre.relation import Schema, site_of
 from operators.dipre.values import Values
 
@@ -18,7 +18,7 @@ _GIVEN_WEIGHT = 10
 _FEW = 3
 
 
-class Example(NamedTuple):
+class KnownTuple(NamedTuple):
     values: Values
     is_given: bool
     """The user gave it, so no pattern may contradict it."""
@@ -32,8 +32,8 @@ class Example(NamedTuple):
 class Occurrence:
     """A record that has an example's key, and at least one more of its values."""
 
-    record: Record
-    example: Example
+    record: PageRecord
+    example: KnownTuple
     mentions: Sequence[Sequence[Mention]]
     """Those of each field."""
     weight: float
@@ -48,17 +48,17 @@ def weight_of(occurrences: Sequence[Occurrence]) -> float:
 
 class Sample:
     def __init__(
-        self, schema: Schema, pages: Mapping[Outline, Sequence[Example]], others: Callable[[], list[Outline]]
+        self, schema: Schema, pages: Mapping[Outline, Sequence[KnownTuple]], others: Callable[[], list[Outline]]
     ) -> None:
         """Each page comes with the examples that it may hold. The `others` show what varies from page to page."""
         self.schema = schema
         self.anchor = schema.key[0]
         self.site = next((site_of(page.url) for page in pages), "")
         self.others = cache(others)
-        self.mentions: dict[tuple[Outline, Example], list[list[Mention]]] = {}
+        self.mentions: dict[tuple[Outline, KnownTuple], list[list[Mention]]] = {}
         """Those of each field."""
         self._pages = list(pages)
-        self._records: dict[Template, list[Record]] = {}
+        self._records: dict[Template, list[PageRecord]] = {}
         for page, examples in pages.items():
             found = find_mentions(page, {v for example in examples for v in example.values}) if examples else {}
             for example in examples:
@@ -85,7 +85,7 @@ class Sample:
             if is_given:
                 yield values, page.url, [field for field, found in enumerate(mentions) if values[field] and not found]
 
-    def records(self, template: Template) -> list[Record]:
+    def records(self, template: Template) -> list[PageRecord]:
         if template not in self._records:
             self._records[template] = [record for page in self._pages for record in records_of(page, template)]
         return self._records[template]
@@ -106,7 +106,7 @@ class Sample:
                     occurrences.append(Occurrence(record, example, inside, weight, share == 1))
         return occurrences
 
-    def _may_be_about(self, page: Outline, example: Example) -> bool:
+    def _may_be_about(self, page: Outline, example: KnownTuple) -> bool:
         """A page that has many examples is the record of one only if its title or a top heading names that one."""
         parents = (mention.cell.parent for mention in self.mentions[page, example][self.anchor])
         is_named = any(parent and parent.tag in ("title", "h1") for parent in parents)

@@ -14,7 +14,7 @@ _ASIDE = re.compile(r" (?=[(\[（])| [-–—|] ")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+|\S")
 
 
-class Shape:
+class ValueShape:
     """Learnt from many values, it tells the odd ones out."""
 
     def __init__(self, values: Collection[str]) -> None:

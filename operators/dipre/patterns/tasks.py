@@ -14,7 +14,7 @@ from operators.dipre.patterns.mentions import spot_tuples
 from operators.dipre.patterns.model import Pattern
 from operators.dipre.patterns.reading import read_page
 from operators.dipre.patterns.rules import Rule, rule_of
-from operators.dipre.patterns.sample import Example, Sample
+from operators.dipre.patterns.sample import KnownTuple, Sample
 from operators.dipre.relation import Match, Schema
 from operators.dipre.values import Values, is_link
 
@@ -25,7 +25,7 @@ _MOST_SOURCE = 4_000_000
 class Attributes:
     """Those that may hold one of the examples' values."""
 
-    def __init__(self, examples: Sequence[Example]) -> None:
+    def __init__(self, examples: Sequence[KnownTuple]) -> None:
         self._has_links = any(is_link(value) for example in examples for value in example.values)
 
     def __contains__(self, name: object) -> bool:
@@ -41,7 +41,7 @@ def read(pages: Sources, patterns: Sequence[Pattern]) -> list[list[Match]]:
     return read_page(*pages[0], patterns)
 
 
-def learn(pages: Sources, argument: tuple[Schema, Sequence[Sequence[Example]], bool]) -> dict[str, Any]:
+def learn(pages: Sources, argument: tuple[Schema, Sequence[Sequence[KnownTuple]], bool]) -> dict[str, Any]:
     """The first pages have examples. The others are parsed only if the examples turn out to be pages."""
     schema, examples, in_attributes = argument
     attributes = Attributes([example for some in examples for example in some]) if in_attributes else METADATA
@@ -81,5 +81,5 @@ def guess(pages: Sources, argument: tuple[Schema, Sequence[Profile]]) -> list[tu
     matchings = filter(None, (match_table(table, profiles, schema) for table in find_tables(sample)))
     if not (best := max(matchings, key=lambda matching: matching.score, default=None)):
         return []
-    taught = {page: [Example(values, False) for url, values in best.rows if url == page.url] for page in sample}
+    taught = {page: [KnownTuple(values, False) for url, values in best.rows if url == page.url] for page in sample}
     return [(rule_of(pattern), best.score) for pattern in learn_patterns(Sample(schema, taught, list)).patterns[:1]]

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
-from operators.dipre.pages.outline import Node, Outline
-from operators.dipre.patterns.cuts import Part, cuts_for, with_stops
+from operators.dipre.pages.outline import Outline, OutlineNode
+from operators.dipre.patterns.cuts import FieldSpan, cuts_for, with_stops
 from operators.dipre.patterns.mentions import Mention
-from operators.dipre.patterns.model import Route, Step, Template, Way
-from operators.dipre.patterns.records import Record, context_of, header_of
+from operators.dipre.patterns.model import ColumnWay, Route, Step, Template
+from operators.dipre.patterns.records import PageRecord, context_of, header_of
 from operators.dipre.values import fold
 
 _MOST_GROUPS = 6
@@ -90,26 +90,26 @@ def _templates(outline: Outline, group: list[Mention]) -> Iterator[Template]:
     elif bottom.position - top.position <= _MOST_BETWEEN:
         if label := outline.label(top):
             yield whole._replace(opener=Step(top.signature, label=fold(label)))
-        for opening in _openings(Record(outline, block, [top]), group[0]):
+        for opening in _openings(PageRecord(outline, block, [top]), group[0]):
             yield whole._replace(opener=Step(top.signature), opening=opening)
 
 
-def _openings(record: Record, mention: Mention) -> Iterator[Way]:
+def _openings(record: PageRecord, mention: Mention) -> Iterator[ColumnWay]:
     """What tells a record's first line from the lines like it that follow: its label, its markup or its depth."""
     path = [node for node in mention.nodes[0].lineage() if node.number >= record.start][::-1]
     route = Route(tuple(Step(node.signature) for node in path))
-    for text in islice(cuts_for(mention.cell, [Part(mention.start, mention.end, 0)]), 1):
+    for text in islice(cuts_for(mention.cell, [FieldSpan(mention.start, mention.end, 0)]), 1):
         if text != "{0}" or len(path) > 2:
-            yield Way(route, with_stops(text, [""], []))
+            yield ColumnWay(route, with_stops(text, [""], []))
 
 
-def landmarks_of(cells: Sequence[Sequence[Node]]) -> tuple[str, ...]:
+def landmarks_of(cells: Sequence[Sequence[OutlineNode]]) -> tuple[str, ...]:
     """The structure that surrounds the values on each of some pages. `cells` has those of each page."""
     shared = Counter(landmark for page in cells for landmark in {m for cell in page for m in _landmarks(cell)})
     return tuple(sorted(landmark for landmark, count in shared.items() if 3 * count > 2 * len(cells)))
 
 
-def _landmarks(cell: Node) -> Iterator[str]:
+def _landmarks(cell: OutlineNode) -> Iterator[str]:
     """Up to the top only if the cell lies that near it, since the frame of a site is on its other pages too."""
     for level, parent in enumerate(islice(cell.lineage(), 1, _NEIGHBOURHOOD + 3)):
         if parent.tag == "head" or not parent.parent or parent.tag == "html":

@@ -12,18 +12,18 @@ from operators.dipre.relation import (
     Evidence,
     Match,
     Miss,
-    Relation,
     Sighting,
     Verdict,
+    WantedTable,
     folder_of,
     kind_of,
     shared_start,
     site_of,
 )
 from operators.dipre.scoring.knowledge import Knowledge
-from operators.dipre.scoring.lists import Assessment, Listing, assess
+from operators.dipre.scoring.lists import Assessment, RecordList, assess
 from operators.dipre.scoring.rivals import TRUSTED, Claim, reconcile, winning_claims
-from operators.dipre.scoring.screening import Flaw, misses_of, screen
+from operators.dipre.scoring.screening import Shortfall, misses_of, screen
 from operators.dipre.scoring.spellings import corrections
 from operators.dipre.values import Values, essence, identity
 
@@ -52,7 +52,7 @@ class Grounds:
 
 
 def judge(
-    relation: Relation, matches: Mapping[Pattern, Sequence[Match]], grounds: Grounds, before: Verdict
+    relation: WantedTable, matches: Mapping[Pattern, Sequence[Match]], grounds: Grounds, before: Verdict
 ) -> Generator[None, None, Verdict]:
     """Everything is weighed anew in each iteration, so a tuple or pattern that was believed can be withdrawn."""
     knowledge = Knowledge(relation, grounds.known.values(), grounds.sightings)
@@ -117,7 +117,7 @@ def _scoped(pattern: Pattern, assessment: Assessment, born: int) -> Iterator[Acc
         yield Accepted(replace(pattern, url_prefix=prefix), len(assessment.tally.agreeing), trust, born)
 
 
-def _scopes(site: str, listings: list[Listing]) -> Iterator[tuple[str, list[Listing]]]:
+def _scopes(site: str, listings: list[RecordList]) -> Iterator[tuple[str, list[RecordList]]]:
     """The fewest URL prefixes under which nearly all is trusted, each with its trusted lists."""
     groups = [(site, listings)]
     while groups:
@@ -138,7 +138,7 @@ def _next_folder(url: str, start: int) -> str:
     return url[: url.find("/", start) + 1 or next(ends, None)]
 
 
-def _rows(listings: Iterable[Listing]) -> int:
+def _rows(listings: Iterable[RecordList]) -> int:
     return sum(len(listing.matches) for listing in listings)
 
 
@@ -161,7 +161,7 @@ def _claims(assessment: Assessment, scoped: Sequence[Accepted], knowledge: Knowl
                 yield Claim(confidence, support, scoped[0].iteration, pattern, match)
 
 
-def _within_trusted(flaws: Sequence[Flaw], assessment: Assessment, pattern: Pattern) -> list[Flaw]:
+def _within_trusted(flaws: Sequence[Shortfall], assessment: Assessment, pattern: Pattern) -> list[Shortfall]:
     trusted = {(each.url, each.matches[0].listing) for each in assessment.listings if each.trust >= TRUSTED}
     if not pattern.template.is_page:
         return [flaw for flaw in flaws if (flaw.match.url, flaw.match.listing) in trusted]
@@ -180,7 +180,7 @@ def _doubted(beliefs: Iterable[Belief], min_confidence: float) -> Iterator[Miss]
             yield Miss(url, None, f"its surest row has a confidence of {confidence:.2f}, below `min_confidence`")
 
 
-def _beliefs(claims: Iterable[Claim], relation: Relation, before: Verdict) -> dict[Values, Belief]:
+def _beliefs(claims: Iterable[Claim], relation: WantedTable, before: Verdict) -> dict[Values, Belief]:
     by_tuple = defaultdict(list)
     for claim in claims:
         by_tuple[identity(claim.match.values)].append(claim)

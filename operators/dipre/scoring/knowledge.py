@@ -7,8 +7,8 @@ from enum import Enum, auto
 from math import inf, log2
 
 from operators.dipre.patterns.model import Pattern
-from operators.dipre.patterns.shapes import Shape
-from operators.dipre.relation import WHOLE_PAGE, Belief, Match, Relation, Sighting, site_of
+from operators.dipre.patterns.shapes import ValueShape
+from operators.dipre.relation import WHOLE_PAGE, Belief, Match, Sighting, WantedTable, site_of
 from operators.dipre.values import Values, abbreviates, compatible, identity
 
 _SEVERAL = 0.1
@@ -32,7 +32,7 @@ class Testimony(Enum):
 
 class Knowledge:
     def __init__(
-        self, relation: Relation, examples: Collection[Belief], sightings: Mapping[Values, Sequence[Sighting]]
+        self, relation: WantedTable, examples: Collection[Belief], sightings: Mapping[Values, Sequence[Sighting]]
     ) -> None:
         self._key = relation.schema.key
         self._rest = [field for field in range(len(relation.fields)) if field not in self._key]
@@ -51,7 +51,7 @@ class Knowledge:
             for field, value in enumerate(identity(belief.values)):
                 self._sites[field, value] |= belief.sites if value else set()
         self._rests = Counter(self._others(identity(belief.values)) for belief in examples)
-        self.shapes = [Shape({b.values[field] for b in examples} - {""}) for field in range(len(relation.fields))]
+        self.shapes = [ValueShape({b.values[field] for b in examples} - {""}) for field in range(len(relation.fields))]
         several = sum(map(_side_by_side, self._by_key.values()))
         self.is_functional = several <= _SEVERAL * len(self._by_key) and not self._repeats(self.seeds)
         """Whether a key has one right value, as far as is known."""

@@ -11,7 +11,7 @@ from math import prod
 from statistics import fmean
 
 from operators.dipre.patterns.model import Pattern
-from operators.dipre.patterns.shapes import Shape
+from operators.dipre.patterns.shapes import ValueShape
 from operators.dipre.relation import WHOLE_PAGE, Match, folder_of, kind_of, shared_start
 from operators.dipre.scoring.knowledge import Knowledge, Testimony
 from operators.dipre.values import Values, identity
@@ -32,7 +32,7 @@ _ASTRAY = 0.45
 
 
 @dataclass
-class Tally:
+class Agreements:
     agreeing: dict[Values, float] = field(default_factory=dict)
     """Each with its own confidence."""
     confirming: set[Values] = field(default_factory=set)
@@ -40,7 +40,7 @@ class Tally:
     contradicting: set[Values] = field(default_factory=set)
     wrong: set[Values] = field(default_factory=set)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Agreements") -> None:
         self.agreeing |= other.agreeing
         self.confirming |= other.confirming
         self.contradicting |= other.contradicting
@@ -53,13 +53,13 @@ class Tally:
 
 
 @dataclass(eq=False)
-class Listing:
+class RecordList:
     """The records of one list or table."""
 
     matches: list[Match]
     fits: list[list[float]]
     """For each value of each record, how much it looks like the known ones."""
-    tally: Tally
+    tally: Agreements
     familiar: int
     """How many of the tuples that nothing vouches for have a value that is known from another site."""
     trust: float = 0.0
@@ -75,8 +75,8 @@ class Listing:
 
 @dataclass(frozen=True)
 class Assessment:
-    listings: list[Listing]
-    tally: Tally
+    listings: list[RecordList]
+    tally: Agreements
     refusal: str | None
     is_taught: bool = False
     """It reads examples that the user took from its site, so other sites cannot speak against it."""
@@ -104,8 +104,8 @@ def assess(
     return Assessment(listings, tally, refusal, is_taught)
 
 
-def _listing(matches: list[Match], pattern: Pattern, born: int, knowledge: Knowledge, is_taught: bool) -> Listing:
-    tally, familiar, overruns, struck = Tally(), 0, set(), set()
+def _listing(matches: list[Match], pattern: Pattern, born: int, knowledge: Knowledge, is_taught: bool) -> RecordList:
+    tally, familiar, overruns, struck = Agreements(), 0, set(), set()
     for match in matches:
         testimony, confidence = knowledge.testify(match, born)
         key = identity(match.values)
@@ -128,19 +128,19 @@ def _listing(matches: list[Match], pattern: Pattern, born: int, knowledge: Knowl
     tally.contradicting |= overruns
     if not tally.confirming and len(struck) > 1:
         tally.wrong |= struck
-    return Listing(
-        matches, [list(map(Shape.fit, knowledge.shapes, match.values)) for match in matches], tally, familiar
+    return RecordList(
+        matches, [list(map(ValueShape.fit, knowledge.shapes, match.values)) for match in matches], tally, familiar
     )
 
 
-def _pooled(listings: Iterable[Listing]) -> Tally:
-    tally = Tally()
+def _pooled(listings: Iterable[RecordList]) -> Agreements:
+    tally = Agreements()
     for listing in listings:
         tally.add(listing.tally)
     return tally
 
 
-def _refusal(listings: Sequence[Listing], tally: Tally, knowledge: Knowledge) -> str | None:
+def _refusal(listings: Sequence[RecordList], tally: Agreements, knowledge: Knowledge) -> str | None:
     vouched = [listing for listing in listings if listing.tally.agreeing]
     if not vouched:
         return "reads no known tuple" + (f", and {len(tally.wrong)} of the wrong ones" if tally.wrong else "")
@@ -151,7 +151,7 @@ def _refusal(listings: Sequence[Listing], tally: Tally, knowledge: Knowledge) ->
     return None
 
 
-def _set_trust(pattern: Pattern, listings: Sequence[Listing], overall: Tally, is_taught: bool) -> None:
+def _set_trust(pattern: Pattern, listings: Sequence[RecordList], overall: Agreements, is_taught: bool) -> None:
     """A list is judged by its own tuples, then by its folder's, then by all that the pattern reads."""
     by_folder = defaultdict(list)
     for listing in listings:
@@ -181,13 +181,13 @@ def _set_trust(pattern: Pattern, listings: Sequence[Listing], overall: Tally, is
                 listing.trust *= _shared_values(listing, usual_share, floor, place)
 
 
-def _resemblance(listing: Listing, is_alone: bool) -> float:
+def _resemblance(listing: RecordList, is_alone: bool) -> float:
     """The less there is to vouch for a list, the more its values must look like the known ones."""
     needed = 0.75 if is_alone or not listing.tally.agreeing else 0.5
     return min(1.0, fmean(map(prod, listing.fits)) / needed) ** 2
 
 
-def _likeness(listings: Sequence[Listing], vouched: Sequence[Listing]) -> dict[Listing, float]:
+def _likeness(listings: Sequence[RecordList], vouched: Sequence[RecordList]) -> dict[RecordList, float]:
     """How much each list that nothing vouches for looks like the pattern's other lists, from 0 to 1.
 
     A site may use one template for many things. A short list says little, so it leans on how all such lists fare.
@@ -196,7 +196,7 @@ def _likeness(listings: Sequence[Listing], vouched: Sequence[Listing]) -> dict[L
     others = [listing for listing in listings if not listing.tally.agreeing]
     if not others:
         return {}
-    shapes = [Shape(set(column) - {""}) for column in zip(*known, strict=True)]
+    shapes = [ValueShape(set(column) - {""}) for column in zip(*known, strict=True)]
 
     def fit(values: Values) -> float:
         return min(shape.fit(value, _UNUSUAL) for shape, value in zip(shapes, values, strict=True))
@@ -209,7 +209,7 @@ def _likeness(listings: Sequence[Listing], vouched: Sequence[Listing]) -> dict[L
     }
 
 
-def _shared_values(listing: Listing, usual_share: float, floor: float, otherwise: float) -> float:
+def _shared_values(listing: RecordList, usual_share: float, floor: float, otherwise: float) -> float:
     """A list of something else can have the same markup and shapes, but it lacks the values that recur elsewhere."""
     if listing.familiar >= max(1, usual_share * listing.unvouched / 4):
         return 1.0

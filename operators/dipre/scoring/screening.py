@@ -7,10 +7,10 @@ from typing import NamedTuple
 import polars as pl
 
 from operators.dipre.patterns.merit import words_of
-from operators.dipre.relation import WHOLE_PAGE, Match, Miss, Relation
+from operators.dipre.relation import WHOLE_PAGE, Match, Miss, WantedTable
 
 
-class Flaw(NamedTuple):
+class Shortfall(NamedTuple):
     match: Match
     field: str
     reason: str
@@ -20,12 +20,12 @@ class Flaw(NamedTuple):
         return sum(map(bool, self.match.values)) / len(self.match.values)
 
 
-def screen(matches: Sequence[Match], relation: Relation) -> tuple[list[Match], list[Flaw]]:
+def screen(matches: Sequence[Match], relation: WantedTable) -> tuple[list[Match], list[Shortfall]]:
     """An optional field that does not fit its expression becomes empty."""
     refused = [_refused(matches, field, relation.expressions.get(name)) for field, name in enumerate(relation.fields)]
     required, is_strict = relation.schema.required, any(refused)
     sound: list[Match] = []
-    flaws: list[Flaw] = []
+    flaws: list[Shortfall] = []
     names = list(map(words_of, relation.fields))
     for match in matches:
         if match.is_doubtful and match.listing != WHOLE_PAGE and any(map(_is_heading, match.values, names)):
@@ -34,7 +34,7 @@ def screen(matches: Sequence[Match], relation: Relation) -> tuple[list[Match], l
         if all(values):
             sound.append(match)
         elif lacking := [field for field in required if not values[field]]:
-            flaws += (Flaw(match, relation.fields[field], _reason(match.values[field])) for field in lacking)
+            flaws += (Shortfall(match, relation.fields[field], _reason(match.values[field])) for field in lacking)
         else:
             sound.append(match._replace(values=values))
     return sound, flaws
@@ -57,7 +57,7 @@ def _reason(value: str) -> str:
     return f'"{value[:80]}" does not match its expression in `fields`' if value else "no value is in its place"
 
 
-def misses_of(flaws: Iterable[Flaw]) -> Iterator[Miss]:
+def misses_of(flaws: Iterable[Shortfall]) -> Iterator[Miss]:
     """One for each page, field and reason."""
     counts = Counter((flaw.match.url, flaw.field, flaw.reason, flaw.match.listing == WHOLE_PAGE) for flaw in flaws)
     for (url, field, reason, is_page), count in counts.items():

@@ -11,7 +11,7 @@ import polars as pl
 import flow
 from operators.dipre.options import RESERVED
 from operators.dipre.pages.jobs import Sources
-from operators.dipre.pages.store import Store
+from operators.dipre.pages.store import PageRegister
 from operators.dipre.patterns import tasks
 from operators.dipre.patterns.discovery import FoundColumn, FoundTable
 from operators.dipre.sampling import site_samples
@@ -102,7 +102,7 @@ def _names(columns: Sequence[FoundColumn]) -> list[str]:
 class Suggestions:
     """For the dashboard. A site is looked at again only when its sample of pages has changed much."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: PageRegister) -> None:
         self._store = store
         self._found: dict[str, tuple[int, list[Suggestion]]] = {}
 
