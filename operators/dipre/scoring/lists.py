@@ -95,7 +95,7 @@ def assess(
     is_taught = len(knowledge.local_seeds.intersection(identity(match.values) for match in matches)) > 1
     listings = [_listing(records, pattern, born, knowledge, is_taught) for records in grouped.values()]
     tally = _pooled(listings)
-    refusal = None if guess else _refusal(listings, tally, knowledge)
+    refusal = None if guess else _refusal(listings, tally, knowledge, born)
     if guess:
         for listing in listings:
             listing.trust = guess * (not listing.tally.wrong)
@@ -140,7 +140,7 @@ def _pooled(listings: Iterable[RecordList]) -> Agreements:
     return tally
 
 
-def _refusal(listings: Sequence[RecordList], tally: Agreements, knowledge: Knowledge) -> str | None:
+def _refusal(listings: Sequence[RecordList], tally: Agreements, knowledge: Knowledge, born: int) -> str | None:
     vouched = [listing for listing in listings if listing.tally.agreeing]
     if not vouched:
         return "reads no known tuple" + (f", and {len(tally.wrong)} of the wrong ones" if tally.wrong else "")
@@ -148,6 +148,9 @@ def _refusal(listings: Sequence[RecordList], tally: Agreements, knowledge: Knowl
         return "reads only one known tuple, which is not in a list"
     if sum(map(knowledge.surprise, tally.agreeing)) < _BITS_AN_EXAMPLE * min(2, len(tally.agreeing)):
         return "reads only a few known tuples, whose values are so common that this may be chance"
+    own = [knowledge.surprise(values) for values in tally.agreeing if values not in knowledge.seeds]
+    if born > 1 and tally.confirming <= knowledge.seeds and own and fmean(own) < _BITS_AN_EXAMPLE:
+        return "repeats only its own site's tuples, whose values are so common that this may be chance"
     return None
 
 
