@@ -188,7 +188,6 @@ class Write(flow.Operator):
         )
         round.file = target.file(round)
         round.signed_before = last.signed if last and last.file == round.file else ""
-        round.columns_before = last.columns if last and round.signed_before else []
         return round
 
     def _reads_file(self, round: CommittedRound) -> list[CommittedRound]:

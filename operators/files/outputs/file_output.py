@@ -12,9 +12,10 @@ from operators.files.outputs.output import Output
 from operators.files.ownership import claim_file, pattern_of, sign, stamp_of
 from operators.files.writing.committed import CommittedRound
 from operators.files.writing.destination import Destination, Placement, check_writable, writing
-from operators.files.writing.encoders import encoder_for
+from operators.files.writing.encoders import Delimited, encoder_for
 from operators.files.writing.growing import Appending, Printing, Replacing
 from operators.files.writing.parquet import ParquetFile
+from operators.files.writing.widening import Widening
 
 
 class FileOutput(Output):
@@ -32,19 +33,18 @@ class FileOutput(Output):
 
     def start(self, round: CommittedRound) -> None:
         super().start(round)
-        self.state.put("left out", [])
+        self.state.put("narrow header", None)
         adds = self.target.template != "-" and self._adds(round)
         self.state.put("adds", adds)
-        if not (self._printing.has_header if self._printing else adds):
-            self.state.put("header", None)
+        if not (self._printing and self._printing.has_header):
+            self.state.put("header", self._history_header(round) if adds else None)
         self._destination(round).start()
 
     def add(self, round: CommittedRound, rows: pl.DataFrame) -> None:
-        if self.selection.is_open and self.target.format in ("csv", "tsv"):
-            rows = self._under_header(rows)
-        if rows.height:
-            with writing(round.file):
-                self._destination(round).add(rows)
+        with writing(round.file):
+            if isinstance(self._encoder, Delimited):
+                rows = self._under_header(round, rows)
+            self._destination(round).add(rows)
 
     def drop_repeat(self, round: CommittedRound) -> bool:
         if adds := bool(self.state.get("adds")):
@@ -89,18 +89,13 @@ class FileOutput(Output):
         return text.cast(numbers, strict=False) if round.columns == self.selection.columns else text  # type: ignore[arg-type]
 
     def _adds(self, round: CommittedRound) -> bool:
-        """Whether the round joins earlier ones. Refuses one that would destroy them, or not line up with them."""
+        """Whether the round joins earlier ones. Refuses one that would destroy them."""
         file, before, now = self.target.path(round.file), round.previous, round.signature
         adds = claim_file(file, now, before) == "add"
         way_out = "or choose another `path`, or move the file away"
         if before and before.keeps_all != now.keeps_all and file.exists():
             keep = "all" if before.keeps_all else "latest"
             raise flow.FlowError(f'{round.file} was written with keep = "{keep}"; set that again, {way_out}')
-        if adds and before and self.target.format in ("csv", "tsv") and round.columns_before != round.columns:
-            raise flow.FlowError(
-                f'keep = "all" cannot add the columns {", ".join(round.columns)} to {round.file}, whose header has '
-                f"{', '.join(round.columns_before)}; set `columns` to those, {way_out}"
-            )
         return adds
 
     def _destination(self, round: CommittedRound) -> Destination:
@@ -111,15 +106,33 @@ class FileOutput(Output):
             return self._printing
         if target.format == "parquet":
             return ParquetFile(placement, self.state, log)
-        return (Appending if adds else Replacing)(placement, self.state, log, self._encoder)
+        growing = (Appending if adds else Replacing)(placement, self.state, log, self._encoder)
+        if isinstance(self._encoder, Delimited) and self.state.get("narrow header"):
+            return Widening(growing, self._encoder)
+        return growing
 
-    def _under_header(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Where columns are not known in advance, the first rows fix the header."""
-        header, left_out = self.state.get("header") or rows.columns, self.state.get("left out")
-        late = [name for name in rows.columns if name not in header and name not in left_out]
-        for name in late:
-            reason = "it came after the header was written; list it under `columns`"
-            self.operator.reject(f'the column "{name}"', reason)
-        self.state.put("header", header)
-        self.state.put("left out", left_out + late)
-        return with_columns(rows, header)
+    def _history_header(self, round: CommittedRound) -> list[str] | None:
+        """Rows go under the header that the file has, whatever columns the spec has by now."""
+        if not isinstance(self._encoder, Delimited):
+            return None
+        known = list(dict.fromkeys([*(self.state.get("header") or ()), *self.selection.schema]))
+        return self._encoder.history_columns(self.target.path(round.file), known)
+
+    def _under_header(self, round: CommittedRound, rows: pl.DataFrame) -> pl.DataFrame:
+        """The first rows make the header. A column that comes later is added at its end."""
+        saved = self.state.get("header")
+        header = saved or rows.columns
+        late = [name for name in rows.columns if name not in header]
+        if late and self.target.template == "-":
+            raise flow.FlowError(
+                f'the column "{late[0]}" came after the header was printed; list all the columns under `columns`, '
+                'set format = "jsonl", or write to a file'
+            )
+        if late and not self.state.get("narrow header"):
+            self.state.put("narrow header", header)
+            widening = self._destination(round)
+            assert isinstance(widening, Widening)
+            widening.take_over()
+        if late or not saved:
+            self.state.put("header", header + late)
+        return rows if rows.columns == header else with_columns(rows, header + late)

@@ -82,6 +82,7 @@ class Output:
         self.state.put("key", self.target.identity)
         self.state.put("growing", None)
         self.state.drop_segment("round")
+        self.state.drop_segment("grown")
         self.state.spool("rows").clear()
 
     def add(self, round: CommittedRound, rows: pl.DataFrame) -> None:

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import flow
+from operators.files.columns import with_columns
 from operators.files.compression import packer
 from operators.files.locations import Url
 from operators.files.s3 import bucket_and_key, connect
 from operators.files.sinks.bodies import named_bodies
 from operators.files.sinks.sqlite import table_for, write_table
 from operators.files.writing.destination import writing
-from operators.files.writing.encoders import encoder_for
+from operators.files.writing.encoders import Delimited, encoder_for
 from operators.files.writing.options import output_format
 from operators.files.writing.whole_file import write_whole
 
@@ -47,17 +48,22 @@ class S3Sink(flow.Sink):
         if (claim := target.claim(delivery.signature)) == "done":
             return
         with tempfile.TemporaryDirectory(prefix="flow-") as scratch:
-            file = Path(scratch, "round")
+            file, batches = Path(scratch, "round"), delivery.batches
             if claim == "add":
                 target.client.download_file(target.bucket, target.key, str(file))
-                if not self._encoder.can_add_to(file, delivery.schema.names()):
-                    claim = "copy first"
-                    file.unlink()
+                if isinstance(self._encoder, Delimited):
+                    with writing(f"a file for {delivery.url} in {scratch}"):
+                        header = _make_room(file, delivery.schema.names(), self._encoder)
+                    if header:
+                        batches = (with_columns(batch, header) for batch in batches)
+                    else:
+                        claim = "copy first"
+                        file.unlink()
             with writing(f"a file for {delivery.url} in {scratch}"):
                 if self._format == "sqlite":
                     write_table(file, self._table, delivery, self.log)
                 else:
-                    write_whole(file, delivery.batches, delivery.schema, self._format, self._encoder)
+                    write_whole(file, batches, delivery.schema, self._format, self._encoder)
             if claim == "copy first":
                 self.log.warning("%s", target.keep_copy())
             metadata = {"Metadata": {_SIGNATURE: delivery.signature.dumps()}}
@@ -70,6 +76,16 @@ class S3Sink(flow.Sink):
         if claim != "done" and not target.holds(body):
             metadata = {_SIGNATURE: delivery.signature.dumps()}
             target.client.put_object(Bucket=target.bucket, Key=target.key, Body=body, Metadata=metadata)
+
+
+def _make_room(history: Path, columns: list[str], encoder: Delimited) -> list[str] | None:
+    """Add the columns that a history lacks. Returns its header, or None if it has none."""
+    header = encoder.history_columns(history, columns)
+    if header and (new := [name for name in columns if name not in header]):
+        header += new
+        encoder.widen(history, None, header, wide := history.with_name("wide"))
+        wide.replace(history)
+    return header
 
 
 class _Object:

@@ -37,8 +37,7 @@ class CommittedRound(flow.Record):
     digest: int = stored_as("digest", 0)
     is_first: bool = stored_as("was_first", False)
     signed_before: str = stored_as("signed_before", "")
-    columns_before: list[str] = stored_as("columns_before", [])
-    """With `signed_before`, of the round before, if that went to the same file."""
+    """Of the round before, if that went to the same file."""
 
     spool: str = stored_as("spool", "")
     """Holds the rows for a sink. A file has them already, and waits only for `command`."""

@@ -2,9 +2,10 @@
 
 import csv
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ import polars as pl
 import flow
 from operators.files.compression import DAMAGE, unpack
 from operators.files.writing.values import defused, flattened, for_json
+
+_PIECE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -38,18 +41,38 @@ class Delimited(Encoder):
         return self.pack(self._header_line(columns))
 
     def can_add_to(self, file: Path, columns: Sequence[str]) -> bool:
-        """Whether rows would stand under their own names, though a spreadsheet may have respelt the header."""
-        expected = self._header_line(columns)
-        try:
-            with unpack(file) as unpacked:
-                return self._names_in(unpacked.stream.read(2 * len(expected) + 1000)) == self._names_in(expected)
-        except (*DAMAGE, csv.Error):
-            return False
+        return self.history_columns(file, columns) == list(columns)
 
-    def _names_in(self, start: bytes) -> list[str]:
-        text = io.StringIO(start.decode("utf-8-sig", errors="replace"), newline="")
-        names = next(csv.reader(text, delimiter=self.separator, skipinitialspace=True), [])
-        return [name.strip().casefold() for name in names]
+    def history_columns(self, file: Path, known: Sequence[str]) -> list[str] | None:
+        """The header of a history, or None if it has none. Names that a spreadsheet has respelt are as in `known`."""
+        try:
+            names = self._names_in(next(_records(file), b""))
+        except (*DAMAGE, csv.Error):
+            return None
+        exact = dict(zip(self._names_in(self._header_line(known)), known, strict=True))
+        loose = {written.strip().casefold(): name for written, name in exact.items() if written not in names}
+        names = [exact.get(name, loose.get(name.strip().casefold(), name)) for name in names]
+        return names if "round" in names and len(set(names)) == len(names) else None
+
+    def widen(self, earlier: Path, later: Path | None, columns: Sequence[str], wide: Path) -> None:
+        """Write the rows of `earlier`, and of `later`, which has no header, under a header with more names at its end."""
+        separator = self.separator.encode()
+
+        def padded(record: bytes) -> bytes:
+            if not (row := record.rstrip(b"\r\n")):
+                return record
+            separators = b"".join(row.split(b'"')[::2]).count(separator)
+            return (b"" if row == b'""' else row) + separator * (len(columns) - 1 - separators) + b"\n"
+
+        rows = map(padded, chain(islice(_records(earlier), 1, None), _records(later) if later else ()))
+        with wide.open("wb") as file:
+            file.write(self.header(columns))
+            while piece := b"".join(islice(rows, _PIECE_ROWS)):
+                file.write(self.pack(piece))
+
+    def _names_in(self, line: bytes) -> list[str]:
+        text = io.StringIO(line.decode("utf-8-sig", errors="replace"), newline="")
+        return next(csv.reader(text, delimiter=self.separator, skipinitialspace=True), [])
 
     def _header_line(self, columns: Sequence[str]) -> bytes:
         return self._lines(pl.DataFrame([list(columns)], orient="row")) if columns else b""
@@ -99,6 +122,21 @@ def warc_columns(shape: flow.Shape) -> list[str]:
     if "url" not in columns or not {"body", "html", "text"} & set(columns):
         raise flow.FlowError('a WARC holds pages, so the rows need a "url", and a "body", "html" or "text"')
     return columns
+
+
+def _records(file: Path) -> Iterator[bytes]:
+    """The rows of a CSV or TSV file, byte for byte. The `csv` module would not tell an empty text from a null."""
+    if not file.exists():
+        return
+    with unpack(file) as unpacked:
+        lines, quotes = [], 0
+        for line in unpacked.stream:
+            lines.append(line)
+            if (quotes := quotes + line.count(b'"')) % 2 == 0:
+                yield b"".join(lines)
+                lines.clear()
+        if lines:
+            yield b"".join(lines)
 
 
 def _page_record(row: dict[str, Any]) -> bytes:

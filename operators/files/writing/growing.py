@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -69,12 +70,7 @@ class Appending(_Encoded):
     """
 
     def start(self) -> None:
-        columns = self.state.get("header") or self.placement.schema.names()
-        if _size(self.target) and not self.encoder.can_add_to(self.target, columns):
-            raise flow.FlowError(
-                f'{self.target} no longer starts with the header {",".join(columns)}, so keep = "all" cannot add to '
-                "it; put that header back, or move the file away"
-            )
+        check_header(self.target, self.state.get("header") or self.placement.schema.names(), self.encoder)
 
     def add(self, rows: pl.DataFrame) -> None:
         self.state.segment("round").append(self.encoder.encode(rows))
@@ -88,11 +84,10 @@ class Appending(_Encoded):
 
     def after_commit(self) -> None:
         segment, offset = self.state.segment("round"), self.state.get("offset", 0)
-        chunks = (segment.read(start, min(_CHUNK, segment.size - start)) for start in range(0, segment.size, _CHUNK))
         with self.target.open("a+b") as file:
             is_intact = file.tell() >= offset
             file.seek(offset)
-            for chunk in chunks:
+            for chunk in chunks_of(segment):
                 there = file.read(len(chunk))
                 if not (is_intact and chunk.startswith(there)):
                     self._write_apart(segment)
@@ -149,5 +144,13 @@ def _print(data: bytes) -> None:
         raise flow.FlowError("the program that reads standard output has closed it") from None
 
 
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
+def check_header(history: Path, columns: Sequence[str], encoder: Encoder) -> None:
+    if history.exists() and history.stat().st_size and not encoder.can_add_to(history, columns):
+        raise flow.FlowError(
+            f'{history} no longer starts with the header {",".join(columns)}, so keep = "all" cannot add to it; '
+            "put that header back, or move the file away"
+        )
+
+
+def chunks_of(segment: flow.Segment) -> Iterator[bytes]:
+    return (segment.read(start, min(_CHUNK, segment.size - start)) for start in range(0, segment.size, _CHUNK))

@@ -200,8 +200,6 @@ def test_a_users_edits_between_rounds_survive(tmp_path):
 
 def test_history_is_not_destroyed_by_an_edit(tmp_path):
     run_round(path := tmp_path / "out.csv", pages("a"), keep="all")
-    with pytest.raises(flow.FlowError, match="set `columns` to those, or choose another `path`"):
-        run_round(path, pages("b"), keep="all", columns="text")
     with pytest.raises(flow.FlowError, match='was written with keep = "all"'):
         run_round(path, pages("b"))
     run_round(path, pages("b"), keep="all")
@@ -257,20 +255,28 @@ def test_a_parquet_history_takes_new_columns_and_types_without_loss(tmp_path, va
 
 
 @pytest.mark.parametrize(
-    ("header", "fits"),
+    ("header", "added"),
     [
-        ('\ufeff"Round", Text \r\n', True),
-        ("round;text\n", False),
-        ("text,round\n", False),
-        ("round,text,note\n", False),
+        ('\ufeff"Round", Text \r\n', "2,b\n"),
+        ("text,round\n", "b,2\n"),
+        ("round,note,text\n", "2,,b\n"),
+        ("round;text\n", ""),
+        ("1,a\n", ""),
     ],
 )
-def test_a_history_goes_on_only_under_a_header_with_the_same_columns(tmp_path, header, fits):
+def test_a_history_goes_on_under_the_header_that_it_has(tmp_path, header, added):
     run_round(path := tmp_path / "out.csv", pages("a"), columns="text", keep="all")
     path.write_bytes(header.encode())
-    with nullcontext() if fits else pytest.raises(flow.FlowError, match="no longer starts with the header round,text"):
+    with nullcontext() if added else pytest.raises(flow.FlowError, match="no longer starts with the header round,text"):
         run_round(path, pages("b"), columns="text", keep="all")
-    assert path.read_bytes().decode() == header + "2,b\n" * fits
+    assert path.read_bytes().decode() == header + added
+
+
+def test_a_csv_history_follows_edits_of_the_columns(tmp_path):
+    for rows in [{"text": 'x,"\n', "b": ""}, {"c": 1, "text": "y"}, {"text": "w", "b": "z"}]:
+        run_round(path := tmp_path / "out.csv", pl.DataFrame(rows), keep="all")
+    assert path.read_text() == 'round,text,b,c\n1,"x,""\n","",\n2,y,,1\n3,w,z,\n'
+    assert not list(tmp_path.glob("*.bak"))
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv.gz", "out.jsonl", "out.parquet"])

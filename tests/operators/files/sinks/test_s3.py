@@ -29,7 +29,7 @@ def test_what_is_not_this_writes_own_is_copied_or_refused(project, s3):
         project.write({"text": ["b"]}, f"{s3.url}/all.csv", spec="other")
     project.write({"other": ["c"]}, f"{s3.url}/all.csv", keep="all")
     histories = [s3.get(key) for key in s3.keys() if key.startswith("all")]  # noqa: SIM118
-    assert histories == [b"round,other\n3,c\n", b"round,text\n2,a\n"]
+    assert histories == [b"round,text,other\n2,a,\n3,,c\n"]
 
 
 def test_a_round_waits_for_its_bucket(project, s3):
