@@ -12,6 +12,7 @@ _MOST_TITLE_ROWS = 20
 _KIND = re.compile(
     r"(?P<year>(?:19|20)\d\d)|(?P<date>\d{1,4}([-/.])\d\d?\3\d{2,4}(?:[ T]\d.*)?)|(?P<number>[-+$€£]?\d[\d.,]*%?)"
     r"|(?P<url>https?://\S+)|(?P<email>[^@\s]+@[^@\s]+\.\w+)|(?P<uuid>[\da-f]{8}-[\da-f-]{27})"
+    r"|(?P<time>\d\d?:\d\d(?::\d\d)?)|(?P<boolean>(?i:true|false))|(?P<code>[A-Z]{1,4}-\d{3,})"
 )
 
 
@@ -47,8 +48,11 @@ def find_header(rows: Sequence[TextRow]) -> TextRow:
 
 
 def looks_like_data(row: TextRow, below: Sequence[TextRow]) -> bool:
-    """Whether a row has a number, date or address over others of that kind, and no word over such a column."""
-    is_alike = False
+    """Whether a row has a number, date or address over others of that kind, and no word over such a column.
+
+    Among words alone, it is data if one of its values comes again below it.
+    """
+    is_alike = _recurs(row, below)
     for position, cell in enumerate(row.cells):
         kinds = Counter(_kind(value) for other in below for value in other.cells[position : position + 1] if value)
         usual, own = max(kinds, key=kinds.__getitem__, default=None), _kind(cell)
@@ -56,6 +60,14 @@ def looks_like_data(row: TextRow, below: Sequence[TextRow]) -> bool:
             return False
         is_alike |= own is not None and own == usual
     return is_alike or all(_kind(cell) == "number" for cell in row.cells if cell)
+
+
+def _recurs(row: TextRow, below: Sequence[TextRow]) -> bool:
+    """A column of words may well hold its own name once, so a row that could be a program's names needs more."""
+    others = [other for other in below if len(other.cells) == len(row.cells) and other.cells != row.cells]
+    least = 1 if len(others) < 10 and not all(cell.islower() for cell in row.cells) else max(2, len(others) // 20)
+    counts = (sum(other.cells[n] == cell for other in others) for n, cell in enumerate(row.cells) if cell)
+    return row.width > 1 and max(counts) >= least
 
 
 def _fit(rows: list[TextRow]) -> tuple[float, bool, int]:

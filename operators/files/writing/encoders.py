@@ -55,7 +55,7 @@ class Delimited(Encoder):
         return names if "round" in names and len(set(names)) == len(names) else None
 
     def widen(self, earlier: Path, later: Path | None, columns: Sequence[str], wide: Path) -> None:
-        """Write the rows of `earlier`, and of `later`, which has no header, under a header with more names at its end."""
+        """Write the rows of `earlier`, and of `later`, which has no header, under a longer header."""
         separator = self.separator.encode()
 
         def padded(record: bytes) -> bytes:

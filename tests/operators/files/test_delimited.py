@@ -223,3 +223,40 @@ def test_it_reads_what_the_csv_module_writes(saved, small_pieces, rows, data):
     file = io.StringIO()
     csv.writer(file, delimiter=data.draw(st.sampled_from(",;\t")), quoting=quoting).writerows([("n", "text"), *rows])
     assert rows_of(saved(file.getvalue())).rows() == rows
+
+
+@pytest.mark.parametrize(("name", "values"), [("python_version", ["3.10", "3.11"]), ("price", [3.1, 3.11])])
+def test_a_name_tells_versions_from_prices(saved, name, values):
+    assert rows_of(saved(f"k,{name}\na,3.10\nb,3.11\n", "t.csv"))[name].to_list() == values
+
+
+def test_versions_are_kept_across_files(saved):
+    saved("k,v\na,3.9\n", "1.csv")
+    folder = saved("k,v\nb,3.10\nc,3.11\n", "2.csv").parent
+    assert rows_of(folder / "*.csv")["v"].to_list() == ["3.9", "3.10", "3.11"]
+
+
+@pytest.mark.parametrize(
+    ("last", "value"),
+    [("3.10", "3.10"), ("1,234.5", 1234.5), ("0.12345678901234567890", "0.12345678901234567890"), ("07.5", "07.5")],
+)
+def test_a_last_value_counts_after_many_plain_fractions(saved, last, value):
+    path = saved("k\tv\n" + "a\t1.5\nb\t2.25\n" * 10_000 + f"c\t{last}\n", "t.tsv")
+    assert rows_of(path)["v"][-1] == value
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["Ann,Paris\nBob,Rome\nCy,Paris\n", "ann,true\nbob,false\n", "Lamp,AB-100\nRug,C-2071\n", "Ann,9:30\nBo,10:00\n"],
+)
+def test_a_first_row_of_words_like_the_others_is_no_header(saved, content):
+    assert "header seems to be missing" in refusal(saved(content, "t.csv"))
+
+
+def test_a_column_may_hold_its_own_name(saved):
+    assert rows_of(saved("word,tag\nword,noun\nrun,verb\n", "t.csv")).height == 2
+
+
+def test_padding_is_dropped_only_outside_quotes(saved):
+    path = saved('a, b, c\n 1 ,  " x, ""y"" " , oak  table \n2, "p,\n q", \n', "t.csv")
+    assert rows_of(path).rows() == [(1, ' x, "y" ', "oak  table"), (2, "p,\n q", None)]

@@ -15,8 +15,7 @@ from flow.tables import Dialect, TextRow, find_dialect
 from operators.files.reading.pieces import Bookmark, Flaw, LineNumbers, Piece
 from operators.files.reading.tables import text
 from operators.files.reading.tables.grid import Grid
-from operators.files.reading.tables.notations import INTEGER
-from operators.files.reading.tables.regular import read_regular, regular_size
+from operators.files.reading.tables.regular import read_regular, regular_size, unpadded
 from operators.files.reading.tables.table_file import ColumnTypes
 from operators.files.reading.tables.text import Blocks, TextFile, size_of_lines
 
@@ -33,6 +32,8 @@ class _Span:
     is_regular: bool
     ends: int
     """A hash of its first and last bytes, by which a change of the file shows."""
+    is_padded: bool = False
+    """It is regular once the spaces around its values are dropped."""
 
 
 class DelimitedFile(TextFile):
@@ -63,6 +64,7 @@ class DelimitedFile(TextFile):
                     continue
                 if start.line > line:
                     block, line = block[size_of_lines(block, start.line - line) :], start.line
+                block = unpadded(block, self._dialect) if span.is_padded else block
                 values, lines, flaws = self._values(block, range(line, blocks.line), span.is_regular, types)
                 rows = self._grid.parsed(values, types)
                 yield Piece(rows, replace(start, line=blocks.line), blocks.bytes_done, flaws, lines)
@@ -82,7 +84,11 @@ class DelimitedFile(TextFile):
             blocks.skip_to(self._grid.first_line)
             size = None
             while self._grid.names and (block := blocks.peek(size or (None if self._spans else _SAMPLE_BYTES))):
-                span = self._survey_regular(block, blocks.line) or self._survey_carefully(block, blocks)
+                span = (
+                    self._survey_regular(block, blocks.line)
+                    or self._survey_padded(block, blocks.line)
+                    or self._survey_carefully(block, blocks)
+                )
                 size = None if span else 2 * len(block) + len(blocks.peek())  # a quoted value runs past the block
                 if span:
                     self._spans.append(span)
@@ -104,6 +110,15 @@ class DelimitedFile(TextFile):
                 return _Span(size, len(lines), True, _ends(block))
         return None
 
+    def _survey_padded(self, block: bytes, line: int) -> _Span | None:
+        header = self._grid.header_text
+        if (header and header.encode() in block) or (bare := unpadded(block, self._dialect)) == block:
+            return None
+        if not (span := self._survey_regular(bare, line)):
+            return None
+        size = size_of_lines(block, span.lines)
+        return replace(span, size=size, ends=_ends(block[:size]), is_padded=True)
+
     def _survey_carefully(self, block: bytes, blocks: Blocks) -> _Span | None:
         is_whole = blocks.is_last(block) or len(block) > text.LONGEST_ROW
         if not (rows := list(self._dialect.split(_decoded(block), blocks.line, is_whole))):
@@ -117,10 +132,9 @@ class DelimitedFile(TextFile):
     def _values(
         self, block: bytes, lines: range, is_regular: bool, types: ColumnTypes
     ) -> tuple[pl.DataFrame, LineNumbers, Sequence[Flaw]]:
-        """At least these columns: as text, or as integers where Polars reads those rightly."""
+        """At least these columns: as text, or as numbers where Polars reads those rightly."""
         if is_regular:
-            notations = self._grid.notations
-            parsed = {name: type if notations.get(name) is INTEGER else pl.String() for name, type in types.items()}
+            parsed = self._grid.plain_types(types)
             values = read_regular(block, self._dialect, self._grid.names, parsed, self.options.missing)
             # Where values hold line breaks, only the `csv` module can tell the rows' lines.
             if values.height == len(lines) or not self.options.types:

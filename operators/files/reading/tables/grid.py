@@ -8,7 +8,7 @@ import flow
 from flow.tables import TextRow, find_header, header_names, looks_like_data
 from operators.files.reading.options import ReadOptions
 from operators.files.reading.pieces import Flaw, LineNumbers
-from operators.files.reading.tables.notations import ColumnEvidence, ValueNotation
+from operators.files.reading.tables.notations import INTEGER, ColumnEvidence, ValueNotation
 from operators.files.reading.tables.table_file import MOST_COLUMNS, ColumnTypes, TableFile
 
 
@@ -57,10 +57,22 @@ class Grid:
                 types[name] = pl.String()
             elif notation := column.choose(decimal, proved, self._separator, (self._name, name)):
                 self.notations[name], types[name] = notation, notation.type
+                if notation.type == pl.Float64:
+                    self._table.decimals[name] = column.decimals, bool(column.padded)
             else:
                 types[name] = pl.String()
                 self._point_out(column, name)
         return types
+
+    def plain_types(self, types: ColumnTypes) -> ColumnTypes:
+        """These types where Polars reads the values rightly, and otherwise text."""
+        plain = {
+            name
+            for name, notation in self.notations.items()
+            if notation is INTEGER
+            or (notation.type == pl.Float64 and notation.mark == "." and self.evidence[name].is_plain)
+        }
+        return {name: type if name in plain else pl.String() for name, type in types.items()}
 
     def parsed(self, values: pl.DataFrame, types: ColumnTypes) -> pl.DataFrame:
         columns = [values[name] for name in types]

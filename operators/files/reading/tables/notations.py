@@ -17,6 +17,9 @@ SHORT_INTEGER_PATTERN = "(?:0|-?[1-9][0-9]{0,14})"
 NOTHING = r"[^\s\S]"
 """A pattern that no value matches."""
 
+_PLAIN_NUMBER = r"\A-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]+)?)?\z"
+_LABEL = re.compile(r"(?i)(?:.*_)?(?:versions?|ver|release|python|section|chapter|clause|verse|code|id)")
+"""The names of columns whose numbers are no amounts."""
 _SPACES = "\xa0\u202f'’"
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 
@@ -113,6 +116,10 @@ class ColumnEvidence:
     """How many digits stand after the point, in the values that have one."""
     padded: tuple[int, str] | None = None
     """The first value like 3.10."""
+    is_plain: bool = True
+    """All its numbers are as programs write them, so Polars can parse them."""
+    has_long: bool = False
+    """Some have over 8 digits before the point or 7 after it, so a float may not hold them."""
 
     def add(self, values: pl.Series, lines: LineNumbers) -> None:
         def first(mask: pl.Series) -> tuple[int, str] | None:
@@ -126,8 +133,15 @@ class ColumnEvidence:
         if values.str.contains(rf"\A{SHORT_INTEGER_PATTERN}\z").all():  # the commonest case, in one step
             self.possible = [notation for notation in self.possible if notation is not _BOOLEAN]
             return
-        tidy = _tidy(values)
-        fit = {notation: notation.fits(values if notation is INTEGER else tidy) for notation in self.possible}
+        is_plain = values.str.contains(_PLAIN_NUMBER).all()
+        self.is_plain &= is_plain
+        tidy = values if is_plain else _tidy(values)
+        fit = {
+            notation: pl.Series([True])
+            if is_plain and notation is _NUMBER["."]
+            else notation.fits(values if notation is INTEGER else tidy)
+            for notation in self.possible
+        }
         if INTEGER in fit:
             self.example = first(~fit[INTEGER])
         self.possible = [notation for notation in fit if fit[notation].all()]
@@ -136,19 +150,25 @@ class ColumnEvidence:
             if 2 * odd.sum() < values.count():
                 self.obstacle = first(odd)
         for number in [notation for notation in self.possible if notation.type == pl.Float64]:
-            if rounded := rounded_by_float(plain := number.plain(tidy)):
+            if rounded := rounded_by_float(plain := tidy if is_plain and number.mark == "." else number.plain(tidy)):
                 self.possible.remove(number)
                 self.obstacle = first(plain == rounded[0])
         if _NUMBER["."] in self.possible:
-            points = tidy.str.find(".", literal=True)
-            self.decimals |= set((tidy.str.len_bytes() - points - 1).drop_nulls().unique())
-            self.padded = self.padded or first(values.str.contains(r"\A-?[0-9]+\.[0-9]+0\z"))
+            lengths = tidy.str.len_bytes()
+            self.decimals |= set((lengths - tidy.str.find(".", literal=True) - 1).drop_nulls().unique())
+            self.has_long |= max(self.decimals, default=0) > 7 or tidy.str.contains(r"\A-?[0-9]{9}|[eE]").any()
+            if not self.padded and values.str.ends_with("0").any():
+                self.padded = first(values.str.contains(r"\A-?[0-9]+\.[0-9]+0\z"))
 
     @property
     def uninformative(self) -> str | None:
         """A pattern for values that could change nothing here. None if there is none, so all must be looked at."""
         if not self.has_values:
             return NOTHING
+        if self.possible == [_NUMBER["."]] and self.is_plain and self.decimals and not self.has_long:
+            last = "[0-9]" if self.padded else "[1-9]"
+            fractions = (f"[0-9]{{{count - 1}}}{last}" if count > 1 else "[0-9]" for count in sorted(self.decimals))
+            return rf"(?:-?(?:0|[1-9][0-9]{{0,7}})(?:\.(?:{'|'.join(fractions)}))?)"
         if INTEGER not in self.possible:
             return None
         return SHORT_INTEGER_PATTERN if _NUMBER["."] in self.possible else INTEGER_PATTERN
@@ -175,7 +195,7 @@ class ColumnEvidence:
             mark = "." if has_points else ","
         chosen = next((notation for notation in possible if notation.mark == (mark or ".")), None)
         # Among 3.25 and 4.00, the zero of 3.10 is only a format. Beside 3.9 it is part of the value.
-        if chosen is _NUMBER["."] and self.padded and len(self.decimals) > 1:
+        if chosen is _NUMBER["."] and self.padded and (len(self.decimals) > 1 or _LABEL.fullmatch(place[1])):
             self.obstacle = self.padded
             return None
         return chosen

@@ -11,6 +11,7 @@ from operators.files.reading.pieces import Bookmark, Piece
 from operators.files.reading.tables.table_file import ColumnTypes, TableFile
 
 _SAMPLE_ROWS = 200
+_PIECES_AT_ONCE = 4
 
 
 class ParquetTableFile(TableFile):
@@ -33,7 +34,10 @@ class ParquetTableFile(TableFile):
             height, sample = scan.select(pl.len()).collect().item(), scan.head(_SAMPLE_ROWS).collect()
             row_bytes = max(sample.estimated_size() / max(sample.height, 1), 1)
             piece_rows = max(1, int(2 * pieces.PIECE_BYTES / row_bytes))
-            for rows in scan.slice(start.offset).collect_batches(chunk_size=piece_rows, lazy=True):
+            # Polars' own batches are read far ahead of their use, so it is asked for one stretch at a time.
+            stretch = _PIECES_AT_ONCE * piece_rows
+            stretches = (scan.slice(first, stretch).collect() for first in range(start.offset, height, stretch))
+            for rows in (piece for part in stretches for piece in part.iter_slices(piece_rows)):
                 numbers = range(start.offset + 1, start.offset + rows.height + 1)
                 start = replace(start, offset=start.offset + rows.height)
                 yield Piece(rows, start, self.file.size * start.offset / max(height, 1), lines=numbers)

@@ -39,6 +39,20 @@ def regular_size(block: bytes, dialect: Dialect, patterns: Sequence[str | None])
         return 0
 
 
+def unpadded(block: bytes, dialect: Dialect) -> bytes:
+    """Without the spaces around values. That is right if the result is regular, as its quotes are then in pairs."""
+    if dialect.separator == " ":
+        return block
+    parts = block.split(b'"') if dialect.quotes else [block]
+    outside = b'"'.join(parts[::2]).lstrip(b" ")
+    for edge in (dialect.separator.encode(), b"\n"):
+        outside = outside.replace(edge + b" ", edge)
+        if edge + b" " in outside or b" " + edge in outside:
+            outside = edge.join([value.strip(b" ") for value in outside.split(edge)])
+    parts[::2] = outside.split(b'"') if dialect.quotes else [outside]
+    return b'"'.join(parts)
+
+
 def read_regular(
     block: bytes, dialect: Dialect, names: Sequence[str], types: ColumnTypes, missing: list[str]
 ) -> pl.DataFrame:

@@ -25,6 +25,8 @@ class TableFile:
         """The decimal mark of numbers that it holds as text."""
         self.typed: list[tuple[str, str]] = []
         """The cells of its header, each with the name of its column."""
+        self.decimals: dict[str, tuple[set[int], bool]] = {}
+        """For fractions written as text: how many digits follow the point, and whether one is like 3.10."""
         self.doubts: list[str] = []
         """What was decided about it that the user may not expect."""
 

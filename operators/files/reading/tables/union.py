@@ -67,6 +67,9 @@ class FileUnion:
         """The types' common one, if every value comes back from it unchanged. Otherwise text."""
         own = [(table, columns[name]) for table, columns in zip(self.tables, self._own, strict=True) if name in columns]
         wide = reduce(_wider, (type for _, type in own))
+        written = [table.decimals[name] for table, _ in own if name in table.decimals]
+        if any(is_padded for _, is_padded in written) and len({n for counts, _ in written for n in counts}) > 1:
+            return pl.String()  # 3.10 in one file, and 3.9 in another
         narrower = [(table, type) for table, type in own if type not in (wide, pl.Null)]
         if wide == pl.String or all(_survives(table, {name: type}, wide) for table, type in narrower):
             return wide
