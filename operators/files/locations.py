@@ -34,6 +34,8 @@ class Url:
             return self.text
         if self.scheme in ("http", "https"):
             return f"{self.scheme}://{re.split('[/?#]', rest)[0].rpartition('@')[2]}"
+        # A password may hold what looks like a query. Its colon, which no port follows, tells the two apart.
+        rest = re.sub(r"\A[^:@/?\[]*:(?!\d+[,/?])[^@]*@", "", rest)
         shown = re.split(r"\?\w+=", rest)[0].rpartition("@")[2]
         return flow.hide_secrets(f"{self.scheme}://{shown}")
 

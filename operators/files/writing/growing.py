@@ -28,6 +28,11 @@ class _Encoded(Destination):
         """An input whose columns are not known in advance has had them noted by now."""
         return self.encoder.header(self.state.get("header") or self.placement.schema.names())
 
+    def first_header(self) -> bytes:
+        """A header may be written before any row has come, and rows that come later must then fit it."""
+        self.state.put("header", self.state.get("header") or self.placement.schema.names())
+        return self.header()
+
 
 class Replacing(_Encoded):
     """A first round grows in the target itself if that is free. Any other grows beside it, and is renamed over it."""
@@ -58,7 +63,7 @@ class Replacing(_Encoded):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(b"")
         self.sign_unfinished(file)
-        self.state.output(file).append(self.header())
+        self.state.output(file).append(self.first_header())
         self.state.put("growing", os.path.relpath(file, self.placement.folder))
         return self.state.output(file)
 
@@ -126,7 +131,7 @@ class Printing(_Encoded):
         _print(self.encoder.encode(rows))
 
     def finish(self) -> None:
-        if not self.has_header and (header := self.header()):
+        if not self.has_header and (header := self.first_header()):
             _print(header)
             self.has_header = True
 

@@ -13,6 +13,7 @@ from flow.inspection import compile_spec, opened
 from flow.memory import Feed
 from flow.spec.spec import Spec
 from flow.testing import run_spec
+from operators.files.locations import Url
 from operators.files.save import one_off_signature, save
 from operators.files.writing.growing import Appending
 from tests.conformance import check_conformance
@@ -288,3 +289,20 @@ def test_the_dashboard_is_shown_what_the_file_holds(tmp_path, name):
     run_spec(spec)
     with opened(compile_spec(spec), "save") as operator:
         assert operator.table("rows").lazy().collect().rows() == rows.rows()
+
+
+def test_a_header_printed_before_any_row_is_kept_to(tmp_path, capsys):
+    spec = Spec.empty("test", tmp_path, state="state", dashboard=False)
+    spec.add("rows", Feed, rounds=[pages("a").clear(), pages("a")], shape=flow.Shape({"text": pl.String}, open=True))
+    spec.add("save", "write", input="rows", path="-")
+    with pytest.raises(flow.FlowError, match='"url" came after the header was printed'):
+        run_spec(spec)
+    assert capsys.readouterr().out == "text\n"
+
+
+@pytest.mark.parametrize(
+    "rest",
+    ["me:s3?cr=et@db:5432/shop", "me:s3/c?r=et@db:5432/shop", "me:s@3@db:5432/shop", "db:5432/shop?password=s3@cret"],
+)
+def test_no_part_of_a_password_is_shown(rest):
+    assert str(Url(f"postgresql://{rest}")) == "postgresql://db:5432/shop"
