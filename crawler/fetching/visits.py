@@ -6,13 +6,13 @@ from ada_url import join_url
 
 from crawler import clock
 from crawler.fetching import reading, secrets
+from crawler.fetching.answer_reader import AnswerReader
 from crawler.fetching.client import REDIRECTS, Client, location, resolved, rules_of
 from crawler.fetching.faults import status_failure
 from crawler.fetching.fetcher import Answer, Failure, Fault
 from crawler.fetching.lease import CrawlSettings, Lease, Report, RobotsFile, Target, Unchanged, Visit
 from crawler.fetching.likeness import steady
 from crawler.fetching.login import check_detour, log_in, redirect_target
-from crawler.fetching.page_reader import PageReader
 from crawler.fetching.resource import Kind, Resource, decompress, redirect
 from crawler.parsing import media_type, sitemaps
 from crawler.web import posts, robots
@@ -41,7 +41,7 @@ class _Visitor:
     def __init__(self, settings: CrawlSettings, lease: Lease) -> None:
         self._client = Client(settings, lease)
         self.report = Report([], self._client.new_cookies, login_fields=lease.login_fields)
-        self._reader = PageReader(self._client, lease, self.report)
+        self._reader = AnswerReader(self._client, lease, self.report)
         self._settings = settings
         self._lease = lease
         self._access = lease.access

@@ -39,24 +39,24 @@ class Fingerprint(Record):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Mismatch:
     edited: frozenset[str] = frozenset()
     """What the user has changed: options, "input" or "type"."""
     unsure: frozenset[str] = frozenset()
     """What differs, but may do so only because flow was upgraded, as when an input has gained a column."""
 
 
-def compare(before: Fingerprint | None, node: Node) -> Comparison:
+def compare(before: Fingerprint | None, node: Node) -> Mismatch:
     if before is None or before.type != node.type:
-        return Comparison(frozenset({"type"}))
+        return Mismatch(frozenset({"type"}))
     if before.method == 1:
         return _compare_by_method_1(before, node)
     schemas = {port: decode(base64.b64decode(data)).schema for port, data in before.columns.items()}
     edited = _differing(before.options, _digests(node, _wiring(node), _fields_by_name))
-    return Comparison(edited, frozenset() if schemas == node.schemas else frozenset({"input"}))
+    return Mismatch(edited, frozenset() if schemas == node.schemas else frozenset({"input"}))
 
 
-def _compare_by_method_1(before: Fingerprint, node: Node) -> Comparison:
+def _compare_by_method_1(before: Fingerprint, node: Node) -> Mismatch:
     types = {port: {name: str(type) for name, type in schema.items()} for port, schema in node.schemas.items()}
     differing = _differing(before.options, _digests(node, [_wiring(node), types], dict))
     # A table of options may have gained a default since, and a value may be kept in another form than it was written.
@@ -64,7 +64,7 @@ def _compare_by_method_1(before: Fingerprint, node: Node) -> Comparison:
     differing = frozenset(option for option in differing if as_written[option] != before.options.get(option))
     nested = _differing(_digests(node, None, dict), _digests(node, None, lambda table: None))
     unsure = differing & {"input", *nested}
-    return Comparison(differing - unsure, unsure)
+    return Mismatch(differing - unsure, unsure)
 
 
 def _differing(before: dict[str, str], now: dict[str, str]) -> frozenset[str]:

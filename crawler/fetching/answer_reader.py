@@ -18,7 +18,7 @@ _MOST_STATIC_SAMPLES = 8
 """Once so many of a host's templates have turned out static, and none has not, only empty shells are rendered."""
 
 
-class PageReader:
+class AnswerReader:
     """For one lease. What it learns goes into the lease's report."""
 
     def __init__(self, client: Client, lease: Lease, report: Report) -> None:
