@@ -37,8 +37,6 @@ class Entrant:
     """Reads what the command left in its folder."""
     prepare: Callable[[Path], object] = lambda folder: None
     """Puts into the folder what the command needs, such as a spec. It is not timed."""
-    target: float | None = None
-    """For a peer: how many times as fast flow is meant to be."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +45,6 @@ class Race:
     flow: Entrant
     peers: Sequence[Entrant]
     agree: Callable[[Any, Any], bool] = field(default=lambda ours, theirs: bool(ours == theirs))
-    target: float | None = None
-    """Replaces the target of a peer that is in other races too."""
 
 
 def peer(script: str | Path, *arguments: object) -> Command:
@@ -86,11 +82,9 @@ def _rows(race: Race, repeats: int, alone: bool) -> Iterator[list[str]]:
             so_far.append(measurement)
     medians = [[statistics.median(getattr(m, key) for m in run) for key in ("wall", "cpu", "memory")] for run in runs]
     for entrant, (wall, cpu, memory) in zip(entrants, medians, strict=True):
-        is_flow, ratio = entrant is race.flow, wall / medians[0][0]
-        target = None if is_flow else race.target or entrant.target
-        verdict = f"{target:g}×{' (missed)' * (ratio < target)}" if target else ""
-        figures = [_seconds(wall), _seconds(cpu), megabytes(memory), "" if is_flow else f"{ratio:.2f}×", verdict]
-        yield [race.work if is_flow else "", entrant.name, *figures]
+        is_flow = entrant is race.flow
+        ratios = ["", ""] if is_flow else [f"{wall / medians[0][0]:.2f}×", f"{cpu / medians[0][1]:.2f}×"]
+        yield [race.work if is_flow else "", entrant.name, _seconds(wall), _seconds(cpu), megabytes(memory), *ratios]
 
 
 def _seconds(value: float) -> str:
@@ -108,7 +102,7 @@ def main() -> None:
     CACHE.mkdir(parents=True, exist_ok=True)
     modules = [import_module(f"{races.__name__}.{name}") for name in arguments.names or names]
     print_table(
-        ["Work", "By", "Wall", "CPU", "Peak memory", "flow's speed", "Target"],
+        ["Work", "By", "Wall", "CPU", "Peak memory", "flow's speed", "In CPU time"],
         (
             row
             for module in modules

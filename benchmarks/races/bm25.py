@@ -21,7 +21,7 @@ def races(scale: float) -> Iterator[Race]:
         hits={"type": "search", "input.queries": "queries", "input.documents": "pages", "method": "bm25", "top": 10},
         save={"type": "write", "input": "hits", "path": "answer.parquet"},
     )
-    bm25s = Entrant("bm25s", peer("bm25s_search.py", pages, queries), read_answer, target=1)
+    bm25s = Entrant("bm25s", peer("bm25s_search.py", pages, queries), read_answer)
     yield Race("BM25: index testweb's pages, then 1,000 queries", flow, [bm25s], _agree)
 
 

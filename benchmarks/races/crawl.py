@@ -25,12 +25,12 @@ def races(scale: float) -> Iterator[Race]:
 
         plain = Entrant("flow", RUN, _urls, lambda folder: (folder / "spec.toml").write_text(crawl))
         mining = Entrant("flow", RUN, _urls, lambda folder: (folder / "spec.toml").write_text(crawl + MINERS))
-        scrapy = Entrant("Scrapy", peer(SHARED / "peers" / "scrapy_crawl.py", "pages.jsonl", *seeds), _urls, target=5)
+        scrapy = Entrant("Scrapy", peer(SHARED / "peers" / "scrapy_crawl.py", "pages.jsonl", *seeds), _urls)
         crawlee = Entrant("Crawlee", peer("crawlee_crawl.py", "pages.jsonl", *seeds), _urls)
         yield Race("Crawl testweb; write url, title and text", plain, [scrapy, crawlee, *_wget2(sites)], _nearly_same)
-        yield Race("The same crawl through DICE and DIPRE", mining, [scrapy], _nearly_same, target=2.5)
+        yield Race("The same crawl through DICE and DIPRE", mining, [scrapy], _nearly_same)
         again = Entrant("flow, second round", RUN, _urls, first_round)
-        yield Race("A second round, nothing changed", again, [plain], target=2)
+        yield Race("A second round, nothing changed", again, [plain])
 
 
 def _wget2(sites: dict[str, str]) -> Iterator[Entrant]:

@@ -27,8 +27,8 @@ def races(scale: float) -> Iterator[Race]:
             names={"type": "write", "input": "sets.items", "path": "items.parquet"},
         )
         peers = [
-            Entrant(miner, peer("itemset_miners.py", miner, path, percent), _their_itemsets, target=target)
-            for miner, target in (("mlxtend", 5), ("pyfim", None))
+            Entrant(miner, peer("itemset_miners.py", miner, path, percent), _their_itemsets)
+            for miner in ("mlxtend", "pyfim")
         ]
         yield Race(f"Frequent itemsets: {name} at {percent}%", flow, peers, _agree)
 

@@ -20,7 +20,7 @@ def races(scale: float) -> Iterator[Race]:
         pairs={"type": "compare", "input": "pages", "method": "shingles", "min_similarity": THRESHOLD},
         save={"type": "write", "input": "pairs", "path": "answer.parquet"},
     )
-    datasketch = Entrant("datasketch", peer("datasketch_pairs.py", pages, THRESHOLD), read_answer, target=5)
+    datasketch = Entrant("datasketch", peer("datasketch_pairs.py", pages, THRESHOLD), read_answer)
     yield Race("Near-duplicates among testweb's pages", flow, [datasketch], partial(_agree, pages))
 
 

@@ -25,7 +25,7 @@ def races(scale: float) -> Iterator[Race]:
         ranks={"type": "analyze", "input": "links", "method": "pagerank"},
         save={"type": "write", "input": "ranks", "path": "answer.parquet"},
     )
-    igraph = Entrant("igraph", peer("igraph_pagerank.py", links), _read_doubles, target=1)
+    igraph = Entrant("igraph", peer("igraph_pagerank.py", links), _read_doubles)
     yield Race(f"PageRank from a file of {count:,} links", flow, [igraph], lambda a, b: np.abs(a - b).sum() < 1e-8)
 
 

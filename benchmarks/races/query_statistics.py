@@ -18,7 +18,7 @@ def races(scale: float) -> Iterator[Race]:
     log = query_log(count)
     command = [*FLOW, "run", PROGRAM.name, "--input", f"clicks={log}", "--output", "j4=answer.parquet"]
     flow = Entrant("flow", command, _answer, prepare=lambda folder: shutil.copy(PROGRAM, folder))
-    duckdb = Entrant("DuckDB", peer("duckdb_queries.py", log), _answer, target=0.5)
+    duckdb = Entrant("DuckDB", peer("duckdb_queries.py", log), _answer)
     yield Race(f"Query statistics over {count:,} clicks", flow, [duckdb], pl.DataFrame.equals)
 
 

@@ -30,14 +30,14 @@ def races(scale: float) -> Iterator[Race]:
     shop = _shop(round(PAGES * scale))
     try:
         seed = f"{shop.url}/item/0"
-        crawlee = Entrant("Crawlee with Playwright", peer("crawlee_render.py", "pages.jsonl", seed), _words, target=1)
+        crawlee = Entrant("Crawlee with Playwright", peer("crawlee_render.py", "pages.jsonl", seed), _words)
         yield Race("Render 300 pages that a script builds", entrant("flow", [seed], render=True), [crawlee])
     finally:
         shop.close()
     with serve() as sites:
         seeds = list(sites.values())
         auto, plain = entrant("flow", seeds, render="auto"), entrant("flow without `render`", seeds)
-        yield Race('Crawl testweb with `render = "auto"`', auto, [plain], _nearly_same, target=1 / 1.2)
+        yield Race('Crawl testweb with `render = "auto"`', auto, [plain], _nearly_same)
 
 
 def _shop(count: int) -> Site:

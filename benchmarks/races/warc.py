@@ -25,7 +25,7 @@ def races(scale: float) -> Iterator[Race]:
         pages={"type": "read", "path": folder},
         save={"type": "write", "input": "pages", "path": "pages.jsonl", "columns": ["url", "title", "text"]},
     )
-    fastwarc = Entrant("FastWARC, Resiliparse", peer("fastwarc_text.py", *sorted(folder.iterdir())), _urls, target=1)
+    fastwarc = Entrant("FastWARC, Resiliparse", peer("fastwarc_text.py", *sorted(folder.iterdir())), _urls)
     yield Race("Read a WARC of testweb; write url, title and text", flow, [fastwarc])
 
 

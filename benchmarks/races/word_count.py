@@ -20,7 +20,7 @@ def races(scale: float) -> Iterator[Race]:
         save={"type": "write", "input": "counts", "path": "counts.csv"},
     )
     peers = [
-        Entrant("Bytewax", peer("bytewax_words.py", text), _read_counts, target=6),
+        Entrant("Bytewax", peer("bytewax_words.py", text), _read_counts),
         Entrant("Polars alone", peer("polars_words.py", text), _read_counts),
     ]
     yield Race(f"Count the words in {text.stat().st_size / 1e6:.0f} MB of text", flow, peers, _agree)
