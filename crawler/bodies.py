@@ -30,9 +30,11 @@ def stored_bodies(state: "flow.State", urls: Sequence[str]) -> list[StoredBody |
     from crawler.storage.store import PageStore
 
     store, entries = PageStore(state), Frontier(state).find(urls)
-    stored = store.versions(entry.id for entry in entries.values())
-    resources = store.read([versions.latest for versions in stored.values() if versions.latest.kind in WITH_BODY], True)
-    found = {url: resources[entry.id] for url, entry in entries.items() if entry.id in resources}
-    return [
-        StoredBody(url, one.content_type, one.digest, one.body) if (one := found.get(url)) else None for url in urls
-    ]
+    latest = {id: versions.latest for id, versions in store.versions(entry.id for entry in entries.values()).items()}
+    bodies = store.bodies([version for version in latest.values() if version.kind in WITH_BODY])
+    found = {}
+    for url, entry in entries.items():
+        if entry.id in bodies:
+            compressed, content_type = bodies[entry.id]
+            found[url] = StoredBody(url, content_type, latest[entry.id].digest, compressed)
+    return [found.get(url) for url in urls]

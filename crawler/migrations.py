@@ -17,6 +17,7 @@ def from_version_1(state: flow.State) -> None:
         *("changed_at REAL", "label TEXT", "reason TEXT", "status INTEGER", "content_type TEXT"),
     ):
         state.sql(f"ALTER TABLE @urls ADD COLUMN {column}")
+    state.sql("ALTER TABLE @versions ADD COLUMN content_type TEXT")
     for column in (
         "errors DEFAULT 0",
         "last_error",

@@ -33,6 +33,8 @@ class Version(NamedTuple):
     etag: str | None
     modified: str | None
     target: str | None
+    content_type: str | None
+    """Not noted for a page that the first release stored."""
 
 
 class Versions(NamedTuple):
@@ -44,11 +46,12 @@ class Versions(NamedTuple):
         return self.published if self.published and self.published.kind == Kind.PAGE else None
 
 
-_COLUMNS = "id, draft, form, segment, offset, summary_size, size, weight, digest, etag, modified, target"
+_COLUMNS = "id, draft, form, segment, offset, summary_size, size, weight, digest, etag, modified, target, content_type"
 _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS @versions (
         id INTEGER, draft INTEGER, form INTEGER, segment INTEGER, offset INTEGER, summary_size INTEGER, size INTEGER,
-        weight INTEGER, digest TEXT, etag TEXT, modified TEXT, target TEXT, PRIMARY KEY (id, draft)) WITHOUT ROWID""",
+        weight INTEGER, digest TEXT, etag TEXT, modified TEXT, target TEXT, content_type TEXT,
+        PRIMARY KEY (id, draft)) WITHOUT ROWID""",
     "CREATE INDEX IF NOT EXISTS @placed ON @versions (segment, size)",
     "CREATE TABLE IF NOT EXISTS @segments (number INTEGER PRIMARY KEY)",
     "CREATE TABLE IF NOT EXISTS @dropped (id INTEGER PRIMARY KEY)",
@@ -82,6 +85,14 @@ class PageStore:
             resource.body, resource.size = data[version.summary_size :], version.body_size
             resource.digest, resource.etag, resource.modified = version.digest, version.etag, version.modified
         return resources
+
+    def bodies(self, versions: Collection[Version]) -> dict[int, tuple[bytes, str | None]]:
+        """Each compressed body with its content type. This is far less work than `read`, which unpacks the text."""
+        unnoted = self.read([version for version in versions if version.content_type is None], bodies=False)
+        return {
+            version.id: (data[version.summary_size :], unnoted.get(version.id, version).content_type)
+            for version, data in self._read(versions, bodies=True)
+        }
 
     def redirects(self) -> dict[int, str]:
         """The target of each URL whose latest answer was a redirect."""
@@ -178,4 +189,5 @@ def within(budget: int, ids: Iterable[int], versions: Mapping[int, Versions]) ->
 
 def _draft(id: int, new: Resource, segment: int, offset: int) -> Version:
     sizes = len(new.summary), len(new.summary) + len(new.body), new.size
-    return Version(id, 1, new.kind, segment, offset, *sizes, new.digest, new.etag, new.modified, new.target)
+    known = new.digest, new.etag, new.modified, new.target, new.content_type
+    return Version(id, 1, new.kind, segment, offset, *sizes, *known)
