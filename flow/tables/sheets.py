@@ -26,9 +26,10 @@ def read_sheet(file: BinaryIO, name: str, sheet: str | None = None) -> list[Text
                 raise FlowError(f'{name} has no sheet "{sheet}"{suggest(sheet, book.sheet_names)}')
         else:
             names = [found.name for found in book.sheets_metadata if found.visible == SheetVisibleEnum.Visible]
-        used = [found for found in map(book.get_sheet_by_name, names) if found.height]
+        sheets = [book.get_sheet_by_name(found, load_merged_cells=False) for found in names]
     except CalamineError as error:
         raise FlowError(f"{name} cannot be read as a workbook: {error}") from None
+    used = [found for found in sheets if found.height]
     used = [found for found in used if found.width > 1 or found.height > _NOTE_LINES] or used
     if len(used) > 1:
         choices = ", ".join(f'"{found.name}"' for found in used)
