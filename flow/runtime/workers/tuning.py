@@ -17,5 +17,5 @@ def tune_process() -> None:
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000")  # that of Polars
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32_000_000)
-        mallopt(_M_TRIM_THRESHOLD, 64_000_000)
+        mallopt(_M_TRIM_THRESHOLD, 24_000_000)
         mallopt(_M_ARENA_MAX, 2)  # or each thread would keep that much for itself
