@@ -6,12 +6,12 @@ from contextlib import AsyncExitStack
 
 import trio
 
-from flow.errors import StateError, explain
+from flow.errors import StateError
 from flow.runtime.actors.actor import Actor
 from flow.runtime.actors.control import Control
 from flow.runtime.monitoring.monitor import Monitor
 from flow.runtime.monitoring.status import Status
-from flow.state.store import Store
+from flow.state.store import Store, checkpointing
 
 
 class Checkpoints:
@@ -47,16 +47,23 @@ class Checkpoints:
 
     async def take_if_needed(self) -> None:
         if self._turns() != self._turns_saved:
+            async with self._lock:  # a disk's error is reported only once, so no commit may pass it
+                await self._sync_ahead()
             await self.take()
         else:
             self.last = time.time()
 
-    def _commit(self, status: Status) -> None:
+    async def _sync_ahead(self) -> None:
         try:
+            await trio.to_thread.run_sync(self._store.sync_ahead)
+        except StateError as error:
+            self._control.failure = self._control.failure or error
+            raise
+
+    def _commit(self, status: Status) -> None:
+        with checkpointing():
             for actor in self._actors:
                 actor.save()
-        except OSError as error:
-            raise StateError(f"a checkpoint failed: {explain(error)}; mend that, and run again to resume") from None
         self._monitor.save(status)
         self._store.commit()
 

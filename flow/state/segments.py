@@ -5,7 +5,7 @@ import shutil
 import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from flow.errors import StateError
@@ -151,6 +151,14 @@ class Files:
             self._unsynced.clear()
             for segment in changed.values():
                 segment.synced = True
+
+    def sync_ahead(self) -> None:
+        """Sync the files that have grown, while operators go on writing, so that `sync` has little left to do."""
+        with self._lock:
+            paths = [segment.path for segment in self._tracked.values() if not segment.synced]
+        for path in paths:
+            with suppress(FileNotFoundError):
+                _sync(path)
 
     def complete_renames(self) -> None:
         """Carry out the committed renames. One whose source is gone was done before a kill."""

@@ -28,14 +28,17 @@ class Store:
 
     def commit(self) -> None:
         """Files become durable first, then one transaction commits, and only then is anything renamed or deleted."""
-        try:
+        with checkpointing():
             self._files.sync()
             self._database.commit()
             self._files.complete_renames()
             if not self.folder.has_readers():
                 self._files.delete_forgotten()
-        except OSError as error:
-            raise StateError(f"a checkpoint failed: {explain(error)}; mend that, and run again to resume") from None
+
+    def sync_ahead(self) -> None:
+        """Shorten the next commit. Operators may be at work meanwhile."""
+        with checkpointing():
+            self._files.sync_ahead()
 
     def make_private(self) -> None:
         """Let a read-only store be migrated: from now on what is written goes to copies, which are thrown away."""
@@ -44,6 +47,14 @@ class Store:
     def close(self) -> None:
         self._files.closed = True
         self._database.close()
+
+
+@contextmanager
+def checkpointing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StateError(f"a checkpoint failed: {explain(error)}; mend that, and run again to resume") from None
 
 
 @contextmanager
