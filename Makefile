@@ -8,8 +8,9 @@ BUILD := pyproject.toml hatch_build.py $(shell find crawler operators -name "*.[
 demo: $(VENV)/.run
 	$(BIN)/flow demo
 
+# Many tests wait for a server or a browser, so four at once pay even on two cores.
 test: compiled
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
