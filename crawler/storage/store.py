@@ -188,6 +188,5 @@ def within(budget: int, ids: Iterable[int], versions: Mapping[int, Versions]) ->
 
 
 def _draft(id: int, new: Resource, segment: int, offset: int) -> Version:
-    sizes = len(new.summary), len(new.summary) + len(new.body), new.size
-    known = new.digest, new.etag, new.modified, new.target, new.content_type
-    return Version(id, 1, new.kind, segment, offset, *sizes, *known)
+    place = segment, offset, len(new.summary), len(new.summary) + len(new.body)
+    return Version(id, 1, new.kind, *place, new.size, new.digest, new.etag, new.modified, new.target, new.content_type)

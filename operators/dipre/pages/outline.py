@@ -14,6 +14,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.parsing import Unreadable
 from crawler.parsing.html import clean_text, holds_url, is_hidden, parse_html
+from operators.dipre.pages.spanned import SpannedCells
 from operators.dipre.values import clean
 
 MAX_DEPTH = 400
@@ -22,6 +23,8 @@ MAX_LABEL = 60
 METADATA = ("meta", "json-ld")
 LINE = "line"
 """The signature of a line of text."""
+COLUMN = "column"
+"""That of a column within a line of preformatted text."""
 
 _INLINE = frozenset(
     "a abbr acronym b bdi bdo big cite code data del dfn em font i ins kbd label mark nobr q ruby s samp small span "  # noqa: SIM905
@@ -33,6 +36,8 @@ _UNSEEN = frozenset(
 _PASSING_CLASS = re.compile(r"\d|(?<![a-z])(odd|even|alt|active|selected|current)(?![a-z])|^(first|last)$|[<>{}&/]")
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff¶\ufdd0-\ufdef]")
 _PLAIN_NAME = re.compile(r"[^\s<>{}&/]+")
+_COLUMN_GAP = re.compile(r"\s{2,}|\t")
+_FOOTNOTE_MARKS = re.compile(r"(?:\[[^][]{1,24}])+")
 _MOST_JSON_VALUES = 500
 
 
@@ -61,6 +66,7 @@ class OutlineNode:
     end: int = 0
     name: str = ""
     """Its `itemprop` or its `id`."""
+    classes: str = ""
     is_hidden: bool = False
     children: list["OutlineNode"] = field(default_factory=list)
     text: str = ""
@@ -102,6 +108,7 @@ class Outline:
         self._wanted = attributes
         base = tree.css_first("base[href]") if attributes else None
         self._base = _absolute(url, base.attrs.get("href") or "") if base else url
+        self._spanned = SpannedCells(tree)
         self._count = 0
         self._words: list[str] = []
         self._length = 0
@@ -174,11 +181,12 @@ class Outline:
         block = self._block = self._add(_signature(tag, attributes.get("class")))
         if attributes:
             block.name, block.is_hidden = _name(attributes), _hides(element, attributes)
+            block.classes = attributes.get("class") or ""
             self._keep_attributes("", attributes)
             self._end_line()
         if tag == "pre":  # its inline elements are mostly syntax colouring, which is costly to walk and says nothing
             for text in element.text().split("\n"):
-                self._write(text)
+                self._write_columns(text)
                 self._end_line()
         else:
             self._read_children(element, depth + 1)
@@ -188,7 +196,7 @@ class Outline:
     def _read_children(self, element: LexborNode, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise Unreadable(f"its elements are nested over {MAX_DEPTH} deep")
-        for child in element.iter(include_text=True):
+        for child in self._spanned.children_of(element):
             tag = child.tag or "-comment"
             if tag == "-text":
                 self._write(child.text_content or "")
@@ -204,6 +212,8 @@ class Outline:
     def _read_inline(self, element: LexborNode, tag: str, depth: int) -> None:
         attributes = element.attributes
         if _hides(element, attributes) and not _holds_blocks(element):
+            return
+        if tag == "sup" and _FOOTNOTE_MARKS.fullmatch(element.text(strip=True)):
             return
         signature, start, line = _signature(tag, attributes.get("class")), self._length, len(self.lines)
         self._keep_attributes(signature, attributes)
@@ -250,6 +260,15 @@ class Outline:
             self._words.append(words)
             self._length += len(words)
             self._spaced = text[-1].isspace()
+
+    def _write_columns(self, text: str) -> None:
+        """In preformatted text, a tab or several spaces part columns. Each counts as an inline element."""
+        columns = _COLUMN_GAP.split(text.strip())
+        for column in columns:
+            start = self._length
+            self._write(f" {column}")
+            if len(columns) > 1 and start < self._length:
+                self._spans.append(Span(start, self._length, COLUMN))
 
     def _end_line(self) -> None:
         """The attributes of a line's elements follow the line, so that a record which starts with it holds them."""
@@ -317,6 +336,9 @@ def _signature(tag: str, classes: str | None) -> str:
     # On rows, items and the page itself a class marks a state, such as "favourite", rather than a kind.
     if not classes or tag in ("li", "tr", "body", "html"):
         return tag
-    return next(
-        (f"{tag}.{name}" for name in classes.split() if not _PASSING_CLASS.search(name) and "@" not in name), tag
-    )
+    return next((f"{tag}.{name}" for name in lasting_classes(classes)), tag)
+
+
+def lasting_classes(classes: str) -> list[str]:
+    """Those that are likely to be the same in every record."""
+    return [name for name in classes.split() if not _PASSING_CLASS.search(name) and "@" not in name]

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from operators.dipre.pages.outline import OutlineNode, Span
+from operators.dipre.pages.outline import COLUMN, OutlineNode, Span
 from operators.dipre.values import MAX_VALUE, fold
 
 MAX_LINE = MAX_VALUE + 1000
@@ -169,7 +169,13 @@ def with_stops(text: str, seen: Sequence[str], values: Sequence[str]) -> LineCut
 
 
 def _touching(line: OutlineNode, found: Sequence[FieldSpan], bare: bool) -> Iterator[str]:
-    """The elements that fit a field closely, and for a side without one the element that starts or ends there."""
+    """The elements that fit a field closely, and for a side without one the element that starts or ends there.
+
+    Columns count only if each field fills one. Otherwise the line is more likely aligned code than a table's row.
+    """
+    columns = {span[:2] for span in line.spans if span.signature == COLUMN}
+    if columns and not columns.issuperset(part[:2] for part in found):
+        return
     for start, end, _ in found:
         around = [span for span in line.spans if span.start <= start and end <= span.end]
         exact = [span for span in around if (span.start, span.end) == (start, end)]

@@ -1,6 +1,6 @@
 """Fitting one template to the examples: naming its columns, then testing the pattern that they make."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,6 +22,7 @@ _MOST_SUGGESTERS = 24
 _MOST_CANDIDATES = 80
 _MOST_TRIED = 100
 _MOST_RECORDS = 40
+_MOST_FORMS = 8
 _LEAST_OF_A_LINE = 0.2
 _CHANCE = 0.2
 """A column must give at least this share of the values of the examples whose records are known."""
@@ -68,7 +69,7 @@ class Fitter:
         else:
             lists = {self._list_of(occurrence.record) for occurrence in self._tried}
             near = [record for record in records if self._list_of(record) in lists]
-            columns = self._columns(near[:: len(near) // _MOST_RECORDS + 1])
+            columns = self._columns(_sampled(near))
         return self._tested(Pattern(self._sample.site, template, columns), records)
 
     def _list_of(self, record: PageRecord) -> object:
@@ -118,8 +119,7 @@ class Fitter:
             needed = 1 if any(voter.example.is_given for voter in voters) else self._support
             self._offered[field] = _varied([candidate for candidate in found if candidate.backers >= needed])
         candidates = [*(Proposal(way, 0.5, 1) for way in beside), *self._offered[field]]
-        is_key = field == self._anchor
-        return name_column(field, candidates, voters, records, beside, is_key=is_key, support=self._support)
+        return name_column(field, candidates, voters, records, beside, key=named[self._anchor], support=self._support)
 
     def _own(self, key: Column) -> list[Occurrence]:
         """Where examples share a key, a record is that of the one which it has most of."""
@@ -186,6 +186,17 @@ def _spread(occurrences: Sequence[Occurrence], most: int) -> list[Occurrence]:
     step = len(occurrences) // most + 1
     ranked = sorted(enumerate(occurrences), key=lambda pair: (-pair[1].weight, pair[0] % step))
     return [occurrence for _, occurrence in ranked[:most]]
+
+
+def _sampled(records: Sequence[PageRecord]) -> list[PageRecord]:
+    """An even sample, with a record of each common form of markup, since rival ways differ only on the unusual ones."""
+    by_form = defaultdict(list)
+    for record in records:
+        lines = record.outline.lines[record.nodes[0].first : record.nodes[-1].end]
+        by_form[tuple(frozenset(span.signature for span in line.spans) for line in lines)].append(record)
+    even = records[:: len(records) // _MOST_RECORDS + 1]
+    common = sorted(by_form.values(), key=len, reverse=True)[:_MOST_FORMS]
+    return [*even, *(alike[0] for alike in common if set(even).isdisjoint(alike))]
 
 
 def _varied(candidates: Sequence[Proposal]) -> list[Proposal]:

@@ -1,6 +1,6 @@
 """Naming a column: of the rival ways to a field, those that give the examples' values and serve the other records."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from math import exp
@@ -17,7 +17,9 @@ from operators.dipre.values import Values, essence
 _MISS = 3
 _MOST_WAYS = 4
 _MOST_RIVALS = 60
+_MOST_SPANS = 12
 _NEARLY = 0.93
+_ODD = 0.3
 
 
 class Trial:
@@ -76,8 +78,13 @@ class Rivals:
         records: Sequence[PageRecord],
         known: Collection[str],
         beside: Collection[ColumnWay],
+        key: Column,
     ) -> None:
-        """`beside` are the ways of the other fields. One that gives this field too keeps a line's parts together."""
+        """`beside` are the ways of the other fields. One that gives this field too keeps a line's parts together.
+
+        `key` is the column of the key, or empty if this field is the key.
+        """
+        self._key = key
         self._field, self._records, self._known, self._beside = field, records, known, beside
         self._trials = sorted(trials, key=lambda trial: (trial.way not in beside, -trial.merit))[:_MOST_RIVALS]
         self._fits: dict[str, float] = {}
@@ -128,10 +135,10 @@ class Rivals:
     def _worth(self, trial: Trial) -> float:
         """A value adds as far as the rivals agree on it and it has the examples' shape. A doubtful one takes away."""
         gains = []
-        for record, votes in zip(self._records, self._votes, strict=True):
+        for record, votes, is_odd in zip(self._records, self._votes, self._oddities(trial), strict=True):
             value = self._value(record, trial.way)
             chance = votes[essence(value)] / max(votes.values()) * min(1.0, 0.35 + self._fit(value)) if value else 0.5
-            gains.append(2 * chance - 1)
+            gains.append(2 * chance * (_ODD if is_odd else 1) - 1)
         is_joint = trial.way in self._beside
         return (
             fmean(gains or [0])
@@ -140,6 +147,43 @@ class Rivals:
             + 0.5 * is_joint
             + 0.2 * self._plurality(trial)
         )
+
+    def _oddities(self, trial: Trial) -> list[bool]:
+        """For each of a list's records, whether the way seems to have taken something that only some have, as a badge.
+
+        If that is a line, a key then repeats, and another field stands on the wrong side of the key.
+        """
+        if trial.hits[0].record.is_page:
+            return [False] * len(self._records)
+        if not self._key:
+            counts = Counter(keys := [self._value(record, trial.way) for record in self._records])
+            misplaced = [bool(key) and counts[key] > 1 for key in keys]
+        else:
+            usual = {None, *(self._side(hit.record, trial.way) for hit in trial.hits)}
+            misplaced = [self._side(record, trial.way) not in usual for record in self._records]
+        own = set.intersection(*(self._elements(hit.record, trial.way) for hit in trial.hits))
+        taken = (self._elements(record, trial.way) for record in self._records)
+        return [is_odd or bool(own and own < elements) for is_odd, elements in zip(misplaced, taken, strict=True)]
+
+    def _elements(self, record: PageRecord, way: ColumnWay) -> set[str]:
+        """The kinds of the outermost inline elements within the value."""
+        for cell, values in record.find(way)[:1]:
+            inside = [
+                span for span in cell.spans[:_MOST_SPANS] if cell.text[span.start : span.end] in values[self._field]
+            ]
+            return {
+                span.signature
+                for at, span in enumerate(inside, 1)
+                if not any(outer.start <= span.start and span.end <= outer.end for outer in inside[at:])
+            }
+        return set()
+
+    def _side(self, record: PageRecord, way: ColumnWay) -> tuple[bool, bool] | None:
+        """Whether the value stands before the key, and whether after it."""
+        ours, keys = record.find(way), next(filter(None, map(record.find, self._key)), None)
+        if not ours or not keys:
+            return None
+        return ours[0].cell.number < keys[0].cell.number, ours[0].cell.number > keys[0].cell.number
 
     def _plurality(self, trial: Trial) -> float:
         """For a way that takes every value: 1 if records have a varying number of fitting items, and -1 if not."""
@@ -187,12 +231,12 @@ def name_column(
     records: Sequence[PageRecord],
     beside: Collection[ColumnWay],
     *,
-    is_key: bool,
+    key: Column,
     support: int,
 ) -> Column:
     """The first way is the one that does best on the examples. Each further one serves examples that are left."""
     known = list(dict.fromkeys(occurrence.example.values[field] for occurrence in occurrences))[:12]
-    is_page = occurrences[0].record.is_page
+    is_page, is_key = occurrences[0].record.is_page, not key
     chosen: list[Trial] = []
     first_rivals = None
     while occurrences and len(chosen) < _MOST_WAYS:
@@ -202,7 +246,7 @@ def name_column(
         able = [t for t in trials if len(t.examples) >= support or (t.merit >= NAMED and _are_given(t.hits))]
         if not (leading := leaders([t for t in able if not (chosen and t.way.cut.fields[1:])])):
             break
-        rivals = Rivals(field, leading, records, known, beside)
+        rivals = Rivals(field, leading, records, known, beside, key)
         chosen.append(best := rivals.best())
         first_rivals = first_rivals or rivals
         occurrences = [o for o in occurrences if not o.record.find(best.way) and o.example.values not in best.examples]

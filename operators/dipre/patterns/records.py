@@ -2,14 +2,16 @@
 
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice, pairwise, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
-from operators.dipre.pages.outline import Outline, OutlineNode
+from operators.dipre.pages.outline import Outline, OutlineNode, lasting_classes
 from operators.dipre.patterns.cuts import cutter
+from operators.dipre.patterns.fillers import fillers_among
 from operators.dipre.patterns.model import ColumnWay, Route, Step, Template
 from operators.dipre.patterns.shapes import form_of
 from operators.dipre.values import fold
@@ -119,17 +121,39 @@ def records_of(outline: Outline, template: Template) -> list[PageRecord]:
     if template.is_page:
         is_member = outline.lines and likeness(outline, template) >= LIKENESS
         return [PageRecord(outline, outline.root, outline.root.children)] if is_member else []
-    blocks = [
-        block
-        for block in outline.nodes.get(template.context[0], ())
-        if block.children
-        and context_of(block) == template.context
-        and header_of(outline, block) == template.header
-        and not _is_heading_row(outline, block)
-    ]
+    lists = defaultdict(list)
+    for block in outline.nodes.get(template.context[0], ()):
+        if block.children and context_of(block) == template.context and header_of(outline, block) == template.header:
+            lists[block.parent].append(block)
+    blocks: list[OutlineNode] = []
+    for siblings in lists.values() if template.opener else map(_with_their_like, lists.values()):
+        blocks += set(siblings).difference(fillers_among(outline, siblings))
+    blocks.sort(key=_number)
     if not template.opener:
         return [PageRecord(outline, block, block.children) for block in blocks]
     return [record for block in blocks for record in _runs(outline, block, template.opener, template.opening)]
+
+
+def _with_their_like(blocks: list[OutlineNode]) -> list[OutlineNode]:
+    """A block's first class may be a state, as in "sold-out card". Its siblings of one kind share another."""
+    first = blocks[0]
+    if not first.parent or "." not in first.signature:
+        return blocks
+    shared = set(lasting_classes(first.classes)).intersection(*(block.classes.split() for block in blocks))
+    parts = {child.signature for block in blocks for child in block.children}
+    return [
+        other
+        for other in first.parent.children
+        if other.children
+        and (
+            other.signature == first.signature
+            or (
+                other.tag == first.tag
+                and not shared.isdisjoint(other.classes.split())
+                and 2 * sum(child.signature in parts for child in other.children) > len(other.children)
+            )
+        )
+    ]
 
 
 def _runs(outline: Outline, block: OutlineNode, opener: Step, opening: ColumnWay | None) -> list[PageRecord]:
@@ -140,31 +164,3 @@ def _runs(outline: Outline, block: OutlineNode, opener: Step, opening: ColumnWay
         if not opening or PageRecord(outline, block, [child]).find(opening)
     ]
     return [PageRecord(outline, block, block.children[a:b]) for a, b in pairwise([*starts, len(block.children)])]
-
-
-def _is_heading_row(outline: Outline, row: OutlineNode) -> bool:
-    """It is marked up as headings, or it is a table's first row and is unlike all of those below it."""
-    if row.signature != "tr" or not row.parent:
-        return False
-    if row.parent.tag in ("thead", "tfoot") or all(cell.tag != "td" for cell in row.children):
-        return True
-    if row.first != row.parent.first or outline.headings(row):
-        return False
-    below = [other for other in row.parent.children[row.position + 1 :][:12] if other.end > other.first + 1]
-    top, others = _looks(outline, row), [_looks(outline, other) for other in below]
-    if len(others) < 2:
-        return False
-    is_bold = all(bold for bold, _ in top) and not any(all(bold for bold, _ in other) for other in others)
-    has_numbers_below = any(all(digits for _, digits in column) for column in zip(*others, strict=False))
-    return is_bold or (len(others) > 3 and has_numbers_below and not any(digits for _, digits in top))
-
-
-def _looks(outline: Outline, row: OutlineNode) -> list[tuple[bool, bool]]:
-    """For each of a row's lines: whether it is all in bold, and whether it is mostly digits."""
-    return [
-        (
-            any(re.match(r"(b|strong)\b", s.signature) and s[:2] == (0, len(line.text)) for s in line.spans),
-            2 * sum(map(str.isdigit, line.text)) >= len(line.text),
-        )
-        for line in outline.lines[row.first : row.end]
-    ]

@@ -26,10 +26,7 @@ def screen(matches: Sequence[Match], relation: WantedTable) -> tuple[list[Match]
     required, is_strict = relation.schema.required, any(refused)
     sound: list[Match] = []
     flaws: list[Shortfall] = []
-    names = list(map(words_of, relation.fields))
-    for match in matches:
-        if match.is_doubtful and match.listing != WHOLE_PAGE and any(map(_is_heading, match.values, names)):
-            continue
+    for match in _without_headings(matches, relation.fields):
         values = tuple("" if v in refused[n] else v for n, v in enumerate(match.values)) if is_strict else match.values
         if all(values):
             sound.append(match)
@@ -40,9 +37,20 @@ def screen(matches: Sequence[Match], relation: WantedTable) -> tuple[list[Match]
     return sound, flaws
 
 
-def _is_heading(value: str, name: frozenset[str]) -> bool:
-    """Whether a value in a table's first row is its field's name, or reads like a label."""
-    return value.endswith((":", " by")) or (len(value.split()) <= 2 and bool(words_of(value) & name))
+def _without_headings(matches: Sequence[Match], fields: Sequence[str]) -> Iterator[Match]:
+    """A list's row is its headings if each value names its field. In a table's first row, one such value will do."""
+    headings = [_headings(name, {match.values[field] for match in matches}) for field, name in enumerate(fields)]
+    for match in matches:
+        named = map(set.__contains__, headings, match.values)
+        if match.listing == WHOLE_PAGE or not (any(named) if match.is_doubtful else len(fields) > 1 and all(named)):
+            yield match
+
+
+def _headings(field: str, values: set[str]) -> set[str]:
+    """Those that read like a label or like the field's name, unless many do, as "Product 1" and "Product 2"."""
+    name = words_of(field)
+    found = {v for v in values if v.endswith((":", " by")) or (v.count(" ") < 2 and words_of(v) & name)}
+    return found if len(found) <= max(1, len(values) // 10) else set()
 
 
 def _refused(matches: Sequence[Match], field: int, expression: str | None) -> set[str]:

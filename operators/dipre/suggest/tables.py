@@ -44,6 +44,7 @@ class Suggestion(NamedTuple):
 def suggest_tables(site: str, pages: Sources) -> list[Suggestion]:
     """The fullest first."""
     found = [(table, rows) for table in tasks.discover(pages, None) if len(rows := list(_rows(table))) >= _SEEDS]
+    found = list({str(rows): (table, rows) for table, rows in reversed(found)}.values())[::-1]
     found.sort(key=lambda pair: -min(pair[0].records * (1 + 3 * pair[0].is_page), 40) * len(pair[1][0][1]))
     return [
         Suggestion(
@@ -69,7 +70,8 @@ def _telling(table: FoundTable) -> list[FoundColumn]:
     full = [c for c in table.columns if len(set(c.values) - {""}) > 1 and 5 * c.values.count("") <= len(c.values)]
     ranked = sorted(full, key=lambda column: (not column.is_heading, column.is_part, -column.merit))
     if table.is_page:
-        ranked = [column for column in ranked if column.is_heading or column.merit > 0.2]
+        named = [column for column in ranked if column.is_heading or column.merit > 0.2]
+        ranked = named if len(named) > 1 else ranked
     kept: list[FoundColumn] = []
     for column in ranked:
         inside = [other for other in ranked if other is not column and _holds(column, other)]

@@ -101,6 +101,68 @@ def test_a_header_row_is_no_record(header):
     assert tuples(mine({"a/list.html": source}, BOOKS[2:5])["main"]) == set(BOOKS)
 
 
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        ("<div><p>{0}<p>{1}</div>", "<div><p>Just In<p>{0}<p>{1}</div>"),
+        ("<div><p>{0}<p>{1}</div>", "<div><p>{0}<p>{1}<p>Just In</div>"),
+        ("<div><h3>{0}</h3><p class=s>{1}</div>", "<div><p class=s>Just In<h3>{0}</h3><p class=s>{1}</div>"),
+        ("<div class=card><h3>{0}</h3><p>{1}</div>", "<div class='sold card'><h3>{0}</h3><p>{1}</div>"),
+        ("<div class='new card'><h3>{0}</h3><p>{1}</div>", "<div class='sold card'><h3>{0}</h3><p>{1}</div>"),
+        ("<div><h3>{0}</h3><p>{1}</div>", "<div><h3>{0}<sup>[2]</sup></h3><p>{1}<sup><a>[note 3]</a></sup></div>"),
+    ],
+)
+def test_records_with_a_badge_a_state_or_a_footnote_that_the_examples_lack(usual, odd):
+    source = listing(BOOKS, [usual] * 3 + [odd], "{}")
+    assert tuples(mine({"a/list.html": source}, BOOKS[:3])["main"]) == set(BOOKS)
+
+
+@pytest.mark.parametrize("place", [50, 51, 52])
+def test_one_unusual_record_in_a_long_list(place):
+    books = [(f"{title} {ending}", author) for ending in "ABCDEFGHIJ" for title, author in BOOKS]
+    records = ["<div><h3>{0}</h3><p><i>{1}</i></div>"] * len(books)
+    records[place] = "<div><h3>{0}</h3><p><b>Signed</b> <i>{1}</i></div>"
+    assert tuples(mine({"a/list.html": listing(books, records, "{}")}, books[:3])["main"]) == set(books)
+
+
+def test_a_cell_that_spans_rows_belongs_to_each():
+    works = {author: [title for title, other in BOOKS if other == author] for _, author in BOOKS}
+    rows = (f"<tr><td rowspan={len(titles)}>{author}<td>{'<tr><td>'.join(titles)}" for author, titles in works.items())
+    source = page(f"<table><tr><th>Author<th>Title{''.join(rows)}</table>")
+    assert tuples(mine({"a/list.html": source})["main"]) == set(BOOKS)
+
+
+ROW_OF_DIVS = "<div class=row><div>{0}</div><div>{1}</div><div>18{n}</div></div>"
+
+
+@pytest.mark.parametrize(
+    ("record", "around"),
+    [
+        (ROW_OF_DIVS, "<div class='row top'><div>Werk</div><div>Verfasser</div><div>Jahr</div></div>{}"),
+        (ROW_OF_DIVS, "<div class='row table-header'><div>Work</div><div>Writer</div><div>2024</div></div>{}"),
+        (ROW_OF_DIVS, "<div class=row><div>Title</div><div>Author</div><div>Year</div></div>{}"),
+        ("<tr><td>{0}<td>{1}", "<table>{}<tr><td>Total:<td>Some Books</table>"),
+        ("{0:50}{1}", "<pre>Title        Author\n{}</pre>"),
+        ("{0}\t{1}", "<pre>{}</pre>"),
+        (
+            ["<li><h3>{0}</h3><p>{1}</p>"] * 3
+            + ["<li><h3>{0}</h3><p>{1}</p><li class=x><h3>Join Us</h3><p>Our Club</p>"],
+            "<ul>{}</ul>",
+        ),
+    ],
+)
+def test_headings_totals_and_notices_are_no_records(record, around):
+    assert tuples(mine({"a/list.html": listing(BOOKS, record, around)}, BOOKS[2:5])["main"]) == set(BOOKS)
+
+
+def test_a_record_stays_though_it_is_a_little_like_headings_or_totals():
+    rows = [(f"Title {n}", f"Author {n * n}") for n in range(1, 13)] + [("Total", "Author 0")]
+    table = listing(rows, "<tr><td>{0}<td>{1}", "<table>{}</table>")
+    assert tuples(mine({"a/list.html": table}, rows[4:7])["main"]) == set(rows)
+    featured = listing(BOOKS, ROW_OF_DIVS, "{}").replace("class=row", "class='row featured'", 1)
+    assert tuples(mine({"a/list.html": featured}, BOOKS[2:5])["main"]) == set(BOOKS)
+
+
 def test_a_list_of_values_in_one_line():
     works = {author: [title for title, other in BOOKS if other == author] for _, author in BOOKS}
     body = "".join(f"<li>{author} – {'; '.join(titles)}</li>" for author, titles in works.items())

@@ -61,6 +61,12 @@ def test_the_rows_suggested_for_a_list_give_the_whole_list(record):
     assert tuples(flow.run_operator("dipre", tomllib.loads(best.seeds), frame(pages))["main"]) == set(BOOKS)
 
 
+def test_rows_are_suggested_for_pages_that_name_nothing():
+    pages = [(f"a/{n}", f"<h1>{title}</h1><p>{author}</p>") for n, (title, author) in enumerate(BOOKS)]
+    best, *_ = suggest_tables("a/", pages)
+    assert {tuple(row.values()) for row in best.rows} <= set(BOOKS)
+
+
 def test_the_command_suggests_rows_for_a_spec_that_has_no_seeds_yet(flows, tmp_path):
     pl.DataFrame(frame(shop(TABULAR))).write_parquet(tmp_path / "pages.parquet")
     flows.write("""
