@@ -159,9 +159,9 @@ def _watching(path: Path) -> Iterator[dict[str, float]]:
         while not ended.wait(0.01):
             with suppress(FileNotFoundError), path.open("rb") as file:
                 file.seek(offset)
-                for line in filter(lambda line: line.endswith(b"\n"), file.readlines()):
+                for line in file.read().split(b"\n")[:-1]:
                     seen[json.loads(line)["url"]] = time.monotonic()
-                    offset += len(line)
+                    offset += len(line) + 1
 
     thread = threading.Thread(target=watch)
     thread.start()

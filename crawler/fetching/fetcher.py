@@ -36,6 +36,11 @@ class Failure(Exception):
         self.label = label
         self.retry_after = retry_after
 
+    def bare(self) -> "Failure":
+        """Without its traceback, whose frames would keep the refused body in memory until cycles are next collected."""
+        self.__cause__ = self.__context__ = None
+        return self.with_traceback(None)
+
 
 class StaleConnection(Failure):
     """The server closed a waiting connection just as it was used again. That is no fault, and costs no retry."""

@@ -53,7 +53,7 @@ class _Visitor:
         try:
             self.report.login_fields = await log_in(self._client, self._access.login, visit, self._lease.login_fields)
         except Failure as failure:
-            visit.result = failure
+            visit.result = failure.bare()
         return not isinstance(visit.result, Failure)
 
     async def visit_targets(self) -> list[Visit]:
@@ -74,7 +74,7 @@ class _Visitor:
                 else:
                     visit.result = result
             except Failure as failure:
-                visit.result = failure
+                visit.result = failure.bare()
                 if failure.fault.may_pass:
                     break
             self._client.has_just_logged_in = False
@@ -85,7 +85,7 @@ class _Visitor:
             try:
                 visit.result = await self._reader.read(target, answer, visit)
             except Failure as failure:
-                visit.result = failure
+                visit.result = failure.bare()
         return visits
 
     async def visit_robots(self) -> Visit:
@@ -100,7 +100,7 @@ class _Visitor:
                     break
         except Failure as failure:
             if failure.label != "address" or visit.requests == 1:
-                visit.result = failure
+                visit.result = failure.bare()
         return visit
 
     async def _visit_twins(self, target: Target, visit: Visit) -> Resource | Unchanged:
