@@ -56,10 +56,11 @@ async def _map_each(
     async def mend(share: Sequence[Any], result: list[Any] | WorkerLost) -> list[Any]:
         return await isolate(share) if isinstance(result, WorkerLost) else result
 
-    count = max(1, workers.count)
-    size = -(-len(items) // count)
+    # While a worker deals with one share, its next is on the way.
+    at_once = 2 * max(1, workers.count)
+    size = -(-len(items) // (2 * at_once))
     shares = [items[start : start + size] for start in range(0, len(items), size)]
-    results = await _gather(attempt, shares, count)
+    results = await _gather(attempt, shares, at_once)
     return list(chain.from_iterable([await mend(*pair) for pair in zip(shares, results, strict=True)]))
 
 
