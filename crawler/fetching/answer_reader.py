@@ -1,6 +1,8 @@
 """From a page's answer to its resource: checked for an ended session, rendered if need be, and parsed."""
 
 import asyncio
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
 
 from crawler.fetching import reading, secrets
 from crawler.fetching.client import REDIRECTS, Client
@@ -18,6 +20,17 @@ _MOST_STATIC_SAMPLES = 8
 """Once so many of a host's templates have turned out static, and none has not, only empty shells are rendered."""
 
 
+@dataclass
+class _Trials:
+    """Shared by a site's leases in one worker, so that they do not all try the same template at once."""
+
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    verdicts: dict[int, bool] = field(default_factory=dict)
+
+
+_trials: WeakValueDictionary[tuple[str, str], _Trials] = WeakValueDictionary()
+
+
 class AnswerReader:
     """For one lease. What it learns goes into the lease's report."""
 
@@ -27,18 +40,42 @@ class AnswerReader:
         self._access = lease.access
         self._lease = lease
         self._report = report
+        self._trials = (
+            None
+            if lease.templates is None
+            else _trials.setdefault((client.settings.run, lease.access.origin), _Trials())
+        )
 
     async def read(self, target: Target, answer: Answer, visit: Visit) -> Resource:
         """Raises `Failure`."""
         page = await self._parse(target, answer, visit)
         if page.media_type not in NAMED["html"]:
             return page
-        mode, template = self._settings.rendering.mode, 0
-        if not mode:
+        if not self._settings.rendering.mode:
             self._report.shells += need.is_shell(answer.body, page)
             return page
-        if mode == "auto" and not (template := self._template_to_render(target, answer, page)):
-            return page
+        if not self._trials:
+            return (await self._rendered(target, answer, visit))[0]
+        template = self._template_to_render(target, answer, page)
+        if template and template not in self._templates:
+            async with self._trials.turn:
+                template = self._template_to_render(target, answer, page)
+                if template and template not in self._templates:
+                    return await self._tried(template, target, answer, page, visit)
+        return await self._tried(template, target, answer, page, visit) if template else page
+
+    async def _tried(self, template: int, target: Target, answer: Answer, page: Resource, visit: Visit) -> Resource:
+        """The rendered page, unless neither it nor another of its template has gained by that."""
+        assert self._trials
+        rendered, has_fetched = await self._rendered(target, answer, visit)
+        if not self._templates.get(template):
+            self._report.templates[template] = self._trials.verdicts[template] = need.has_gained(
+                page, rendered, has_fetched
+            )
+        return rendered if self._templates[template] else page
+
+    async def _rendered(self, target: Target, answer: Answer, visit: Visit) -> tuple[Resource, bool]:
+        """With whether its scripts fetched any data."""
         from crawler.fetching.rendering.render import render
 
         url = posts.split_body(target.url)[0]
@@ -49,10 +86,7 @@ class AnswerReader:
             )
         else:
             rendered = await self._parse(target, secrets.hidden(shown, self._access.secrets), visit)
-        if mode == "auto" and not self._templates.get(template):
-            self._report.templates[template] = need.has_gained(page, rendered, has_fetched)
-            return rendered if self._report.templates[template] else page
-        return rendered
+        return rendered, has_fetched
 
     def _template_to_render(self, target: Target, answer: Answer, page: Resource) -> int:
         """The page's template if that needs the browser or is to be tried in it, and otherwise 0."""
@@ -66,7 +100,9 @@ class AnswerReader:
 
     @property
     def _templates(self) -> dict[int, bool]:
-        return (self._lease.templates or {}) | self._report.templates
+        """A template needs the browser if anyone has found so."""
+        known = [self._lease.templates or {}, self._trials.verdicts if self._trials else {}, self._report.templates]
+        return {template: any(one.get(template) for one in known) for each in known for template in each}
 
     async def _parse(self, target: Target, answer: Answer, visit: Visit) -> Resource:
         login = self._access.login

@@ -1,6 +1,8 @@
 """Redirects, encodings, and bodies that are damaged or hostile."""
 
+import gc
 import gzip
+import tracemalloc
 import zlib
 
 import brotli
@@ -157,3 +159,16 @@ def test_character_encodings_and_missing_types(serve, crawl):
     }
     texts = crawl(site_of(serve, pages)).texts
     assert texts == {"/": "", "/korean": "한국어", "/japanese": "日本語", "/marked": "café", "/untyped": "ab"}
+
+
+def test_refused_bodies_do_not_wait_in_memory_for_the_cycle_collector(crawl, serve):
+    bomb = Reply(gzip.compress(bytes(11_000_000)), headers={"Content-Encoding": "gzip"})
+    site = site_of(serve, {f"/{number}": bomb for number in range(12)})
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert crawl(site, max_size="10MB").paths == ["/"]
+        assert tracemalloc.get_traced_memory()[0] < 50_000_000
+    finally:
+        tracemalloc.stop()
+        gc.enable()

@@ -129,7 +129,7 @@ def test_auto_renders_only_the_templates_that_gain_by_it(crawl, serve):
     static = {f"/static{n}": f"{words}<script>fetch('/seen')</script>" for n in range(6)}
     priced = {f"/item{n}": app(SHOWS_DATA, words) for n in range(3)}
     site = serve({"/": page(*static, *priced), **static, **priced, "/data": data("24.50"), "/seen": data(0)})
-    texts = crawl(site, render="auto").texts
+    texts = crawl(site, render="auto", connections=8).texts
     assert sorted(path for path, text in texts.items() if text.endswith("24.50")) == list(priced)
     assert len(site.asked("/seen")) == 1
 

@@ -16,7 +16,18 @@ from crawler.fetching.fetcher import Failure, Fault
 T = TypeVar("T")
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_FEATURES_OFF = [
+    # Each tab would load the browser's own address bar as web pages, which is three quarters of its cost.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "WebUIReloadButton", "InitialWebUI"),
+    *("PreloadTopChromeWebUI", "SpareRendererForSitePerProcess"),
+    # This list replaces Playwright's own, so it repeats those that bear on loading a page.
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "AvoidCorsURLLoaderRestartOnRedirect", "PaintHolding"),
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "ThirdPartyStoragePartitioning"),
+    *("MediaRouter", "LensOverlay", "OptimizationHints", "NetworkTimeServiceQuerying", "PreconnectToSearch"),
+    *("AimEnabled", "Translate"),
+]
 _ARGUMENTS = [
+    f"--disable-features={','.join(_FEATURES_OFF)}",
     # No name resolves, addresses included, so what is not intercepted fails: WebSockets, preconnects, updates.
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--no-proxy-server",
