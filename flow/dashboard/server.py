@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -20,6 +21,7 @@ from flow.dashboard.routes import Routes, explain_failures
 from flow.runtime.monitoring.status import Status
 
 _SECONDS_FOR_FAREWELL = 1.0
+_MORE_SECONDS_FOR_A_SLOW_PAGE = 4.0
 
 log = logging.getLogger("flow.dashboard")
 # aiohttp reports a malformed request by quoting it, and a request may hold the token.
@@ -45,11 +47,19 @@ class Server:
         finally:
             with trio.CancelScope(shield=True):
                 if self._routes.has_readers() and not self._dashboard.subject.is_read_only:
-                    self._hand_over(self._events.publish, self._dashboard.status())
-                    await trio.sleep(_SECONDS_FOR_FAREWELL)  # a page now fetches its tables for the last time
+                    await self._serve_last_tables()
                 self._hand_over(self._events.close, self._dashboard.status())
                 self._bridge.close()
                 await trio.to_thread.run_sync(thread.join, 3 * _SECONDS_FOR_FAREWELL)
+
+    async def _serve_last_tables(self) -> None:
+        """A page fetches its tables once more when it hears of the end. A slow one gets longer for that."""
+        told = time.monotonic()
+        self._hand_over(self._events.publish, self._dashboard.status())
+        await trio.sleep(_SECONDS_FOR_FAREWELL)
+        with trio.move_on_after(_MORE_SECONDS_FOR_A_SLOW_PAGE):
+            while self._events.has_viewers and not self._routes.has_served_since(told):
+                await trio.sleep(0.2)
 
     def _hand_over(self, receive: Callable[[Status], None], status: Status) -> None:
         with suppress(RuntimeError):  # the loop has ended, which must not end the flow

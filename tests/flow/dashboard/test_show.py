@@ -61,10 +61,12 @@ def test_a_stopped_flow_is_shown_read_only_until_it_runs_again(page, flows):
     assert showing.wait() == 0
 
 
-def test_a_page_that_outlives_its_run_has_the_last_tables_and_says_where_the_rest_are(page, tmp_path):
+@pytest.mark.parametrize("busy_for", [0, 2500])
+def test_a_page_that_outlives_its_run_has_the_last_tables_and_says_where_the_rest_are(page, tmp_path, busy_for):
     with served(numbers_spec(tmp_path, {"step": 100})) as site:
         page.goto(site.url)
         expect(page.locator("#findings")).to_contain_text("ends in 00")
+        page.evaluate("ms => setTimeout(() => { for (const end = Date.now() + ms; Date.now() < end; ); })", busy_for)
         site.ask("/api/stop", "POST")
         seen = site.until("stopped")["operators"]["tally"]["rows_in"]
     expect(column(page.locator("#findings"), "count").first).to_have_text(str(seen // 100))
