@@ -43,17 +43,14 @@ class Routes:
         self._tables = Tables(subject, bridge)
         self._explanations = Explanations(subject, bridge)
         self._last_read = -_SECONDS_BETWEEN_READS
-        self._reads: list[float] = []
-        """When each of the requests for a table that are under way began."""
-        self._last_served = self._last_read
-        """When the latest of those that have been answered began."""
+        self._reads_under_way = 0
 
     def has_readers(self) -> bool:
         return self._events.has_viewers and time.monotonic() - self._last_read < _SECONDS_BETWEEN_READS
 
     def has_served_since(self, moment: float) -> bool:
         """Whether tables were asked for after this moment, and all have been given."""
-        return self._last_served > moment and not self._reads
+        return self._last_read > moment and not self._reads_under_way
 
     def all(self) -> list[web.AbstractRouteDef]:
         return [
@@ -105,13 +102,12 @@ class Routes:
         return web.json_response(await self._bridge.call(obey))
 
     async def _table(self, request: web.Request) -> web.Response:
-        self._last_read = began = time.monotonic()
-        self._reads.append(began)
+        self._reads_under_way += 1  # first, as `has_served_since` looks from another thread
+        self._last_read = time.monotonic()
         try:
             return web.json_response(text=await self._tables.page(self._source(request), _view(request)))
         finally:
-            self._reads.remove(began)
-            self._last_served = max(self._last_served, began)
+            self._reads_under_way -= 1
 
     async def _detail(self, request: web.Request) -> web.Response:
         shown = self._tables.shown_row(request.query.get("page", ""), _number(request, "row", 0))

@@ -69,12 +69,8 @@ def find_tables(pages: Sequence[Outline]) -> Iterator[FoundTable]:
             yield FoundTable(str(template), template.is_page, len(distinct), [r.outline.url for r in sample], columns)
 
 
-def _lines(record: PageRecord) -> list[OutlineNode]:
-    return record.outline.lines[record.nodes[0].first : record.nodes[-1].end]
-
-
 def _text(record: PageRecord) -> str:
-    return "\n".join(line.text for line in _lines(record))
+    return "\n".join(line.text for line in record.lines)
 
 
 def _page_groups(pages: Sequence[Outline]) -> list[list[Outline]]:
@@ -123,7 +119,7 @@ def _columns(records: Sequence[PageRecord]) -> list[FoundColumn]:
     """In the page's order. Of the ways that give the same values, the one with the most merit names them."""
     columns: dict[tuple[str, ...], FoundColumn] = {}
     covered: set[tuple[PageRecord, int, str]] = set()
-    teachers = sorted(records, key=lambda record: len(_lines(record)))[len(records) // 2 :][:2]
+    teachers = sorted(records, key=lambda record: len(record.lines))[len(records) // 2 :][:2]
     for record in teachers:
         for piece in islice(_pieces(record), _MOST_PIECES):
             value = piece.cell.text[piece.start : piece.end]
@@ -143,7 +139,7 @@ def _columns(records: Sequence[PageRecord]) -> list[FoundColumn]:
 
 def _pieces(record: PageRecord) -> Iterator[Mention]:
     """Each line, less its label, and each of its inline elements."""
-    for line in _lines(record):
+    for line in record.lines:
         if record.is_page and _is_in_list(record.outline, line):
             continue
         if len(line.text) <= _LONGEST and not (line.parent and line.parent.tag == "title"):

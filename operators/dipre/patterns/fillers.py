@@ -14,7 +14,7 @@ _TOTAL = re.compile(
 
 
 def fillers_among(outline: Outline, blocks: Sequence[OutlineNode]) -> Iterator[OutlineNode]:
-    """`blocks` are the children of one parent that have one signature."""
+    """`blocks` are the children of one parent that are of one kind."""
     yield from filter(_is_marked_as_headings, blocks)
     if len(rows := [block for block in blocks if block.end > block.first]) < 3:
         return

@@ -192,8 +192,7 @@ def _sampled(records: Sequence[PageRecord]) -> list[PageRecord]:
     """An even sample, with a record of each common form of markup, since rival ways differ only on the unusual ones."""
     by_form = defaultdict(list)
     for record in records:
-        lines = record.outline.lines[record.nodes[0].first : record.nodes[-1].end]
-        by_form[tuple(frozenset(span.signature for span in line.spans) for line in lines)].append(record)
+        by_form[tuple(frozenset(span.signature for span in line.spans) for line in record.lines)].append(record)
     even = records[:: len(records) // _MOST_RECORDS + 1]
     common = sorted(by_form.values(), key=len, reverse=True)[:_MOST_FORMS]
     return [*even, *(alike[0] for alike in common if set(even).isdisjoint(alike))]

@@ -40,6 +40,10 @@ class PageRecord:
         self._cells: dict[Route, list[OutlineNode]] = {}
         self._found: dict[ColumnWay, list[Finding]] = {}
 
+    @property
+    def lines(self) -> list[OutlineNode]:
+        return self.outline.lines[self.nodes[0].first : self.nodes[-1].end]
+
     def cells(self, route: Route) -> list[OutlineNode]:
         if route not in self._cells:
             first, *others = route.steps
